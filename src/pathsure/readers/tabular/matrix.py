@@ -1,0 +1,49 @@
+"""Rows of numbers, with or without a header and a first column of names or dates."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathsure.errors import InputError
+from pathsure.readers.tabular.layout import Row
+from pathsure.readers.tabular.table import Table, file_rows, read_table
+
+_LABEL_COLUMNS = ("time", "timestamp", "date", "datetime", "epoch", "index", "name")
+
+
+class Matrix(NamedTuple):
+    values: NDArray[np.float64]  # NaN for an empty or `nan` cell
+    column_names: Row | None
+    row_names: Row | None
+    table: Table  # for `table.error(row, cause)`, and `table.times(0)` where the row names are times
+
+
+def read_matrix(name: str, data: bytes) -> Matrix:
+    table = read_table(name, data, known=_LABEL_COLUMNS, keep_empty=True)
+    if any(cells.has_nulls() or not cells.dtype.is_float() for cells in table.frame):
+        table = _checked(table)
+    layout = table.layout
+    labelled = layout.width > 1 and (
+        layout.kinds[0] in ("text", "time") or layout.find(*_LABEL_COLUMNS) == 0 or (layout.names or ["?"])[0] == ""
+    )
+    columns = [table.numbers(at) for at in range(labelled, layout.width)]
+    # A separator at the end of every row makes no column.
+    if len(columns) > 1 and np.isnan(columns[-1]).all() and not (layout.names and layout.names[-1]):
+        columns.pop()
+    names = layout.names and layout.names[labelled : labelled + len(columns)]
+    return Matrix(np.column_stack(columns), names, table.texts(0) if labelled else None, table)
+
+
+def _checked(table: Table) -> Table:
+    """Refuse short rows and drop blank lines; a row of bare separators is a row of missing values."""
+    widths = np.array([len(cells) for _, cells in file_rows(table.name, table.data, table.layout)])
+    widths = widths[: len(table)] if table.records is None else widths[table.records]
+    usual = int(np.median(widths[widths > 0]).round())
+    short = (widths > 0) & (widths < min(usual, table.layout.width))
+    if short.any():
+        row = int(short.argmax())
+        raise InputError(
+            table.name, f"this row has {widths[row]} cells, where others have {usual}", line=table.line(row)
+        )
+    return table.keep(widths > 0)

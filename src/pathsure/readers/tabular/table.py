@@ -1,0 +1,277 @@
+"""A whole table in memory, whose columns are read as numbers, times or names, with errors that name the line."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathsure.errors import InputError
+from pathsure.readers.tabular.layout import Layout, Row, column_key, sniff, split_rows
+from pathsure.readers.tabular.numbers import parse_numbers
+from pathsure.readers.times import BadCell, DateOrder, Times, find_zone, parse_times, times_from_numbers
+from pathsure.readers.times.zones import to_utc
+
+if TYPE_CHECKING:
+    import polars as pl
+
+HEAD_BYTES = 1 << 18
+_PLAIN_NUMBER = re.compile(r"(?:-?\d+\.?\d*(?:[eE][-+]?\d+)?|nan|NaN)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?")
+_TOTALS = {"total", "totals", "sum", "summe", "grandtotal", "average", "mean"}
+_MANY_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns are addressed by position: `find` and `require` give it for a name."""
+
+    name: str
+    layout: Layout
+    frame: pl.DataFrame  # a column is Float64 where it held plain numbers, else String
+    records: NDArray[np.integer] | None  # which record of the file each row is, if any were left out
+    data: bytes
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def find(self, *aliases: str) -> int | None:
+        return self.layout.find(*aliases)
+
+    def require(self, *aliases: str) -> int:
+        column = self.find(*aliases)
+        if column is None:
+            names = ", ".join(filter(None, (self.layout.names or [])[:20]))
+            found = f"the columns are {names}" if names else "the table has no header"
+            raise InputError(self.name, f"there is no column called {aliases[0]}: {found}")
+        return column
+
+    def keep(self, wanted: NDArray[np.bool_]) -> Table:
+        """The table with only the rows marked."""
+        if wanted.all():
+            return self
+        records = np.flatnonzero(wanted) if self.records is None else self.records[wanted]
+        return replace(self, frame=self.frame.filter(wanted), records=records)
+
+    def line(self, row: int) -> int:
+        """The line of the file on which a row begins, counted from 1."""
+        record = int(row if self.records is None else self.records[row])
+        return next(islice(file_rows(self.name, self.data, self.layout), record, None), (0, []))[0]
+
+    def error(self, row: int, cause: str) -> InputError:
+        return InputError(self.name, cause, line=self.line(row))
+
+    @contextmanager
+    def _locating(self, column: int) -> Iterator[None]:
+        try:
+            yield
+        except BadCell as bad:
+            raise self.error(bad.row, f"{self.layout.name(column)}: {bad.cause}") from None
+
+    def numbers(
+        self, column: int, units: Mapping[str, float] | None = None, words: Mapping[str, float] | None = None
+    ) -> NDArray[np.float64]:
+        """A column of finite numbers, NaN where a cell is empty, `nan` or `n/a`.
+
+        `units` maps the units that the header or a cell may name (s, ms, us, ns, %) to factors; `words` maps other
+        lower-case cells to values.
+        """
+        cells = self.frame.to_series(column)
+        scale = (units or {}).get(self.layout.units[column] or "", 1.0)
+        with self._locating(column):
+            if cells.dtype.is_float():
+                values = cells.to_numpy(writable=True) if scale == 1 else cells.to_numpy() * scale
+            else:
+                values = parse_numbers(cells, self.layout.decimal, units, scale, words)
+            if np.isinf(values).any():
+                raise BadCell(np.isinf(values).argmax(), "the number is infinite")
+        return values
+
+    def times(
+        self, column: int, timezone: str | None = None, date_order: DateOrder | None = None, clock: int | None = None
+    ) -> Times:
+        """A column of dates or seconds; `clock` is a further column with the time of day. No cell may be empty."""
+        with self._locating(column):
+            if clock is None and self.layout.kinds[column] == "number":
+                times = times_from_numbers(self.numbers(column), timezone, self.layout.units[column])
+            else:
+                cells = self.series(column) if clock is None else self.series(column) + " " + self.series(clock)
+                times = _iso_times(cells, timezone) or parse_times(_lines(cells), timezone, date_order)
+            if np.isnan(times.seconds).any():
+                raise BadCell(np.isnan(times.seconds).argmax(), "the time is missing")
+        return times
+
+    def series(self, column: int) -> pl.Series:
+        """A column as it was written, without the spaces around each cell; an empty cell is ""."""
+        return self._written(column).str.strip_chars().fill_null("")
+
+    def texts(self, column: int) -> list[str]:
+        return self.series(column).to_list()
+
+    def labels(self, column: int) -> tuple[NDArray[np.integer], list[str]]:
+        """A column of repeated names: each row's index into the names, which are in order of first appearance."""
+        import polars as pl
+
+        cells = self._written(column).fill_null("")
+        changes = (cells != cells.shift(1)).fill_null(True).arg_true()
+        heads = cells.gather(changes) if len(changes) < len(cells) else cells
+        written = heads.unique(maintain_order=True)
+        index: dict[str, int] = {}
+        merged = np.array([index.setdefault(name.strip(), len(index)) for name in written], np.int32)
+        codes = merged[heads.cast(pl.Enum(written)).to_physical().to_numpy()]
+        return np.repeat(codes, np.diff(changes.to_numpy().astype(np.int64), append=len(cells))), list(index)
+
+    def _written(self, column: int) -> pl.Series:
+        cells = self.frame.to_series(column)
+        if not cells.dtype.is_float():
+            return cells
+        # 007 and 7 are different names.
+        cells = _read_frame(self.name, self.data, self.layout, ()).to_series(column)
+        return cells if self.records is None else cells.gather(self.records)
+
+
+def read_table(
+    name: str, data: bytes, known: Collection[str] = (), text: Collection[str] = (), keep_empty: bool = False
+) -> Table:
+    """Read UTF-8 `data`, which errors call `name`.
+
+    `known` are column names that mark the header (see `sniff`). Naming in `text` the columns that will be read as
+    names saves a second pass when they look like numbers. Empty rows, comments, repeated headers and a last row of
+    totals are left out; with `keep_empty`, empty rows between the data stay.
+    """
+    layout = sniff(data[:HEAD_BYTES].decode(errors="replace"), known)
+    if layout is None:
+        raise InputError(name, "the file is empty")
+    if not layout.rows:
+        raise InputError(name, "the table has a header and no rows")
+    named, decimal = {layout.find(alias) for alias in text}, layout.decimal
+    numeric = [
+        at
+        for at, kind in enumerate(layout.kinds)
+        if kind == "number" and at not in named and decimal != ","
+        if all(_PLAIN_NUMBER.fullmatch(row[at]) for row in layout.rows)
+    ]
+    frame = _read_frame(name, data, layout, numeric)
+    keep = _wanted_rows(frame, layout, keep_empty)
+    table = Table(name, layout, frame, None, data)
+    return table if keep is None else table.keep(keep)
+
+
+def _wanted_rows(frame: pl.DataFrame, layout: Layout, keep_empty: bool) -> NDArray[np.bool_] | None:
+    import polars as pl
+
+    if any(cells.dtype.is_float() and not cells.has_nulls() for cells in frame) and not _ends_in_totals(frame, -1):
+        return None
+    blank = [
+        pl.col(name).is_null() if kind.is_float() else pl.col(name).str.strip_chars().fill_null("") == ""
+        for name, kind in frame.schema.items()
+    ]
+    keep = ~frame.select(pl.all_horizontal(blank)).to_series().to_numpy()
+    last = int(np.flatnonzero(keep).max(initial=0))
+    if keep_empty:
+        keep[:last] = True
+    if _ends_in_totals(frame, last):
+        keep[last] = False
+    if layout.names and not any(kind.is_float() for kind in frame.dtypes):
+        same = [pl.nth(at).str.strip_chars().fill_null("") == name for at, name in enumerate(layout.names)]
+        keep &= ~frame.select(pl.all_horizontal(same)).to_series().to_numpy()
+    return keep
+
+
+def _ends_in_totals(frame: pl.DataFrame, last: int) -> bool:
+    first = frame.to_series(0)
+    return len(first) > 1 and column_key(str(first[last])) in _TOTALS and (first == first[last]).sum() == 1
+
+
+def _read_frame(name: str, data: bytes, layout: Layout, numeric: Collection[int]) -> pl.DataFrame:
+    """One row for each of `file_rows`. Polars reads a regular file; the csv module reads or refuses the others."""
+    import polars as pl
+
+    separator, body, skip = layout.separator[0], data, layout.skip
+    head = data[:HEAD_BYTES]
+    if separator == " " and b'"' not in data:
+        separator, body, skip = "\t", _spaces_as_tabs(data, layout), 0
+    if separator != " " and not re.search(rb'(?:^|[,;|]) +"', head):
+        for floats in [numeric, ()] if numeric else [()]:
+            schema = {str(at): pl.Float64 if at in floats else pl.String for at in range(layout.width)}
+            with suppress(pl.exceptions.PolarsError):
+                frame = pl.read_csv(
+                    body,
+                    has_header=False,
+                    separator=separator,
+                    skip_lines=skip,
+                    schema=schema,
+                    comment_prefix=layout.comment,
+                )
+                if frame.width == layout.width:
+                    return frame
+    rows = []
+    for line, cells in file_rows(name, data, layout):
+        if any(cells[layout.width :]):
+            raise InputError(name, f"this row has {len(cells)} cells, where the table has {layout.width}", line=line)
+        rows.append((cells + [""] * layout.width)[: layout.width])
+    return pl.DataFrame(rows, {str(at): pl.String for at in range(layout.width)}, orient="row")
+
+
+def _spaces_as_tabs(data: bytes, layout: Layout) -> bytes:
+    import polars as pl
+
+    body = data.split(b"\n", layout.skip)[-1]
+    lines = pl.Series([body.decode(errors="replace").removesuffix("\n")]).str.split("\n").explode()
+    lines = lines.filter(~lines.str.starts_with(layout.comment)).str.strip_chars().str.replace_all(r"\s+", "\t")
+    if len(layout.separator) > 1 and "time" in layout.kinds:
+        lines = lines.str.replace_all(r"(\d+[-/.]\d+[-/.]\d+)\t(\d\d?:)", "$1 $2")
+        lines = lines.str.replace_all(r"(:\d\d)\t([AaPp][Mm]\b)", "$1 $2")
+    return _lines(lines)
+
+
+def file_rows(name: str, data: bytes, layout: Layout) -> Iterator[tuple[int, Row]]:
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace", newline="\n")
+    comments, line = set(), layout.skip
+
+    def watched() -> Iterator[str]:
+        for number, text in enumerate(islice(lines, layout.skip, None)):
+            if text.startswith(layout.comment):
+                comments.add(number)
+            yield text
+
+    try:
+        for number, cells in split_rows(watched(), layout.separator):
+            line = layout.skip + number + 1
+            if number not in comments:
+                if any(cell.count("\n") > 20 for cell in cells):
+                    raise InputError(name, "a quotation mark opens here and is not closed", line=line)
+                yield line, cells
+    except csv.Error as error:
+        raise InputError(name, f"the row cannot be split into cells: {error}", line=line + 1) from None
+
+
+def _lines(cells: pl.Series) -> bytes:
+    buffer = io.BytesIO()
+    cells.str.replace_all("\n", " ", literal=True).to_frame().write_csv(
+        buffer, include_header=False, quote_style="never"
+    )
+    return buffer.getvalue()
+
+
+def _iso_times(cells: pl.Series, timezone: str | None) -> Times | None:
+    """A long column of ISO 8601 times, read by Polars on every core; None for any other column."""
+    import polars as pl
+
+    if len(cells) < _MANY_ROWS or not (iso := _ISO.fullmatch(cells[0])):
+        return None
+    zone = {None: "", "Z": "Z"}.get(iso[2], "%z")
+    parsed = pl.all().str.to_datetime(f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{zone}", strict=False, time_unit="us", cache=False)
+    micros = cells.to_frame().lazy().select(parsed.to_physical()).collect(engine="streaming").to_series()
+    if micros.has_nulls():
+        return None
+    seconds = micros.to_numpy() / 1e6
+    return Times(seconds if zone else to_utc(seconds, find_zone(timezone)), True)
