@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint calibrate bench
+
+demo: .venv/installed-core
+	mkdir -p build
+	$(BIN)/pathsure report examples --out build/demo.html
+
+test: .venv/installed-dev
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# AREAS="loss delay" runs only those; add --write to it to update the page in docs/.
+calibrate: .venv/installed-bench
+	$(BIN)/python -m calibration $(AREAS)
+
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks $(AREAS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.$(if $(filter core,$*),,[$*])'
+	touch $@

@@ -1,0 +1,91 @@
+"""Measuring a job, in this process or as a whole process."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# Linux reports a child's peak memory as at least its parent's, so a small launcher stands between the two.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as record:
+    print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status), file=record)
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    mebibytes: float | None = None
+
+    def scaled(self, factor: float) -> "Cost":
+        """For a slow peer that was timed on a fraction of the job."""
+        return Cost(self.seconds * factor, self.mebibytes)
+
+
+@dataclass(frozen=True)
+class Row:
+    job: str
+    ours: Cost
+    peer: str = ""
+    theirs: Cost | None = None
+    target: str = ""
+    met: bool | None = None
+
+    def cells(self) -> dict[str, str]:
+        return {
+            "job": self.job,
+            "pathsure": _spell(self.ours),
+            "peer": self.peer,
+            "peer's cost": _spell(self.theirs) if self.theirs else "",
+            "speed-up": f"{self.theirs.seconds / self.ours.seconds:,.{_decimals(self)}f}×" if self.theirs else "",
+            "target": self.target + {None: "", True: ": met", False: ": **missed**"}[self.met],
+        }
+
+
+def _decimals(row: Row) -> int:
+    return 0 if row.theirs and row.theirs.seconds > 20 * row.ours.seconds else 2
+
+
+def _spell(cost: Cost) -> str:
+    seconds = f"{cost.seconds:,.0f} s" if cost.seconds >= 100 else f"{cost.seconds:.3g} s"
+    return seconds + (f", {cost.mebibytes:,.0f} MiB" if cost.mebibytes else "")
+
+
+def in_process(job: Callable[[], object], repeats: int = 3) -> Cost:
+    """The best of `repeats` runs; with two or more, compilation is left out."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return Cost(min(times))
+
+
+def process(*command: object, repeats: int = 1, statuses: tuple[int, ...] = (0,)) -> Cost:
+    """The best of `repeats` runs of a whole process, with its peak memory."""
+    costs = []
+    for _ in range(repeats):
+        with tempfile.NamedTemporaryFile("r") as record:
+            launch = [sys.executable, "-S", "-c", _LAUNCHER, record.name, *map(str, command)]
+            run = subprocess.run(launch, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
+            seconds, peak, status = map(float, record.read().split())
+        if status not in statuses:
+            raise RuntimeError(f"{command} failed:\n{run.stderr}")
+        costs.append(Cost(seconds, peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def pathsure(*arguments: object, repeats: int = 2, statuses: tuple[int, ...] = (0,)) -> Cost:
+    return process(sys.executable, "-m", "pathsure", *arguments, repeats=repeats, statuses=statuses)
+
+
+def python(code: str, *arguments: object, repeats: int = 1) -> Cost:
+    return process(sys.executable, "-c", code, *arguments, repeats=repeats)

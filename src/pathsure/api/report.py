@@ -1,0 +1,94 @@
+"""A report on any mix of files."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pathsure.api.sections.pile import Finding, Item, Pile
+from pathsure.errors import InputError, require_confidence
+from pathsure.output import whole_file
+from pathsure.progress import track
+from pathsure.readers.format import Match
+from pathsure.readers.source import Location, Locations, Source, sources
+from pathsure.readers.table import best_match, recognise
+from pathsure.show.view import view_of
+from pathsure.subjects.report import Report, Section, Skipped
+
+# Each module of api.sections, in order, with the kinds of input that wake it. Its `findings(pile)` yields sections.
+AREAS = {
+    "probes": {"probes"},
+    "traces": {"traces"},
+    "routes": {"graph", "traces"},
+    "mesh": {"graph", "measurements", "matrix"},
+    "traffic": {"matrix"},
+    "peers": {"peer-files", "peer-queries", "peer-labels"},
+    "graph": {"graph"},
+    "tails": {"values", "histogram", "words"},
+    "bursts": {"events", "batches", "dated-text"},
+}
+
+
+def report(
+    files: Locations,
+    *,
+    out: Location | None = None,
+    max_loss: str | float | None = None,
+    max_delay: Any = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+    input_format: str | None = None,
+    scheduler: str | None = None,
+    **window: Any,
+) -> Report:
+    """Recognise each file, run the analyses that fit it, and write the page to `out` if that is given.
+
+    `max_loss` and `max_delay` add an SLA verdict, as in `check`. `window` takes the time options of `loss`.
+    """
+    require_confidence(confidence)
+    window = dict.fromkeys(("from_", "to", "per", "timezone", "date_order", "interval")) | window
+    pile = Pile([], confidence, seed, window, {"max_loss": max_loss, "max_delay": max_delay}, scheduler)
+    for source in track(sources(files), "Recognising"):
+        try:
+            pile.items.append(_recognised(source, input_format))
+        except InputError as error:
+            pile.skipped.append(Skipped(input=source.name, reason=error.reason))
+    recognised = list(pile.items)
+    findings: list[Finding] = []
+    for area, kinds in AREAS.items():
+        if pile.of_kind(*kinds):
+            findings += import_module(f"pathsure.api.sections.{area}").findings(pile)
+    skipped = _unused(recognised, findings, pile.skipped)
+    if not findings:
+        others = f" (and {len(skipped) - 1:,} more files gave nothing)" if len(skipped) > 1 else ""
+        raise InputError(skipped[0].input, skipped[0].reason + others)
+    notes = tuple(note for item in recognised for note in item.source.notes)
+    result = Report(sections=tuple(map(_section, findings)), skipped=skipped, notes=notes)
+    if out is not None:
+        with whole_file(out) as page:
+            page.write(result.render("html").encode(errors="backslashreplace"))
+    return result
+
+
+def _recognised(source: Source, input_format: str | None) -> Item:
+    row, match = (None, Match.SURE) if input_format else best_match(source)
+    row = row or recognise(source, input_format=input_format)
+    # Almost any text could be read as something. That is worth doing only for a file that the user pointed at.
+    if match < Match.LIKELY and source.in_folder:
+        raise source.error(f"is not clearly in any format; name it on its own to read it as {row.kind} ({row.name})")
+    return Item(source, row, match)
+
+
+def _unused(recognised: list[Item], findings: list[Finding], skipped: list[Skipped]) -> tuple[Skipped, ...]:
+    """Every file that is in no section, once, with the first reason given."""
+    used = {item.source.name for finding in findings for item in finding.items}
+    leftover = [
+        Skipped(input=item.source.name, reason=f"holds {item.format.kind}, which gives no answer on its own")
+        for item in recognised
+    ]
+    first = {entry.input: entry for entry in reversed(skipped + leftover) if entry.input not in used}
+    return tuple(sorted(first.values(), key=lambda entry: Path(entry.input)))
+
+
+def _section(finding: Finding) -> Section:
+    inputs = tuple(item.source.name for item in finding.items)
+    return Section(kind=finding.kind, inputs=inputs, answer=view_of(finding.result).answer, result=finding.result)

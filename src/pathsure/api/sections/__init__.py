@@ -1,0 +1,1 @@
+"""What the report does with each kind of input."""

@@ -1,0 +1,68 @@
+"""The report's inputs, from which each area takes what it can use."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from pathsure.data.result import Result
+from pathsure.errors import InputError, PathsureError
+from pathsure.readers.format import Format, Match
+from pathsure.readers.source import Source
+from pathsure.subjects.report import Skipped
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """A recognised file."""
+
+    source: Source
+    format: Format
+    match: Match
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One section of the report, before it is worded."""
+
+    kind: str
+    items: Sequence[Item]
+    result: Result
+
+
+@dataclass
+class Pile:
+    """`window` holds the time options of `loss`; `limits` the SLA, if one was given."""
+
+    items: list[Item]
+    confidence: float
+    seed: int
+    window: dict[str, Any]
+    limits: dict[str, Any]
+    scheduler: str | None
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def of_kind(self, *kinds: str) -> list[Item]:
+        """The files of these kinds, whether or not another area has used them."""
+        return [item for item in self.items if item.format.kind in kinds]
+
+    def take(self, items: Sequence[Item]) -> None:
+        """Keep `items` from the areas that come later, as when dated snapshots are not also single graphs."""
+        taken = set(items)
+        self.items = [item for item in self.items if item not in taken]
+
+    def read(self, item: Item, **options: Any) -> Any:
+        return item.format.read(item.source, **{**self.window, **options})
+
+    def skip(self, item: Item, reason: str) -> None:
+        self.skipped.append(Skipped(input=item.source.name, reason=reason))
+
+    @contextmanager
+    def attempt(self, *items: Item) -> Iterator[None]:
+        """Bad input in this block skips `items` with the reason, and spoils nothing else."""
+        try:
+            yield
+        except PathsureError as error:
+            for item in items:
+                own = isinstance(error, InputError) and error.file == item.source.name
+                self.skip(item, error.reason if isinstance(error, InputError) and own else str(error))

@@ -1,0 +1,16 @@
+from .delay import queue as queue
+from .graphs import copying as copying
+from .graphs import gnp as gnp
+from .graphs import preferential as preferential
+from .graphs import trade_off as trade_off
+from .loss import on_off as on_off
+from .meshes import mesh as mesh
+from .overlay import peers as peers
+from .routes import snapshots as snapshots
+from .tails import mandelbrot as mandelbrot
+from .tails import monkeys as monkeys
+from .tails import multiplicative as multiplicative
+from .tails import pareto as pareto
+from .tails import simon as simon
+from .tails import zipf as zipf
+from .traces import campaign as campaign

@@ -1,0 +1,85 @@
+"""Turns a function that returns a result into a command with the common options."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from pathsure.cli.options import Format, Out
+from pathsure.errors import UsageError, require_confidence
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Scripts may pass these to any command. One with no interval, no randomness or no input has nothing to do for them.
+_EVERYWHERE = {"confidence": float | None, "seed": int | None, "input_format": str | None}
+
+
+def command(
+    app: typer.Typer, *, example: str, name: str | None = None, options: Mapping[str, Any] | None = None
+) -> Callable[[F], F]:
+    """Add a command to `app`. Its result is rendered by `--format` to `--out`, and its `exit_status` is honoured.
+
+    A function with an `out` parameter of its own writes that file itself, and its result goes to standard output.
+    """
+
+    def register(function: F) -> F:
+        own = {p.name: p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD}
+        idle = {key: Annotated[kind, typer.Option(hidden=True)] for key, kind in _EVERYWHERE.items() if key not in own}
+        added = {**(options or {}), "format": Format, **({} if "out" in own else {"out": Out}), **idle}
+
+        @wraps(function)
+        def run(**arguments: Any) -> int:
+            if arguments["confidence"] is not None:
+                require_confidence(arguments["confidence"])
+            format = arguments.pop("format")
+            if "out" not in own:
+                _refuse_overwriting_input(arguments)
+            out = None if "out" in own else arguments.pop("out")
+            result = function(**{key: value for key, value in arguments.items() if key not in idle})
+            if result is not None:
+                _deliver(result, format, out)
+            return int(getattr(result, "exit_status", 0))
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        extra = [inspect.Parameter(key, keyword, default=None, annotation=kind) for key, kind in added.items()]
+        run.__signature__ = inspect.Signature([*own.values(), *extra])  # type: ignore[attr-defined]
+        run.__annotations__ = {**{key: parameter.annotation for key, parameter in own.items()}, **added}
+        app.command(name, epilog=f"Example: {example}")(run)
+        return function
+
+    return register
+
+
+def _refuse_overwriting_input(arguments: Mapping[str, Any]) -> None:
+    if arguments["out"] is None or not (target := Path(arguments["out"])).is_file():
+        return
+    target = target.resolve()
+    for key, value in arguments.items():
+        for given in value if isinstance(value, list) else [value]:
+            if key == "out" or not isinstance(given, str | Path) or not given:
+                continue
+            place = Path(given).resolve()
+            # A page is never an input, so an earlier report in the folder may be replaced.
+            if place == target or (place in target.parents and target.suffix != ".html"):
+                raise UsageError(f"--out {arguments['out']} is one of the inputs; choose another name or folder")
+
+
+def _deliver(result: Any, format: str | None, out: str | None) -> None:
+    from pathsure.output import whole_file
+    from pathsure.show.render import SUFFIXES
+
+    if out is None or out == "-":
+        sys.stdout.write(result.render(format or "text"))
+        return
+    by_name = [SUFFIXES[suffix] for suffix in Path(out.lower()).suffixes[-2:] if suffix in SUFFIXES]
+    format = format or (by_name[-1] if by_name else "text")
+    content = result.render(format).encode(errors="backslashreplace")
+    with whole_file(out) as stream:
+        stream.write(content)
+    if format == "html":
+        sys.stdout.write(result.render("text"))
+        print(f"Wrote {out}", file=sys.stderr)

@@ -1,0 +1,96 @@
+"""The `pathsure` program."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from pathsure import progress
+from pathsure.cli.terminal import Terminal
+from pathsure.errors import PathsureError
+
+# The module of pathsure.cli whose `app` holds each command. Only the one that is asked for is loaded.
+COMMANDS = {
+    "report": "report",
+    "loss": "loss",
+    "delay": "delay",
+    "check": "sla",
+    "compare": "sla",
+    "plan": "loss",
+    "probe": "live",
+    "reflect": "live",
+    "watch": "watch",
+    "hops": "traces",
+    "census": "traces",
+    "tails": "tails",
+    "bursts": "bursts",
+}
+# Commands with subcommands; each has a module of its own name.
+GROUPS = ("mesh", "traffic", "routes", "graph", "peers", "simulate")
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    # Monitoring systems read 2 as "the check failed", so `check` reports errors as 3.
+    error_status = 3 if arguments[0] == "check" else 2
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    progress.listener = Terminal()
+    try:
+        status = _program(arguments[0])(arguments, prog_name="pathsure", standalone_mode=False)
+        sys.stdout.flush()
+        return int(status or 0)
+    except typer.TyperException as error:
+        _complain(error.format_message())
+    except (KeyboardInterrupt, typer.Abort):
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return _PIPE_CLOSED
+    except (PathsureError, OSError) as error:
+        _complain(str(error))
+    except MemoryError:
+        _complain("there is not enough memory for this input")
+    except Exception as error:
+        if os.environ.get("PATHSURE_DEBUG"):
+            raise
+        _complain(f"internal error ({type(error).__name__}: {error}). PATHSURE_DEBUG=1 shows where.")
+    finally:
+        progress.listener = None
+    return error_status
+
+
+def _complain(message: str) -> None:
+    from pathsure.show.words import printable
+
+    print("pathsure:", printable(" ".join(message.split())), file=sys.stderr)
+
+
+def _program(first_word: str) -> typer.Typer:
+    program = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+    program.callback()(_root)
+    wanted = [first_word] if first_word in COMMANDS or first_word in GROUPS else [*COMMANDS, *GROUPS]
+    for module in dict.fromkeys(COMMANDS.get(word, word) for word in wanted):
+        program.add_typer(import_module(f"pathsure.cli.{module}").app, name=module if module in GROUPS else None)
+    return program
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("pathsure", version("pathsure"))
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """What network measurements really say, with honest uncertainty. Start with: pathsure report FILE..."""

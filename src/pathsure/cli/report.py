@@ -1,0 +1,17 @@
+from typing import Any
+
+import typer
+
+import pathsure
+from pathsure.cli.command import command
+from pathsure.cli.options import CLUSTER, LIMITS, WINDOW, Confidence, Files, InputFormat, Seed
+
+app = typer.Typer()
+
+
+@command(app, example="pathsure report ping.log traces/ --out report.html", options=LIMITS | WINDOW | CLUSTER)
+def report(
+    files: Files, confidence: Confidence = 0.95, seed: Seed = 0, input_format: InputFormat = None, **options: Any
+) -> "pathsure.Result":
+    """Say what any mix of measurement files shows, in the terminal or as one HTML page."""
+    return pathsure.report(files, confidence=confidence, seed=seed, input_format=input_format, **options)

@@ -1,0 +1,54 @@
+"""Progress on standard error."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_QUIET_SECONDS = 1.0
+_LOG_EVERY_SECONDS = 10.0
+
+
+class Terminal:
+    """A bar on a terminal, and a line now and then in a log. Only the outermost loop of the main thread shows."""
+
+    def __init__(self) -> None:
+        self._busy = False
+
+    def say(self, message: str) -> None:
+        print(message, file=sys.stderr)
+
+    def track(self, items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
+        if self._busy or total == 1 or threading.current_thread() is not threading.main_thread():
+            yield from items
+            return
+        self._busy = True
+        try:
+            remaining, interactive = iter(items), sys.stderr.isatty()
+            due = time.monotonic() + (_QUIET_SECONDS if interactive else _LOG_EVERY_SECONDS)
+            for done, item in enumerate(remaining, start=1):
+                yield item
+                if time.monotonic() < due:
+                    continue
+                if interactive:
+                    yield from _bar(remaining, label, total, done)
+                else:
+                    self.say(f"{label}: {done:,}" + (f" of {total:,}" if total else ""))
+                    due = time.monotonic() + _LOG_EVERY_SECONDS
+        finally:
+            self._busy = False
+
+
+def _bar(items: Iterator[T], label: str, total: int | None, done: int) -> Iterator[T]:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(label), total=total, completed=done)
+        for item in items:
+            yield item
+            bar.advance(task)

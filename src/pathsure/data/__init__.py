@@ -1,0 +1,1 @@
+"""Typed containers on NumPy arrays."""

@@ -1,0 +1,68 @@
+"""The probes sent along one path."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+ANSWERED, LOST, UNKNOWN = 0, 1, 2
+STATUS_NAMES = ("answered", "lost", "unknown")
+
+# wall: seconds since 1970 UTC. elapsed: real seconds since the first probe. order: only the order is known, and
+# probes are placed one second apart.
+Clock = Literal["wall", "elapsed", "order"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Probes:
+    """Probes in the order sent. Each is answered, lost, or unknown; unknown counts as neither.
+
+    `time` (float64, never falling) is when each was sent, `status` (int8) its fate, and `rtt_ms` (float64) its
+    delay, NaN where there is none. `run` (integers) numbers the runs of the tool, where the log shows them: without
+    a clock it is all that tells where the pauses were.
+    """
+
+    path: str
+    time: np.ndarray
+    status: np.ndarray
+    rtt_ms: np.ndarray
+    clock: Clock = "wall"
+    run: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not len(self.time) == len(self.status) == len(self.rtt_ms):
+            raise ValueError("time, status and rtt_ms differ in length")
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __repr__(self) -> str:
+        return f"<Probes {self.path!r}: {self.sent} sent, {self.lost} lost, {self.unknown} unknown>"
+
+    @cached_property
+    def lost(self) -> int:
+        return int(np.count_nonzero(self.status == LOST))
+
+    @cached_property
+    def unknown(self) -> int:
+        return int(np.count_nonzero(self.status == UNKNOWN))
+
+    @property
+    def sent(self) -> int:
+        """Answered plus lost."""
+        return len(self) - self.unknown
+
+    def take(self, which: slice | np.ndarray) -> Self:
+        """The probes chosen by a slice, a mask or rising indices."""
+        run = None if self.run is None else self.run[which]
+        return replace(self, time=self.time[which], status=self.status[which], rtt_ms=self.rtt_ms[which], run=run)
+
+    def known(self) -> Self:
+        """Without the unknown probes."""
+        return self.take(self.status != UNKNOWN) if self.unknown else self
+
+    def timed(self) -> Self:
+        """Only the probes that have a delay."""
+        return self.take((self.status == ANSWERED) & ~np.isnan(self.rtt_ms))

@@ -1,0 +1,86 @@
+"""What analyses return. The renderers walk these types, so a result needs no output code of its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from importlib import import_module
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+
+def detail(**options: Any) -> Any:
+    """A field for charts and for library users, left out of JSON, CSV and Prometheus text."""
+    return field(metadata={"detail": True}, repr=False, compare=False, **options)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field, detail))
+class Record:
+    """Subclasses are frozen, keyword-only dataclasses. A trailing underscore (`in_`) is dropped in output."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True, repr=not hasattr(cls, "render"))(cls)
+
+    def published(self) -> dict[str, Any]:
+        """The fields that machine-readable output holds."""
+        listed = fields(self)  # type: ignore[arg-type]
+        return {f.name.removesuffix("_"): getattr(self, f.name) for f in listed if not f.metadata.get("detail")}
+
+
+class Rows:
+    """A long list of records held as columns (sequences, arrays or `Estimates`); in JSON, a list of objects."""
+
+    def __init__(self, **columns: Any) -> None:
+        if len({len(column) for column in columns.values()}) != 1:
+            raise ValueError("columns differ in length")
+        self.columns = columns
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, index: int) -> SimpleNamespace:
+        return SimpleNamespace(**{name: column[index] for name, column in self.columns.items()})
+
+    def __iter__(self) -> Iterator[SimpleNamespace]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} rows of {', '.join(self.columns)}>"
+
+
+class Result(Record):
+    """The answer of one public function. It prints as text, and shows as HTML in a notebook."""
+
+    notes: tuple[str, ...] = ()
+
+    # The field that CSV and data frames hold, a row for each item. Without it they hold the result as one row.
+    table: ClassVar[str | None] = None
+
+    def render(self, format: str = "text") -> str:
+        """This result as `text`, `json`, `csv`, `prometheus` or `html`."""
+        return str(_show("render").render(self, format))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON output as Python objects."""
+        return dict(_show("as_json").document(self))
+
+    def to_polars(self, field: str | None = None) -> "pl.DataFrame":
+        """The main table, or the list named `field`; an estimate becomes three columns."""
+        return _show("as_table").frame(self, field)
+
+    def to_pandas(self, field: str | None = None) -> "pd.DataFrame":
+        """As `to_polars`."""
+        return _show("as_table").pandas_frame(self, field)
+
+    def __repr__(self) -> str:
+        return self.render("text").rstrip()
+
+    def _repr_html_(self) -> str:
+        return str(_show("as_html").fragment(self))
+
+
+def _show(module: str) -> Any:
+    # The one reach across the layers, made late: results print themselves, yet analyses load no renderer.
+    return import_module(f"pathsure.show.{module}")

@@ -1,0 +1,1 @@
+"""Sending and reflecting probes, and following a log."""

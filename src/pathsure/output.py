@@ -1,0 +1,44 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from xopen import xopen
+
+from pathsure.errors import UsageError
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """Write bytes to `path`, compressed if its name says so. What stood there stays until the writing succeeds."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must not be replaced
+            with Path(path).open("wb") as stream:
+                yield stream
+        else:
+            with _replacing(Path(path).resolve()) as draft, xopen(draft, "wb", threads=0) as stream:
+                yield stream
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[Path]:
+    # Collectors read every *.prom in a folder, so the draft keeps only a suffix that selects compression.
+    suffix = target.suffix if target.suffix in {".gz", ".bz2", ".xz", ".zst"} else ".part"
+    draft = target.with_name(f".pathsure-{secrets.token_hex(6)}{suffix}")
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

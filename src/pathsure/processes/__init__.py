@@ -1,0 +1,1 @@
+"""Random processes with a known truth."""

@@ -1,0 +1,27 @@
+"""Progress on long work. The library stays silent unless something listens, as the command line does."""
+
+from collections.abc import Iterable, Iterator, Sized
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Listener(Protocol):
+    def track(self, items: Iterable[T], label: str, total: int | None) -> Iterator[T]: ...
+
+    def say(self, message: str) -> None: ...
+
+
+listener: Listener | None = None
+
+
+def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
+    """Iterate over `items`. A bar appears only when the loop turns out to be slow."""
+    if listener is None:
+        return iter(items)
+    return listener.track(items, label, len(items) if total is None and isinstance(items, Sized) else total)
+
+
+def say(message: str) -> None:
+    if listener is not None:
+        listener.say(message)

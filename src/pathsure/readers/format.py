@@ -1,0 +1,35 @@
+"""A row of the reader table."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from pathsure.readers.source import Source
+
+
+class Match(IntEnum):
+    """How strongly a file's head says that it is in a format."""
+
+    NO = 0
+    POSSIBLE = 1  # it would parse, as almost any file would: read when a command asks for this kind
+    LIKELY = 2  # it has the format's usual shape: enough for the report
+    SURE = 3  # it carries the format's own words or keys
+
+
+@dataclass(frozen=True)
+class Format:
+    """`recognise` sees every input, so it looks only at the head and imports nothing heavy."""
+
+    name: str  # as given to --input-format
+    kind: str  # what it holds: probes, traces, graph, values...
+    recognise: Callable[[Source], Match]
+    reader: str  # "module:function", imported when needed; it takes the source and any keyword options
+
+    def read(self, source: Source, **options: Any) -> Any:
+        """Read `source`, with those of `options` that are set and that this format's reader takes."""
+        reader = pkgutil.resolve_name(self.reader)
+        taken = inspect.signature(reader).parameters
+        return reader(source, **{name: value for name, value in options.items() if name in taken and value is not None})

@@ -1,0 +1,5 @@
+"""Rows of the reader table."""
+
+from pathsure.readers.format import Format
+
+FORMATS: tuple[Format, ...] = ()

@@ -1,0 +1,52 @@
+"""The reader table: every format, and how a file is matched to one."""
+
+from collections.abc import Collection, Iterator
+from importlib import import_module
+
+from pathsure.errors import UsageError
+from pathsure.readers.format import Format, Match
+from pathsure.readers.source import Source
+
+# Each family lists its rows as FORMATS. Of two equal matches, the earlier row wins.
+FAMILIES = ("probes", "traces", "mesh", "peers", "graphs", "series")
+
+
+def formats() -> Iterator[Format]:
+    for family in FAMILIES:
+        yield from import_module(f"pathsure.readers.{family}").FORMATS
+
+
+def best_match(source: Source, kinds: Collection[str] | None = None) -> tuple[Format | None, Match]:
+    best: tuple[Format | None, Match] = None, Match.NO
+    for row in formats():
+        if (kinds is None or row.kind in kinds) and (match := row.recognise(source)) > best[1]:
+            best = row, match
+            if match == Match.SURE:
+                break
+    return best
+
+
+def recognise(source: Source, kinds: Collection[str] | None = None, input_format: str | None = None) -> Format:
+    """The format of `source` among those that hold one of `kinds`, or an error that says what it is instead."""
+    if input_format is not None:
+        return named(input_format, kinds)
+    if not source.path.is_dir() and not source.head_bytes.strip():
+        raise source.error("is empty")
+    row, match = best_match(source, kinds)
+    if kinds is not None and match < Match.LIKELY:
+        other, other_match = best_match(source)
+        if other is not None and other_match >= (Match.SURE if row else Match.LIKELY):
+            raise source.error(f"holds {other.kind} ({other.name}), and this needs {' or '.join(kinds)}")
+    if row is None:
+        known = f"a known format of {' or '.join(kinds)}" if kinds else "a known format"
+        first_line = source.head.strip().partition("\n")[0][:60]
+        raise source.error(f"is not in {known}: " + (f"it begins {first_line!r}" if first_line else "it is not text"))
+    return row
+
+
+def named(name: str, kinds: Collection[str] | None = None) -> Format:
+    rows = [row for row in formats() if kinds is None or row.kind in kinds]
+    for row in rows:
+        if row.name == name.lower():
+            return row
+    raise UsageError(f"input format is {name!r}; choose one of {', '.join(dict.fromkeys(row.name for row in rows))}")

@@ -1,0 +1,81 @@
+"""A result as one HTML page that needs no network, or as a fragment for a notebook."""
+
+from collections.abc import Sized
+from dataclasses import dataclass
+from importlib import resources
+from itertools import islice
+from typing import Any
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+from pathsure.data.result import Result
+from pathsure.show.charts import figure
+from pathsure.show.view import Chart, Drawing, Table, view_of
+
+# Plotly's script takes 5 MB, and a page stays under 15 MB.
+CHART_BYTES = 6_000_000
+TABLE_BYTES = 2_000_000
+MAX_CHART_POINTS = 12_000
+MAX_ROWS = 2_000
+_MIN_ROWS = 10
+_MAX_CELL_CHARACTERS = 300
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("pathsure.show"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass
+class _Page:
+    """What the templates call to draw blocks. As the page fills up, charts and tables get smaller."""
+
+    charts: bool
+    chart_bytes: int = CHART_BYTES
+    table_bytes: int = TABLE_BYTES
+
+    def kind(self, block: object) -> str:
+        return "paragraph" if isinstance(block, str) else type(block).__name__.lower()
+
+    def chart(self, chart: Chart) -> Markup | None:
+        if self.chart_bytes <= 0:
+            return None
+        data = msgspec.json.encode(figure(chart, min(MAX_CHART_POINTS, self.chart_bytes // 500))).decode()
+        self.chart_bytes -= len(data)
+        return Markup(data.replace("<", "\\u003c"))
+
+    def drawing(self, drawing: Drawing) -> Markup | None:
+        if self.chart_bytes <= 0:
+            return None
+        picture = _templates.get_template(drawing.template).render(drawing.values)
+        self.chart_bytes -= len(picture)
+        return Markup(picture)
+
+    def rows(self, table: Table) -> tuple[list[list[tuple[str, Any]]], int]:
+        """(text, sort key) for each cell shown, and the number of rows left out."""
+        most = max(_MIN_ROWS, min(MAX_ROWS if self.charts else 30, self.table_bytes // (150 * len(table.columns))))
+        rows = [
+            [(str(cell)[:_MAX_CELL_CHARACTERS], getattr(cell, "order", None)) for cell in row]
+            for row in islice(table.rows, most)
+        ]
+        self.table_bytes -= sum(len(text) + 40 for row in rows for text, _ in row)
+        return rows, (table.total or (len(table.rows) if isinstance(table.rows, Sized) else len(rows))) - len(rows)
+
+
+def render(result: Result) -> str:
+    page = _Page(charts=True)
+    view = view_of(result)
+    body = _templates.get_template("view.html").render(view=view, page=page)
+    script = resources.files("plotly").joinpath("package_data/plotly.min.js")
+    plotly = script.read_text("utf-8") if 'class="chart"' in body else ""
+    return _templates.get_template("page.html").render(title=view.title, body=Markup(body), plotly=Markup(plotly))
+
+
+def fragment(result: Result) -> str:
+    """Without charts, which would put Plotly's script in every cell of a notebook."""
+    return _templates.get_template("view.html").render(view=view_of(result), page=_Page(charts=False))

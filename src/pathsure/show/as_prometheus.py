@@ -1,0 +1,103 @@
+"""A result in the Prometheus text format: every number is a gauge, in base units."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.result import Record, Result, Rows
+from pathsure.show.view import subject_of
+
+# Fields that say which thing a record is about. A list of records without any is only counted.
+LABELS = ("path", "window", "hop", "source", "target", "peer", "name", "term", "kind", "section", "step")
+# Fields of few possible words, exported as a gauge of 1 with the word as a label.
+STATES = ("verdict", "finding")
+_SECONDS_IN = {"_ms": 1e-3, "_s": 1.0}
+_INFINITE = {math.inf: "+Inf", -math.inf: "-Inf"}
+
+Sample = tuple[str, dict[str, str], float]
+
+
+def render(result: Result) -> str:
+    metrics: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, labels, value in _samples(f"pathsure_{subject_of(result)}", result, {}):
+        metrics[_legal(name)].setdefault(_label_text(labels), value)
+    lines = []
+    for name, series in metrics.items():
+        lines += [f"# HELP {name} {name.replace('_', ' ')}", f"# TYPE {name} gauge"]
+        lines += [f"{name}{labels} {_INFINITE.get(value, value)}" for labels, value in series.items()]
+    return "\n".join(lines) + "\n"
+
+
+def _samples(name: str, value: Any, labels: dict[str, str]) -> Iterator[Sample]:
+    if isinstance(value, Estimate):
+        for end, number in zip(("", "_low", "_high"), (value.value, *value.ends), strict=True):
+            yield _in_base_units(name, end, labels, number)
+    elif isinstance(value, Real | np.bool_):
+        if not math.isnan(value):
+            yield _in_base_units(name, "", labels, float(value))
+    elif isinstance(value, Record):
+        yield from _fields(name, value.published(), labels)
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _samples(name, item, _with_label(labels, "key", key))
+    elif isinstance(value, Rows | list | tuple | np.ndarray):
+        yield from _items(name, value, labels)
+
+
+def _fields(prefix: str, fields: Mapping[str, Any], labels: dict[str, str]) -> Iterator[Sample]:
+    own = _identity(fields)
+    for key in own:
+        labels = _with_label(labels, key, fields[key])
+    for key, value in fields.items():
+        if key in STATES and isinstance(value, str):
+            yield f"{prefix}_{key}", _with_label(labels, key, value), 1.0
+        elif key != "notes" and key not in own:
+            yield from _samples(f"{prefix}_{key}", value, labels)
+
+
+def _items(name: str, items: Any, labels: dict[str, str]) -> Iterator[Sample]:
+    yield name, labels, float(len(items))
+    if not len(items) or not (isinstance(items, Rows) or isinstance(items[0], Record)):
+        return
+    seen: dict[tuple[str, ...], int] = defaultdict(int)
+    for item in items:
+        fields = item.published() if isinstance(item, Record) else vars(item)
+        identity = tuple(str(fields[key]) for key in _identity(fields))
+        if not identity:
+            return
+        seen[identity] += 1
+        repeat = labels if seen[identity] == 1 else _with_label(labels, "repeat", seen[identity])
+        yield from _fields(name.removesuffix("s"), fields, repeat)
+
+
+def _identity(fields: Mapping[str, Any]) -> list[str]:
+    return [key for key in LABELS if isinstance(fields.get(key), str | int | np.integer)]
+
+
+def _with_label(labels: dict[str, str], key: str, value: object) -> dict[str, str]:
+    return _with_label(labels, f"inner_{key}", value) if key in labels else {**labels, key: str(value)}
+
+
+def _in_base_units(name: str, end: str, labels: dict[str, str], value: float) -> Sample:
+    for suffix, seconds in _SECONDS_IN.items():
+        if name.endswith(suffix):
+            return f"{name.removesuffix(suffix)}{end}_seconds", labels, value * seconds
+    return name + end, labels, value
+
+
+def _legal(name: str) -> str:
+    # These endings are reserved for counters, summaries and histograms.
+    return re.sub(r"_(total|count|sum|bucket)$", r"_\1_value", re.sub(r"[^a-z0-9_]", "_", name.lower()))
+
+
+def _label_text(labels: Mapping[str, str]) -> str:
+    escapes = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+    return (
+        "{" + ",".join(f'{key}="{value.translate(escapes)}"' for key, value in labels.items()) + "}" if labels else ""
+    )

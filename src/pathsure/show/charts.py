@@ -1,0 +1,119 @@
+"""Charts as Plotly figures, small enough for a page."""
+
+import html
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pathsure.show.view import Axis, Chart, Series
+
+# Series differ in dash and marker as well as in colour, so a page can be read without colour.
+_COLOURS = ("#0b62a4", "#c24e00", "#00795c", "#a23b83", "#6b5b00", "#333333")
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+_MARKERS = ("circle", "diamond", "square", "triangle-up", "x", "cross")
+_MODES = {"line": "lines", "steps": "lines", "points": "markers", "line+points": "lines+markers"}
+_AXES: dict[str, dict[str, Any]] = {
+    "linear": {},
+    "log": {"type": "log", "exponentformat": "power"},
+    "time": {"type": "date"},
+    "percent": {"tickformat": ".3~p", "rangemode": "tozero"},
+    "category": {"type": "category"},
+    "hidden": {"visible": False},
+}
+_MAX_SHADED = 200
+
+
+def figure(chart: Chart, max_points: int) -> dict[str, Any]:
+    panels = [chart.y] if isinstance(chart.y, Axis) else list(chart.y)
+    each = max(200, max_points // max(1, len(chart.series)))
+    layout: dict[str, Any] = {
+        "height": 180 + 140 * len(panels) + 140 * (chart.x.scale == "hidden"),
+        "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+        "showlegend": len({series.name for series in chart.series if series.name}) > len(panels),
+        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
+        "font": {"family": "system-ui, sans-serif", "color": "#1c2430"},
+        "grid": {"rows": len(panels), "columns": 1, "ygap": 0.12},
+        "xaxis": _axis(chart.x),
+        "shapes": [_shade(*_values(stretch, chart.x)) for stretch in chart.shaded[:_MAX_SHADED]],
+    }
+    for index, axis in enumerate(panels):
+        layout[f"yaxis{index + 1 if index else ''}"] = _axis(axis)
+    data = [
+        trace
+        for index, series in enumerate(chart.series)
+        for trace in _traces(series, index, chart.x, panels[series.panel], each)
+    ]
+    return {"data": data, "layout": layout}
+
+
+def _axis(axis: Axis) -> dict[str, Any]:
+    return {"title": {"text": _text(axis.label)}, "automargin": True, "gridcolor": "#e6e9ee", **_AXES[axis.scale]}
+
+
+def _shade(start: float, end: float) -> dict[str, Any]:
+    look = {"fillcolor": "#c24e00", "opacity": 0.15, "line": {"width": 1, "color": "#c24e00"}, "layer": "below"}
+    return {"type": "rect", "yref": "paper", "x0": start, "x1": end, "y0": 0, "y1": 1, **look}
+
+
+def _text(text: object) -> str:
+    # Plotly reads a subset of HTML in every label.
+    return html.escape(str(text), quote=False)
+
+
+def _values(values: Any, axis: Axis) -> list[Any]:
+    if axis.scale == "category":
+        return [_text(value) for value in values]
+    numbers = np.asarray(values, dtype=float)
+    if axis.scale == "time":
+        return list(np.round(numbers * 1000).tolist())
+    return [float(f"{number:.7g}") for number in numbers.tolist()]
+
+
+def _traces(series: Series, index: int, x_axis: Axis, y_axis: Axis, max_points: int) -> Iterator[dict[str, Any]]:
+    kept = _thin(series.y, max_points, y_axis, by_ratio=x_axis.scale == "log")
+    x, y = _values(np.asarray(series.x)[kept], x_axis), _values(np.asarray(series.y)[kept], y_axis)
+    style = index % len(_COLOURS)
+    colour = "#9aa3af" if series.muted else _COLOURS[style]
+    place = {"x": x, "yaxis": f"y{series.panel + 1 if series.panel else ''}", "legendgroup": str(index)}
+    trace: dict[str, Any] = {**place, "y": y, "name": _text(series.name), "showlegend": bool(series.name)}
+    if series.style == "bars":
+        trace |= {"type": "bar", "marker": {"color": colour, "line": {"color": colour, "width": 1}}}
+    else:
+        line = {"color": colour, "width": 1 if series.muted else 2, "dash": "solid" if series.muted else _DASHES[style]}
+        trace |= {
+            "mode": _MODES[series.style],
+            "line": {**line, "shape": "hv" if series.style == "steps" else "linear"},
+            "marker": {"color": colour, "symbol": _MARKERS[style], "size": 7 if len(kept) < 200 else 3},
+        }
+    if series.labels is not None:
+        trace["hovertext"] = [_text(series.labels[point]) for point in kept]
+    if series.low is not None and series.high is not None:
+        middle, low, high = (np.asarray(end, dtype=float)[kept] for end in (series.y, series.low, series.high))
+        if series.style in {"line", "steps"}:
+            edge = {"width": 0, "shape": trace["line"]["shape"]}
+            band = {**place, "mode": "lines", "line": edge, "showlegend": False, "hoverinfo": "skip"}
+            yield {**band, "y": _values(low, y_axis)}
+            yield {**band, "y": _values(high, y_axis), "fill": "tonexty", "fillcolor": colour + "30"}
+        else:
+            above, below = _values(high - middle, y_axis), _values(middle - low, y_axis)
+            trace["error_y"] = {"symmetric": False, "array": above, "arrayminus": below, "color": colour}
+    yield trace
+
+
+def _thin(y: Any, max_points: int, y_axis: Axis, *, by_ratio: bool) -> np.ndarray:
+    """Indices of the lowest and highest point of each stretch, and of a break in it, so that no spike is lost."""
+    size = len(y)
+    if size <= max_points or y_axis.scale == "category":
+        return np.arange(min(size, max_points))
+    values = np.asarray(y, dtype=float)
+    if by_ratio:  # on a logarithmic axis the detail lies at one end or the other
+        from_start = np.geomspace(1, size, max_points // 2).astype(int) - 1
+        return np.unique(np.concatenate([from_start, size - 1 - from_start]))
+    width = -(-size // (max_points // 2))
+    stretches = np.pad(values, (0, -size % width), mode="edge").reshape(-1, width)
+    missing = np.isnan(stretches)
+    lowest, highest = np.where(missing, np.inf, stretches).argmin(1), np.where(missing, -np.inf, stretches).argmax(1)
+    starts = width * np.arange(len(stretches))
+    breaks = (starts + missing.argmax(1))[missing.any(1)]
+    return np.unique(np.minimum(np.concatenate([starts + lowest, starts + highest, breaks, [0, size]]), size - 1))

@@ -1,0 +1,110 @@
+"""How a result reads, apart from any output format. All strings here are plain text; renderers escape them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import singledispatch
+from importlib import import_module
+from typing import Any, Literal
+
+from pathsure.data.result import Result
+
+Status = Literal["bad", "unsure", "good", "info"]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Labelled figures."""
+
+    items: Mapping[str, str]
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells made by `show.words` sort by value. Long tables are cut, so `rows` may be lazy if `total` is given."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Iterable[Sequence[str]]
+    total: int | None = None
+    page_only: bool = False
+
+
+@dataclass(frozen=True)
+class Series:
+    """`low` and `high` draw a band around a line, and whiskers otherwise. NaN breaks a line."""
+
+    name: str
+    x: Any
+    y: Any
+    style: Literal["line", "steps", "points", "line+points", "bars"] = "line"
+    low: Any = None
+    high: Any = None
+    labels: Sequence[str] | None = None  # shown on hovering over a point
+    panel: int = 0
+    muted: bool = False  # thin and grey, for background
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`time` takes seconds since 1970, and `percent` takes fractions."""
+
+    label: str
+    scale: Literal["linear", "log", "time", "percent", "category", "hidden"] = "linear"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Several `y` axes make panels that zoom together. Long series are thinned, keeping their extremes."""
+
+    title: str
+    x: Axis
+    y: Axis | Sequence[Axis]
+    series: Sequence[Series]
+    shaded: Sequence[tuple[float, float]] = ()  # stretches of x
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """An SVG picture from a Jinja template in show/templates, which escapes `values`."""
+
+    title: str
+    template: str
+    values: Mapping[str, Any]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class View:
+    """`answer` is one plain sentence; `advice` says what to measure next. A string block is a paragraph."""
+
+    title: str
+    answer: str
+    blocks: Iterable["Block"] = ()
+    status: Status = "info"
+    advice: str = ""
+    notes: Sequence[str] = ()  # a result's own notes are added by `view_of`
+    page_only: bool = False  # as a block of another view: folded on the page, and absent from the terminal
+
+
+Block = str | Facts | Table | Chart | Drawing | View
+
+
+@singledispatch
+def describe(result: Result) -> View:
+    """Modules in show/views register a function here for each result type."""
+    raise TypeError(f"{type(result).__name__} has no view")
+
+
+def view_of(result: Result) -> View:
+    """The view of `result`, from the module of show/views that is named after the result's subject."""
+    import_module(f"pathsure.show.views.{subject_of(result)}")
+    view = describe(result)
+    return View(**{**vars(view), "notes": tuple(dict.fromkeys((*view.notes, *result.notes)))})
+
+
+def subject_of(result: Result) -> str:
+    """`loss` for a result in pathsure.subjects.loss; likewise in pathsure.processes; else the layer's name."""
+    _, layer, *rest = type(result).__module__.split(".")
+    return rest[0] if layer in {"subjects", "processes"} else layer

@@ -1,0 +1,1 @@
+"""Pure functions from containers to frozen results."""

@@ -1,0 +1,28 @@
+"""The result of a report: other results, and the files that gave none."""
+
+from pathsure.data.result import Record, Result, Rows
+
+
+class Section(Record):
+    kind: str
+    inputs: tuple[str, ...]
+    answer: str
+    result: Result
+
+
+class Skipped(Record):
+    input: str
+    reason: str
+
+
+class Report(Result):
+    sections: tuple[Section, ...]
+    skipped: tuple[Skipped, ...]
+
+    table = "summary"
+
+    @property
+    def summary(self) -> Rows:
+        """A row for each section, without the results, whose fields differ."""
+        names = ("kind", "inputs", "answer")
+        return Rows(**{name: [getattr(section, name) for section in self.sections] for name in names})

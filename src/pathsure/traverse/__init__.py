@@ -1,0 +1,1 @@
+"""Graph kernels that several subjects share."""
