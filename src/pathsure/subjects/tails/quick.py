@@ -1,0 +1,44 @@
+"""A tail fit in a few hundredths of a second, for summaries that hold many."""
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.result import Record
+from pathsure.data.values import Values
+from pathsure.errors import PathsureError
+from pathsure.subjects.tails.fit import fit_tail
+from pathsure.subjects.tails.result import Finding
+
+QUICK_RESAMPLES = 200
+
+
+class QuickFit(Record):
+    """The headline of `Tails`. `finding` is a phrase for a table cell, and `verdict` a sentence."""
+
+    n: int
+    finding: Finding
+    verdict: str
+    xmin: float | None = None
+    tail_size: int | None = None
+    alpha: Estimate | None = None
+    p_value: float | None = None
+
+
+def quick_fit(
+    values: np.ndarray, *, rng: np.random.Generator, confidence: float = 0.95, discrete: bool = True
+) -> QuickFit:
+    """Fit the positive values. Where they have no tail, the verdict says why and there is no exponent."""
+    sample = Values.of(values)
+    try:
+        fit = fit_tail(sample, rng=rng, confidence=confidence, resamples=QUICK_RESAMPLES, discrete=discrete)
+    except PathsureError as error:
+        return QuickFit(n=sample.size, finding="too few", verdict=f"Nothing to fit: {error}.")
+    return QuickFit(
+        n=fit.n,
+        finding=fit.finding,
+        verdict=fit.verdict,
+        xmin=fit.xmin,
+        tail_size=fit.tail_size,
+        alpha=fit.alpha,
+        p_value=fit.p_value,
+    )
