@@ -1,5 +1,110 @@
-"""Rows of the reader table."""
+"""Rows of the reader table for traceroute, mtr, BGP and plain paths."""
 
-from pathsure.readers.format import Format
+import re
+from collections.abc import Callable
 
-FORMATS: tuple[Format, ...] = ()
+from pathsure.readers.format import Format, Match
+from pathsure.readers.source import Source
+
+# Every format with a signature shows it well within this many characters.
+_NEAR = 16_384
+# TABLE_DUMP, TABLE_DUMP_V2, BGP4MP and BGP4MP_ET, with their highest subtypes (RFC 6396, RFC 8050).
+_MRT_SUBTYPES = {12: 2, 13: 12, 16: 11, 17: 11}
+
+TRACE_OPENING = (
+    r"(?:(?:tcp|paris-)?traceroute6?(?: from (?P<before>\S+))? to|tracing (?:the )?(?:route|path) to"
+    r"|routenverfolgung zu|traza a(?: la direcci\S+)?|d\S+termination de l\S+raire vers|rastreando a rota para"
+    r"|traccia instradamento verso|трассировка маршрута к)\s"
+)
+_HOP_LINE = r"[ \t]*\d{1,2}(?:[ \t][^\n,;=]{0,300}?\d ?(?:ms|msec|мс)\b|:  +\S+ .{0,300}?\dms)"
+MTR_HEADER = r"^[ \t]*(?:HOST:[ \t]*(?P<source>\S*?)|Host)[ \t]*(?P<columns>(?:Loss%|Snt|Drop|Rcv)[ \t].*)$"
+WINMTR_HEADER = r"Host\W{1,99}%\W+Sent\W+Recv"
+DUMP_HEADER = r"^(traceroute|tracelb) from (\S+) to (\S+) *\n +(?:list id|user-id|start)"
+
+
+def _sure(pattern: str) -> Callable[[Source], Match]:
+    return lambda source: Match.SURE if re.search(pattern, source.head[:_NEAR], re.MULTILINE) else Match.NO
+
+
+def _sure_json(pattern: str) -> Callable[[Source], Match]:
+    def recognise(source: Source) -> Match:
+        head = source.head.lstrip()
+        return Match.SURE if head[:1] in ("[", "{") and re.search(pattern, head) else Match.NO
+
+    return recognise
+
+
+def _traceroute(source: Source) -> Match:
+    head = source.head[:_NEAR]
+    if re.search(rf"(?im)^[ \t]*{TRACE_OPENING}", head):
+        return Match.SURE
+    hop_lines = [line for line in head.splitlines()[:40] if re.match(_HOP_LINE, line)]
+    # A numbered list of delays has no address, and a ping's line no hop.
+    named = [line for line in hop_lines if re.search(r"\d\.\d+\.\d|:[0-9a-f]*:[0-9a-f]+:|::|[a-z]\.[a-z]", line)]
+    return Match.LIKELY if named and "bytes from" not in head else Match.NO
+
+
+def _mtr_raw(source: Source) -> Match:
+    lines = [line for line in source.head[:2000].splitlines()[:-1] if line.strip()]
+    fitting = [line for line in lines if re.fullmatch(r"[xp] \d+ \d+(?: \d+)? *|[hd] \d+ \S+ *|m \d+ .*", line)]
+    return Match.SURE if len(fitting) > 0.8 * len(lines) and any(line[0] == "h" for line in fitting) else Match.NO
+
+
+def _warts(source: Source) -> Match:
+    return Match.SURE if source.head_bytes.startswith(b"\x12\x05\x00") else Match.NO
+
+
+def _mrt(source: Source) -> Match:
+    kind, subtype, length = (int.from_bytes(source.head_bytes[start:end]) for start, end in ((4, 6), (6, 8), (8, 12)))
+    return Match.SURE if subtype <= _MRT_SUBTYPES.get(kind, -1) and 0 < length < 1 << 24 else Match.NO
+
+
+def _paths(source: Source) -> Match:
+    """Likely where the lines cannot be a list of links: they differ in length, or hold silent hops or only names."""
+    lines = [line for line in source.head[:_NEAR].splitlines()[:200] if line.strip() and line[0] not in "#%"]
+    lines = lines[:-1] if len(lines) > 20 else lines
+    barred = any("|" in line for line in lines)
+    rows = [[cell.strip() for cell in line.split("|")] if barred else line.split() for line in lines]
+    if max(map(len, rows), default=0) < 2 or source.head.lstrip()[:1] in "[{<":
+        return Match.NO
+    if not barred and any(re.search(r'[,;="]', line) for line in lines):
+        return Match.NO
+    long = [row for row in rows if len(row) > 2]
+    numbers = any(re.fullmatch(r"-?\d*\.\d+(?:[eE][-+]?\d+)?|-\d+", cell) for row in long for cell in row)
+    # Words alone may be prose, or the names of files.
+    nodes = barred or sum(bool(re.search(r"[\d*]|^\w$", cell)) for row in long for cell in row) > 2 * len(long)
+    if numbers or not nodes or 2 * len(long) < len(rows):
+        return Match.POSSIBLE
+    widths = {len(row) for row in rows[1:] or rows}
+    named_third = sum(not re.fullmatch(r"[\d\s:TZ+-]*", row[2]) for row in long)
+    marked = (len(widths) > 1 and max(widths) > 3) or 2 * named_third > len(rows) or any("*" in row for row in rows)
+    return Match.LIKELY if marked else Match.POSSIBLE
+
+
+def _row(name: str, recognise: Callable[[Source], Match], reader: str) -> Format:
+    return Format(name, "traces", recognise, f"{__name__}.{reader}")
+
+
+FORMATS = (
+    _row("warts", _warts, "warts:read"),
+    _row("mrt", _mrt, "bgp:read_mrt"),
+    _row(
+        "atlas-traceroute",
+        _sure_json(r'"type":\s*"traceroute"|"result":\s*(?:"traceroute to|\[\s*\{\s*"(?:hop|result)":)'),
+        "atlas:read",
+    ),
+    _row("scamper-trace", _sure_json(r'"type":\s*"trace(?:lb)?"(?s:.*)"(?:hops|nodes|hop_count)":'), "scamper:read"),
+    _row("perfsonar", _sure_json(r'"val":\s*\[\s*\{[^\]]{0,999}?"ttl"|"paths":\s*\[\s*\[\s*\{'), "perfsonar:read"),
+    _row("mtr-json", _sure_json(r'"hubs":|"losspercent":'), "mtr:read_json"),
+    _row("jc", _sure_json(r'"hops":\s*\[\s*\{\s*"(?:hop":\s*\d+,\s*"probes|ttl":\s*\d+,\s*"guess)"'), "jc:read"),
+    _row("mtr-csv", _sure(r"(?i)Mtr_Version\W+Start_Time|^\W?MTR\.\d[^,;\n]*[,;]\d+[,;]"), "mtr:read_csv"),
+    _row("mtr", _sure(MTR_HEADER), "mtr:read_text"),
+    _row("winmtr", _sure(WINMTR_HEADER), "mtr:read_text"),
+    _row("mtr-raw", _mtr_raw, "mtr_raw:read"),
+    _row("wartsdump", _sure(DUMP_HEADER), "scamper:read_dump"),
+    _row("rtrack", _sure(r"^Target: \S+.*\n\s*(?:TTL: \d+|Unreachable)"), "rtrack:read"),
+    _row("bgpdump", _sure(r"^(?:TABLE_DUMP|BGP4MP)\w*\|[^|\n]+\|(?:[ABW]|STATE)\|"), "bgp:read_bgpdump"),
+    _row("traceroute", _traceroute, "traceroute:read"),
+    _row("tracert", lambda source: Match.NO, "traceroute:read"),
+    _row("paths", _paths, "paths:read"),
+)

@@ -1,0 +1,41 @@
+"""Traces from files or from memory, as one campaign."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pathsure.api.reading import read_all
+from pathsure.data.traces import Traces
+from pathsure.errors import InputError, UsageError
+from pathsure.readers.source import Locations, is_location
+from pathsure.readers.traces.join import join_traces
+
+TraceData = Locations | Traces | Iterable[Traces] | Iterable[Iterable[Any]]
+
+
+def load_traces(
+    data: TraceData,
+    input_format: str | None = None,
+    *,
+    source_from: str | None = None,
+    repeats: bool = False,
+    timezone: str | None = None,
+) -> Traces:
+    """From files or folders, from `Traces`, or from paths given as lists of nodes. See `join_traces` for the rest."""
+    if is_location(data):
+        found, notes = read_all(data, ["traces"], input_format, timezone=timezone)
+        pings = [source.name for source, held in found if not isinstance(held, Traces)]
+        if len(pings) == len(found):
+            raise InputError(pings[0], "holds pings, and this needs traces")
+        notes += [f"Left out {name}: it holds pings." for name in pings]
+        parts = [held for _, held in found if isinstance(held, Traces)]
+        return join_traces(parts, source_from, repeats=repeats).noting(*notes)
+    if input_format is not None:
+        raise UsageError("input_format applies only to files")
+    items: list[Any] = [data] if isinstance(data, Traces) else list(data)  # type: ignore[arg-type]
+    if not all(isinstance(item, Traces) for item in items):
+        if not all(isinstance(item, Iterable) and not isinstance(item, str | bytes) for item in items):
+            raise UsageError("give files, Traces, or a list of paths that are each a list of nodes")
+        items = [Traces.from_paths(items)]
+    if not sum(map(len, items)):
+        raise UsageError("there are no traces")
+    return join_traces(items, source_from, repeats=repeats)

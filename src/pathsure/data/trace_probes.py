@@ -1,0 +1,110 @@
+"""The probes of a trace that were sent far enough to reach its target.
+
+A traceroute goes on until the target answers, so its last hop flatters the target. The fair sample is the hop at
+which the target stands, as the other traces that took the same way show.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from pathsure.data.probes import ANSWERED, LOST, UNKNOWN, Clock, Probes
+from pathsure.data.traces import HopTotals, Traces, offsets_of, ranks_within
+from pathsure.errors import InputError
+
+_MOST_PROBES = 50_000_000
+_LIMITED = "Hosts often limit their replies to traceroute, so a target may seem to lose more than ping would show."
+_NEVER = "A target that never answers traceroute may be filtering it, so its probes count as unknown, not as lost."
+_TOTALS = (
+    "mtr's totals keep neither the order of probes nor their delays: the losses of each run are taken to have come "
+    "together, and `pathsure hops` gives the mean delay. `mtr --raw` keeps every probe."
+)
+
+
+def target_hops(pair: Traces) -> np.ndarray:
+    """For each trace of one source and target, the hop at which the target should have answered; 0 if none was sent."""
+    hops, nodes, target = pair.hop.tolist(), pair.node.tolist(), int(pair.target[0])
+    ends = []
+    for start, stop in zip(pair.offsets[:-1].tolist(), pair.offsets[1:].tolist(), strict=True):
+        arrival = nodes.index(target, start, stop) if target >= 0 and target in nodes[start:stop] else stop
+        arrived = hops[arrival] if arrival < stop else 0
+        routers = (row for row in range(arrival - 1, start - 1, -1) if nodes[row] >= 0 and hops[row] != arrived)
+        row = next(routers, None)
+        ends.append((-1, 0, arrived) if row is None else (nodes[row], hops[row], arrived))
+    onward: dict[int, Counter[int]] = defaultdict(Counter)
+    for router, hop, arrived in ends:
+        if arrived:
+            onward[router][arrived - hop] += 1
+    if not onward:
+        return np.zeros(len(pair), np.int64)
+    usual = _commonest(Counter(arrived for _, _, arrived in ends if arrived))
+    # A router that is seldom the last to answer is not next to the target: the probes after it were lost.
+    arrivals = sum(arrived > 0 for _, _, arrived in ends)
+    remaining = {router: _commonest(counts) for router, counts in onward.items()}
+    chosen = np.zeros(len(pair), np.int64)
+    for trace, (router, hop, arrived) in enumerate(ends):
+        seldom = router not in remaining or (remaining[router] > 1 and 5 * onward[router].total() < arrivals)
+        expected = max(hop + 1, usual) if seldom else hop + remaining[router]
+        probed = (sent for sent in hops[pair.offsets[trace] : pair.offsets[trace + 1]] if sent >= expected)
+        chosen[trace] = min(next(probed, arrived), arrived or np.iinfo(np.int16).max)
+    return chosen
+
+
+def _commonest(counts: Counter[int]) -> int:
+    return min(counts, key=lambda value: (-counts[value], value))
+
+
+def clock_of(traces: Traces) -> tuple[Clock, np.ndarray]:
+    """The traces' times or, unless all have one, their order. Times before 1973 count from the first trace."""
+    if np.isnan(traces.time).any():
+        return "order", np.arange(len(traces), dtype=float)
+    return "wall" if traces.time.max(initial=0) > 1e8 else "elapsed", traces.time
+
+
+def probes_of(name: str, pair: Traces, trace: np.ndarray, status: np.ndarray, rtt_ms: np.ndarray) -> Probes:
+    """Probes from the trace that each belongs to. Each trace is one run, whose probes share its time."""
+    clock, times = clock_of(pair)
+    time = np.arange(len(trace), dtype=float) if clock == "order" else times[trace]
+    several = len(trace) > len(np.unique(trace))
+    delays = np.round(rtt_ms.astype(np.float64), 4)
+    return Probes(name, time, status.astype(np.int8), delays, clock, trace if several else None)
+
+
+def to_probes(traces: Traces) -> list[Probes]:
+    if traces.kind == "bgp":
+        return []
+    return [target_probes(name, traces.take(chosen)) for name, chosen in traces.pairs().items()]
+
+
+def target_probes(name: str, pair: Traces) -> Probes:
+    if any(totals is not None for totals in pair.totals):
+        return _from_totals(name, pair)
+    hops, trace = target_hops(pair), pair.trace_of_rows()
+    rows = np.flatnonzero((pair.hop == hops[trace]) & ((pair.node < 0) | (pair.node == pair.target[0])))
+    # A trace that sent no probe that far counts once: as lost if a router refused it on the way, else as unknown.
+    short = np.setdiff1d(np.arange(len(pair)), trace[rows])
+    refused = pair.refused[short] & pair.reached.any()
+    order = np.argsort(owner := np.concatenate([trace[rows], short]), kind="stable")
+    status = np.concatenate([np.where(pair.node[rows] < 0, LOST, ANSWERED), np.where(refused, LOST, UNKNOWN)])
+    rtt_ms = np.concatenate([pair.rtt_ms[rows], np.full(len(short), np.nan)])
+    probes = probes_of(name, pair, owner[order], status[order], rtt_ms[order])
+    return replace(probes, notes=(_LIMITED if pair.reached.any() else _NEVER,))
+
+
+def _from_totals(name: str, pair: Traces) -> Probes:
+    """mtr keeps no order, so a run's losses are put together: that order claims the least."""
+    last: list[HopTotals | None] = [
+        totals[-1] if totals and reached else None for totals, reached in zip(pair.totals, pair.reached, strict=True)
+    ]
+    counts = np.array([(end.sent - end.lost, end.lost, 0) if end else (0, 0, 1) for end in last])
+    if counts.sum() > _MOST_PROBES:
+        raise InputError(name, f"its totals stand for over {_MOST_PROBES:,} probes")
+    status = np.repeat(np.tile([ANSWERED, LOST, UNKNOWN], len(pair)), counts.ravel()).astype(np.int8)
+    run = np.repeat(np.arange(len(pair)), counts.sum(axis=1))
+    clock, times = clock_of(pair)
+    # mtr sends one probe a second unless told otherwise.
+    time = np.arange(len(run), dtype=float)
+    if clock != "order":
+        time = np.maximum.accumulate(times[run] + ranks_within(offsets_of(counts.sum(axis=1))))
+    return Probes(name, time, status, np.full(len(run), np.nan), clock, run, notes=(_TOTALS,))

@@ -1,0 +1,210 @@
+"""mtr's report, screen, JSON and CSV outputs, and WinMTR's table."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pathsure.data.traces import HopTotals, Traces
+from pathsure.readers.json_records import record_batches
+from pathsure.readers.source import Source
+from pathsure.readers.tabular import read_table
+from pathsure.readers.times import DateOrder
+from pathsure.readers.traces import MTR_HEADER, WINMTR_HEADER
+from pathsure.readers.traces.builder import Reply, TraceBuilder, note_cut, trace_reader
+from pathsure.readers.traces.stamps import stamp_times
+
+# Each quantity's names in the several outputs, in lower case and without punctuation.
+_COLUMNS = {
+    "loss": ("loss", "losspercent"),
+    "sent": ("snt", "sent"),
+    "lost": ("drop",),
+    "answered": ("rcv", "recv", "received"),
+    "mean": ("avg", "avrg"),
+    "best": ("best",),
+    "worst": ("wrst", "worst"),
+    "stdev": ("stdev", "stddev"),
+}
+_OLD_CSV_HEADER = b"Mtr_Version,Start_Time,Status,Host,Hop,Ip,Loss%,Snt,Blank,Last,Avg,Best,Wrst,StDev\n"
+_NO_ANSWER = re.compile(r"\?\?\?|\(waiting for reply\)|\(no route to host\)|no response from host|.*timed out.*", re.I)
+_HEADER = re.compile(MTR_HEADER)
+_SCREEN_TITLE = re.compile(r"\s*(\S+) \([0-9a-f.:]+\)(?: -> (\S+)(?: \(([0-9a-f.:]+)\))?)?\s+(.*\d:\d\d.*)")
+_HOP = re.compile(r"\s*(\d+)\.(?:\|--|\s)\s*(.*)")
+_NUMBERS = re.compile(r"\d+(?:[.,]\d*)?%?|-?nan")
+_HOST = re.compile(r"(?:[|`\s-]*)(?:\[?AS[\d?]+\]?\s+)?([^\s(]+)(?:\s+\(([0-9a-fA-F.:]+)(\))?)?")
+_WINMTR_HEADER = re.compile(WINMTR_HEADER)
+_WINMTR_ROW = re.compile(r"\s*\|\s*(.*?)\s+-\s*(\d+)((?:\s*\|\s*\d+){6})")
+
+
+class Report:
+    """One run of mtr: the totals and the addresses of each hop."""
+
+    def __init__(self, source: str | None = None, target: str | None = None, stamp: str = "") -> None:
+        self.source, self.target, self.stamp = source, target, stamp
+        self.totals: list[HopTotals] = []
+        self.replies: list[Reply] = []
+        self.hostnames: dict[str, str] = {}
+
+    def add_hop(self, hop: int, host: str, cells: Mapping[str, Any]) -> None:
+        named = {re.sub(r"\W", "", name.lower()): cell for name, cell in cells.items()}
+        value = {
+            quantity: next((_number(named[name]) for name in names if name in named), math.nan)
+            for quantity, names in _COLUMNS.items()
+        }
+        sent, lost = _counts(hop, value)
+        delays = (value[name] if lost < sent else math.nan for name in ("mean", "best", "worst", "stdev"))
+        self.totals.append(HopTotals(hop, sent, lost, *delays))
+        self.add_address(hop, host)
+
+    def add_address(self, hop: int, host: str) -> None:
+        address = None
+        if not _NO_ANSWER.search(host) and (found := _HOST.match(re.sub(r"^AS\?\?\?\s+", "", host))):
+            address = found[2] if found[3] else found[1]
+            if address != found[1]:
+                self.hostnames[address] = found[1]
+        self.replies.append((hop, address, math.nan))
+
+    def add_to(self, builder: TraceBuilder, time: float) -> None:
+        """mtr stops at the target, so whatever answers at the last hop is the target, under whichever name."""
+        last = next(address for hop, address, _ in self.replies if hop == self.replies[-1][0])
+        builder.hostnames.update(self.hostnames)
+        target = last or self.target
+        if last and self.target and _is_address(last) and _is_address(self.target):
+            target = self.target
+        builder.add(self.source, target, self.replies, time=time, totals=tuple(self.totals))
+
+
+@trace_reader
+def read_text(source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None) -> Traces:
+    return _traces(source, _text_reports(source), timezone, date_order)
+
+
+@trace_reader
+def read_json(source: Source) -> Traces:
+    return _traces(source, (_json_report(record) for batch in record_batches(source, dict) for record in batch))
+
+
+@trace_reader
+def read_csv(source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None) -> Traces:
+    return _traces(source, _csv_reports(source), timezone, date_order)
+
+
+def _traces(
+    source: Source, found: Iterable[Report], timezone: str | None = None, date_order: DateOrder | None = None
+) -> Traces:
+    builder, reports = TraceBuilder(source.name), [report for report in found if report.replies]
+    times = stamp_times(source, [report.stamp for report in reports], timezone, date_order)
+    for report, time in zip(reports, times.tolist(), strict=True):
+        report.add_to(builder, time)
+    return builder.finish()
+
+
+def _is_address(name: str) -> bool:
+    return ":" in name or name.replace(".", "").isdigit()
+
+
+def _number(cell: Any) -> float:
+    return float(str(cell).strip("% ").replace(",", ".") or "nan")
+
+
+def _counts(hop: int, value: Mapping[str, float]) -> tuple[int, int]:
+    """Probes sent and lost. On screen, the last one sent may still be on its way, and then counts as neither."""
+    sent, share = value["sent"], value["loss"] / 100
+    if math.isnan(sent):
+        sent = value["lost"] + value["answered"]
+    lost = value["lost"] if not math.isnan(value["lost"]) else sent - value["answered"]
+    if math.isnan(sent) or (math.isnan(lost) and math.isnan(share)):
+        raise ValueError(f"hop {hop} does not say how many probes were sent and lost; keep mtr's Snt and Loss% columns")
+    if math.isnan(lost):
+        if (
+            abs(round(share * sent) - share * sent)
+            > 0.0006 * sent
+            > abs(round(share * (sent - 1)) - share * (sent - 1))
+        ):
+            sent -= 1
+        lost = round(share * sent)
+    if not 0 <= lost <= sent < 2**53:
+        raise ValueError(f"hop {hop} has {lost:g} of {sent:g} probes lost")
+    return int(sent), int(lost)
+
+
+def _text_reports(source: Source) -> Iterator[Report]:
+    """From `mtr --report`, from a copy of mtr's screen, or from WinMTR."""
+    report, columns, hop = Report(), [], 0
+    for line in source.text().splitlines():
+        title, header = _SCREEN_TITLE.match(line), _HEADER.match(line)
+        if report.replies and (title or header or line.startswith("Start:") or _WINMTR_HEADER.search(line)):
+            yield report
+            report, hop = Report(), 0
+        if title:
+            report = Report(title[1], title[3] or title[2], title[4])
+        elif line.startswith("Start:"):
+            report.stamp = line.removeprefix("Start:")
+        elif header:
+            report.source, columns = header["source"] or report.source, header["columns"].split()
+        elif row := _WINMTR_ROW.match(line):
+            cells = dict(zip(("sent", "recv", "best", "avrg", "wrst"), re.findall(r"\d+", row[3]), strict=False))
+            report.add_hop(len(report.totals) + 1, row[1], cells)
+        elif columns and (row := _HOP.match(line)):
+            hop = _add_row(report, int(row[1]), row[2], columns)
+            if not hop:
+                note_cut(source)
+        elif hop and line[:1].isspace() and line.strip() and not re.search(r"MPLS|Packets\s+Pings|My trace", line):
+            report.add_address(hop, line.strip())
+        else:
+            hop = 0
+    if report.replies:
+        yield report
+
+
+def _add_row(report: Report, hop: int, rest: str, columns: list[str]) -> int:
+    """Add a hop's line, and return its number; 0 if the line is cut short."""
+    host, *cells = rest.rsplit(None, len(columns)) or [""]
+    if len(cells) == len(columns) and all(map(_NUMBERS.fullmatch, cells)):
+        report.add_hop(hop, host, dict(zip(columns, cells, strict=True)))
+    elif _NO_ANSWER.fullmatch(re.sub(r"^AS\S+\s+", "", rest.strip())):
+        report.add_address(hop, "???")
+    else:
+        return 0
+    return hop
+
+
+def _csv_reports(source: Source) -> Iterator[Report]:
+    """Versions before 0.87 print no header. Later ones print it with each run, and leave its ninth name blank."""
+    data = source.data()
+    headers = list(re.finditer(rb"(?im)^\W*Mtr_Version.*\n", data))
+    if not headers:
+        data = _OLD_CSV_HEADER.replace(b",", b";" if b";" in data else b",") + data
+    elif len(headers) > 1:
+        data = data[: headers[0].end()] + data[headers[0].end() :].replace(headers[0][0], b"\n")
+    table = read_table(source.name, data, known=("Mtr_Version", "Hop"), text=("Host", "Ip", "Start_Time"))
+    hops = table.numbers(table.require("Hop"))
+    stamps, targets, hosts = (table.texts(table.require(name)) for name in ("Start_Time", "Host", "Ip"))
+    found = {names[0]: table.find(*names) for names in _COLUMNS.values()}
+    units = {"%": 1.0, "ms": 1.0}
+    columns = {name: table.numbers(column, units=units) for name, column in found.items() if column is not None}
+    report, last = Report(), math.inf
+    for row, hop in enumerate(hops.tolist()):
+        if hop < last or targets[row] != report.target or (hop == last and stamps[row] != report.stamp):
+            yield report
+            report, last = Report(None, targets[row], stamps[row]), 0
+        try:
+            if hop == last and hosts[row] not in [address for _, address, _ in report.replies]:
+                report.add_address(int(hop), hosts[row])
+            elif hop != last:
+                report.add_hop(int(hop), hosts[row], {name: column[row] for name, column in columns.items()})
+        except ValueError as error:
+            raise table.error(row, str(error)) from error
+        last = hop
+    yield report
+
+
+def _json_report(record: Mapping[str, Any]) -> Report:
+    """From `mtr --json` of any version, whether its numbers are numbers or strings."""
+    body = record.get("report", record)
+    run = body.get("mtr", body)
+    report = Report(run.get("src"), run.get("dst"))
+    for number, hub in enumerate(body.get("hubs") or body.get("hops") or (), 1):
+        hop = int(hub.get("count") or hub.get("hop") or number)
+        report.add_hop(hop, str(hub.get("ipaddr") or hub.get("host") or "???"), hub)
+    return report

@@ -1,0 +1,31 @@
+"""Plain paths: one a line, from source to target, with `|` or else white space between the nodes."""
+
+import polars as pl
+
+from pathsure.data.addresses import canonical
+from pathsure.data.traces import Traces, offsets_of
+from pathsure.readers.source import Source
+from pathsure.readers.traces.builder import trace_reader
+from pathsure.readers.traces.numbering import lines_of, numbered
+
+
+@trace_reader
+def read(source: Source) -> Traces:
+    parts, barred = [], False
+    for block in source.blocks():
+        lines = lines_of(block)
+        comments = lines.str.starts_with("#") & ~lines.str.contains("|", literal=True)
+        lines = lines.filter(~comments)
+        barred = barred or lines.str.contains("|", literal=True).any()
+        parts.append(_paths(lines, barred, spaced=any(gap in block for gap in (b"  ", b"\t"))))
+    return Traces.join(parts or [Traces.from_paths([])]).renamed(canonical)
+
+
+def _paths(lines: pl.Series, barred: bool, spaced: bool) -> Traces:
+    if barred:
+        cells = lines.str.strip_chars("| \t").str.split("|")
+    else:
+        cells = (lines.str.replace_all(r"[ \t]+", " ") if spaced else lines).str.split(" ")
+    nodes = cells.explode().str.strip_chars() if barred else cells.explode()
+    names, numbers = numbered(pl.select(pl.when((nodes != "*") & (nodes != "")).then(nodes)).to_series())
+    return Traces.from_routes(names, offsets_of(cells.list.len().to_numpy()), numbers if len(lines) else numbers[:0])
