@@ -1,0 +1,1 @@
+"""Delay: its statistics with intervals that respect correlation, and its level changes."""

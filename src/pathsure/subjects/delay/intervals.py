@@ -1,0 +1,83 @@
+"""Intervals for the mean and the quantiles of a correlated, skewed series that is never negative.
+
+A run that happens to miss the long excursions looks both low and steady. So both intervals reach further on the
+side of the tail than the run's own variance would suggest.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from pathsure.data.estimate import Estimate
+from pathsure.subjects.delay.worth import Appraisal, Worth, centred_sums, even_starts
+
+FEWEST_SAMPLES = 10  # fewer show neither their correlation nor their tail
+SKEW_BLOCKS = 32
+WIDE_TAIL = 0.25  # a share that any run visits often enough to show how long excursions last
+
+
+def mean_interval(series: np.ndarray, appraise: Appraisal, confidence: float) -> Estimate:
+    """Student's interval, with its upper arm stretched by the skewness of the mean."""
+    mean = float(series.mean())
+    if len(series) < FEWEST_SAMPLES:
+        return Estimate(mean, None, None)
+    worth, deviations = appraise(series), series - mean
+    student = worth.student(confidence)
+    arm = student * math.sqrt(np.einsum("i,i", deviations, deviations) / (len(series) - 1) / worth.samples)
+    skewness = max(
+        0.0,
+        _skewness_of_sum(deviations) * math.sqrt(len(series) / worth.samples),
+        _skewness_of_sum(centred_sums(series, even_starts(len(series), SKEW_BLOCKS))),
+    )
+    stretch = math.exp(skewness * student) if skewness * student < 10 else math.inf
+    return Estimate(mean, max(0.0, mean - arm), mean + arm * stretch)
+
+
+def quantile_interval(
+    series: np.ndarray, ordered: np.ndarray, level: float, appraise: Appraisal, confidence: float
+) -> Estimate:
+    """Woodruff's interval: one for the share of samples beyond the quantile, read off the sorted series."""
+    size = len(series)
+    value = quantile(ordered, level)
+    if size < FEWEST_SAMPLES:
+        return Estimate(value, None, None)
+    tail = min(level, 1 - level)
+    worth = appraise(_beyond(series, ordered, value))
+    inner = outer = _discounted(worth, confidence)
+    if tail < WIDE_TAIL:
+        wide = appraise(_beyond(series, ordered, quantile(ordered, WIDE_TAIL if level < 0.5 else 1 - WIDE_TAIL)))
+        outer = min(inner, _discounted(wide, confidence))
+        worth = min(worth, wide, key=lambda candidate: candidate.samples)
+    # Up to twice the variance in the far tail of a correlated series; no more than usual for independent samples.
+    outer /= 1 + (1 - 2 * tail) * (1 - worth.samples / size)
+    below, above = (outer, inner) if level < 0.5 else (inner, outer)
+    miss = (1 - confidence) / 2
+    low = math.floor(size * betaincinv(below * level, below * (1 - level) + 1, miss) + 0.5) - 1
+    high = size - math.floor(size * betaincinv(above * (1 - level), above * level + 1, miss) + 0.5)
+    return Estimate(
+        value, min(value, ordered[low]) if low >= 0 else None, max(value, ordered[high]) if high < size else None
+    )
+
+
+def quantile(ordered: np.ndarray, level: float) -> float:
+    """As `numpy.quantile`, of a series that is already sorted."""
+    place = level * (len(ordered) - 1)
+    below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return float(below + (above - below) * (place % 1))
+
+
+def _beyond(series: np.ndarray, ordered: np.ndarray, value: float) -> np.ndarray:
+    """Which samples exceed the value; where it is the greatest, as with a coarse clock, which reach it."""
+    return series > value if value < ordered[-1] else series >= value
+
+
+def _discounted(worth: Worth, confidence: float) -> float:
+    """Fewer samples, so that a normal interval comes out as wide as Student's (Korn and Graubard)."""
+    return worth.samples * float(ndtri((1 + confidence) / 2) / worth.student(confidence)) ** 2
+
+
+def _skewness_of_sum(deviations: np.ndarray) -> float:
+    squares = deviations * deviations
+    total = float(squares.sum())
+    return float(np.einsum("i,i", squares, deviations)) / total**1.5 if total > 1e-18 else 0.0

@@ -1,0 +1,74 @@
+"""The delay statistics of one path, in the long run and while measured."""
+
+import math
+from functools import cached_property, partial
+from typing import Literal
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.probes import Probes
+from pathsure.stats.trains import train_starts
+from pathsure.subjects.delay.intervals import mean_interval, quantile_interval
+from pathsure.subjects.delay.worth import Appraisal, Worth, cluster_worth, independent_worth, long_run_worth
+
+# A number is a quantile's level, strictly between 0 and 1.
+Statistic = Literal["mean", "jitter"] | float
+
+FEWEST_TRAINS = 10  # with fewer, the time measured is that of the trains, not of the pauses between them
+
+
+class Delays:
+    """The delays of the answered probes. An estimate is `None` where there are none, or only one for jitter."""
+
+    def __init__(self, probes: Probes) -> None:
+        self._probes = probes
+        self.timed = probes.timed()
+        self.values = self.timed.rtt_ms
+
+    def long_run(self, statistic: Statistic, confidence: float) -> Estimate | None:
+        """What the path does if conditions persist."""
+        return self._estimate(statistic, long_run_worth, confidence)
+
+    def period(self, statistic: Statistic, confidence: float) -> Estimate | None:
+        """What the path did while measured, between the probes as well as at them."""
+        starts = self._train_starts
+        if statistic == "jitter":
+            starts = starts[starts < len(self.values) - 1]
+        if len(starts) >= FEWEST_TRAINS:
+            return self._estimate(statistic, partial(cluster_worth, starts=starts), confidence)
+        return self._estimate(statistic, _overlapping_worth if statistic == "jitter" else independent_worth, confidence)
+
+    def _estimate(self, statistic: Statistic, appraise: Appraisal, confidence: float) -> Estimate | None:
+        series = np.abs(np.diff(self.values)) if statistic == "jitter" else self.values
+        if not len(series):
+            return None
+        if isinstance(statistic, str):
+            return mean_interval(series, appraise, confidence)
+        return quantile_interval(series, self._ordered, statistic, appraise, confidence)
+
+    @cached_property
+    def _ordered(self) -> np.ndarray:
+        return np.sort(self.values)
+
+    @cached_property
+    def _train_starts(self) -> np.ndarray:
+        # Trains are found among all probes, since an outage is not a pause.
+        starts = np.unique(np.searchsorted(self.timed.time, self._probes.time[train_starts(self._probes)]))
+        return starts[starts < len(self.values)]
+
+
+def median_change(before: Probes, after: Probes, confidence: float) -> Estimate | None:
+    """The long-run median after, less that before. The arms of the two intervals add in squares (Zou and Donner)."""
+    old, new = (Delays(probes).long_run(0.5, confidence) for probes in (before, after))
+    if old is None or new is None:
+        return None
+    change = new.value - old.value
+    down = math.hypot(new.value - new.ends[0], old.ends[1] - old.value)
+    up = math.hypot(new.ends[1] - new.value, old.value - old.ends[0])
+    return Estimate(change, change - down, change + up)
+
+
+def _overlapping_worth(differences: np.ndarray) -> Worth:
+    """Neighbouring differences share a delay, which at most doubles the variance of their mean."""
+    return Worth(len(differences) / 2, len(differences) / 2)

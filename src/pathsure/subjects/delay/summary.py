@@ -1,0 +1,86 @@
+"""Everything about the delay of one path."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.probes import Probes
+from pathsure.data.result import Record, Result, Rows, detail
+from pathsure.subjects.delay.changes import find_changes
+from pathsure.subjects.delay.intervals import FEWEST_SAMPLES, quantile
+from pathsure.subjects.delay.statistics import Delays
+from pathsure.subjects.delay.worth import long_run_worth
+
+FEW_INDEPENDENT = 20
+
+
+class PathDelay(Record):
+    """Long-run statistics of the answered probes. `changes` has `time`, `before_ms` and `after_ms`."""
+
+    path: str
+    window: str | None = None
+    answered: int
+    min_ms: float | None
+    mean_ms: Estimate | None
+    median_ms: Estimate | None
+    p95_ms: Estimate | None
+    p99_ms: Estimate | None
+    max_ms: float | None
+    jitter_ms: Estimate | None
+    effective_probes: float | None
+    changes: Rows
+    probes: Probes = detail()
+
+    def caveats(self) -> list[str]:
+        """Why an estimate is absent, unbounded or doubtful."""
+        if not self.answered:
+            return ["No probe has a delay, so there is nothing to estimate."]
+        if self.answered < FEWEST_SAMPLES:
+            lone = " Jitter needs two." if self.jitter_ms is None else ""
+            return [f"Fewer than {FEWEST_SAMPLES} delays cannot bound any delay statistic.{lone}"]
+        caveats = []
+        tails = {"median": self.median_ms, "p95": self.p95_ms, "p99": self.p99_ms}
+        if unbounded := [name for name, estimate in tails.items() if estimate and estimate.high is None]:
+            caveats.append(f"Too few independent delays to bound the {' or '.join(unbounded)} from above.")
+        if self.min_ms == self.max_ms:
+            caveats.append("Every delay is the same, so the intervals are only as fine as the log's rounding.")
+        if len(self.changes):
+            caveats.append("Delay changed level, so its long-run figures mix the levels; --from and --to pick out one.")
+        elif self.effective_probes and self.effective_probes < min(FEW_INDEPENDENT, self.answered / 4):
+            caveats.append("Delay drifts about as slowly as the log is long, so its long-run intervals are rough.")
+        return caveats
+
+
+class DelayResult(Result):
+    table = "paths"
+
+    confidence: float
+    paths: tuple[PathDelay, ...]
+
+
+def summarise_delay(probes: Probes, confidence: float = 0.95, window: str | None = None) -> PathDelay:
+    delays = Delays(probes)
+    values = delays.values
+    return PathDelay(
+        path=probes.path,
+        window=window,
+        answered=len(values),
+        min_ms=float(values.min()) if len(values) else None,
+        mean_ms=delays.long_run("mean", confidence),
+        median_ms=delays.long_run(0.5, confidence),
+        p95_ms=delays.long_run(0.95, confidence),
+        p99_ms=delays.long_run(0.99, confidence),
+        max_ms=float(values.max()) if len(values) else None,
+        jitter_ms=delays.long_run("jitter", confidence),
+        effective_probes=float(long_run_worth(values).samples) if len(values) >= FEWEST_SAMPLES else None,
+        changes=_changes(delays.timed),
+        probes=probes,
+    )
+
+
+def _changes(timed: Probes) -> Rows:
+    starts = find_changes(timed.rtt_ms)
+    edges = [0, *starts, len(timed)] if starts else []
+    levels = np.array([quantile(np.sort(timed.rtt_ms[start:end]), 0.5) for start, end in pairwise(edges)])
+    return Rows(time=timed.time[starts], before_ms=levels[:-1], after_ms=levels[1:])

@@ -1,0 +1,89 @@
+"""How many independent samples a correlated series is worth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import stdtrit
+
+BLOCKS = 256
+MOST_WAVES = 24
+FEWEST_WAVES = 3
+SAMPLES_A_WAVE = 6  # independent samples; a faster wave would miss part of the correlation
+
+
+@dataclass(frozen=True)
+class Worth:
+    """The series' mean varies like that of `samples` independent ones; `freedom` says how well that is known."""
+
+    samples: float
+    freedom: float
+
+    def student(self, confidence: float) -> float:
+        """The standard errors on either side of a symmetric interval."""
+        return float(stdtrit(self.freedom, (1 + confidence) / 2))
+
+
+Appraisal = Callable[[np.ndarray], Worth]
+
+
+def long_run_worth(series: np.ndarray) -> Worth:
+    """For the mean of the process behind the series, from the power in its slowest cosine waves.
+
+    It works in the order of the probes, so it needs no clock, and holds for periodic probes, Poisson probes
+    (whose own randomness is part of the series) and trains alike.
+    """
+    size = len(series)
+    sums = centred_sums(series, even_starts(size, BLOCKS))
+    powers = (_waves(len(sums)) @ sums) ** 2
+    spread = _variance(series)
+    waves = min(MOST_WAVES, max(1, (size - 1) // 3))
+    while True:
+        samples = _samples(size, spread, powers[:waves].sum() / waves)
+        slow_enough = max(FEWEST_WAVES, int(samples / SAMPLES_A_WAVE))
+        if slow_enough >= waves:
+            return Worth(samples, waves)
+        waves = slow_enough
+
+
+def independent_worth(series: np.ndarray) -> Worth:
+    """For the mean over the time measured, of which evenly or randomly spread probes are a fair sample."""
+    return Worth(len(series), len(series) - 1)
+
+
+def cluster_worth(series: np.ndarray, starts: np.ndarray) -> Worth:
+    """For the mean over the time measured, when it was sampled in trains that begin at `starts`."""
+    sums = centred_sums(series, starts)
+    clusters = len(starts)
+    return Worth(_samples(len(series), _variance(series), sums @ sums * clusters / (clusters - 1)), clusters - 1)
+
+
+def even_starts(size: int, most_blocks: int) -> np.ndarray:
+    blocks = min(size, most_blocks)
+    return np.arange(blocks) * size // blocks
+
+
+def centred_sums(series: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each block's sum, less what the overall mean would give it."""
+    sums = np.add.reduceat(series, starts, dtype=float)
+    return sums - (np.append(starts[1:], len(series)) - starts) * (sums.sum() / len(series))
+
+
+def _variance(series: np.ndarray) -> float:
+    if series.dtype == bool:
+        share = np.count_nonzero(series) / len(series)
+        return share * (1 - share)
+    return float(series.var())
+
+
+def _samples(size: int, spread: float, variance_of_sum: float) -> float:
+    if spread < 1e-18 or variance_of_sum <= size * spread:
+        return size
+    return max(1.0, float(size**2 * spread / variance_of_sum))
+
+
+@cache
+def _waves(blocks: int) -> np.ndarray:
+    phases = np.outer(np.arange(1, MOST_WAVES + 1), np.arange(blocks) + 0.5)
+    return np.sqrt(2) * np.cos(np.pi * phases / blocks)
