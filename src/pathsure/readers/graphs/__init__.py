@@ -1,5 +1,44 @@
 """Rows of the reader table."""
 
-from pathsure.readers.format import Format
+import re
+from collections.abc import Callable
 
-FORMATS: tuple[Format, ...] = ()
+from pathsure.readers.format import Format, Match
+from pathsure.readers.graphs.form import looks_like_as_rel, looks_like_edges
+from pathsure.readers.source import STORE_MARKER, Source
+
+
+def _saying(pattern: str, match: Match = Match.SURE) -> Callable[[Source], Match]:
+    return lambda source: match if re.search(pattern, source.head) else Match.NO
+
+
+def _is_store(source: Source) -> Match:
+    return Match.SURE if (source.path / STORE_MARKER).is_file() else Match.NO
+
+
+def _is_webgraph(source: Source) -> Match:
+    name = source.plain_name
+    if name.endswith(".graph") and source.path.with_name(name.removesuffix("graph") + "properties").is_file():
+        return Match.SURE
+    return Match.SURE if not source.in_folder and re.search(r"(?m)^graphclass=.*BVGraph", source.head) else Match.NO
+
+
+def _row(name: str, recognise: Callable[[Source], Match], reader: str, kind: str = "graph") -> Format:
+    return Format(name, kind, recognise, f"pathsure.readers.graphs.{reader}")
+
+
+FORMATS: tuple[Format, ...] = (
+    _row("graph-store", _is_store, "store:read"),
+    _row("webgraph", _is_webgraph, "webgraph:read"),
+    _row("graphml", _saying(r"\A\s*<[^\0]*?<?graphml[\s>]"), "graphml:read"),
+    _row("gml", _saying(r"(?im)^[ \t]*graph\s*\["), "gml:read"),
+    _row("matrix-market", _saying(r"(?i)\A\s*%%?MatrixMarket\s+matrix\s+coordinate"), "matrix_market:read"),
+    _row("rocketfuel", _saying(r"(?m)^\d+ @\S+ .*\(\d+\).* -> "), "rocketfuel:read_map"),
+    _row("rocketfuel-weights", _saying(r"\A\s*(\S+,\+[^\s,]+\d \S+\d [\d.]+\s*\n){2}"), "rocketfuel:read_weights"),
+    _row("abilene", _saying(r"\A\s*router\s*\n#name\s|\A\s*# link\(x,y\) link_index"), "abilene:read"),
+    _row("as-rel", looks_like_as_rel, "edges:read_as_rel"),
+    _row("pages", _saying(r"\A\s*\d+[ \t]+\d+\s*\n(\d+[ \t]+\w+://.*\n){2}"), "pages:read_counted"),
+    _row("marked-edges", _saying(r"(?m)(^e \d+ \d+ *\n){3}"), "pages:read_marked"),
+    _row("edges", looks_like_edges, "edges:read"),
+    _row("node-names", _saying(r"\A\s*(.*\n)?((n )?\d+[ \t,]+\w+://.*\n){3}"), "node_table:read", "node-names"),
+)

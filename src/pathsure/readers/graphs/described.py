@@ -1,0 +1,70 @@
+"""A graph from nodes and links that each carry named attributes, as in GML, GraphML, NetworkX and igraph."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pathsure.data.graph import Graph
+from pathsure.data.names import distinct_labels
+
+Attributes = Mapping[str, Any]
+
+_COORDINATES = {"latitude": ("latitude", "lat"), "longitude": ("longitude", "lon", "lng")}
+_LINK_VALUES = {"weight": ("weight", "cost", "metric", "value"), "latency_ms": ("latency_ms", "latency", "delay")}
+_TIMES = ("time", "timestamp")
+
+
+def described_graph(
+    nodes: Mapping[Any, Attributes],
+    links: Sequence[tuple[Hashable, Hashable, Attributes]],
+    *,
+    directed: bool,
+    label_keys: Sequence[str] = ("label", "name"),
+) -> Graph:
+    """Nodes keep their order and go by their labels. Attribute names are blind to case."""
+    node_columns, link_columns = _columns(nodes.values(), len(nodes)), _columns((a for *_, a in links), len(links))
+    labels = next((node_columns.pop(key) for key in label_keys if key in node_columns), [None] * len(nodes))
+    names, notes = distinct_labels(list(map(str, nodes)), [None if text is None else str(text) for text in labels])
+    node_values = {key: np.fromiter(column, dtype=object, count=len(nodes)) for key, column in node_columns.items()}
+    for name, keys in _COORDINATES.items():
+        if (numbers := _numbers(node_columns, keys)) is not None:
+            node_values[name] = numbers
+    link_values = {
+        name: numbers for name, keys in _LINK_VALUES.items() if (numbers := _numbers(link_columns, keys)) is not None
+    }
+    if "weight" in link_values:
+        link_values["weight"][np.isnan(link_values["weight"])] = 1
+    times = _numbers(link_columns, _TIMES)
+    number = {node: index for index, node in enumerate(nodes)}
+    return Graph.from_links(
+        [number[link[0]] for link in links],
+        [number[link[1]] for link in links],
+        names,
+        directed=directed,
+        link_values=link_values,
+        times=times if times is not None and np.isfinite(times).all() else None,
+        node_values=node_values,
+        notes=notes,
+    )
+
+
+def _columns(rows: Iterable[Attributes], count: int) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
+    for index, attributes in enumerate(rows):
+        for key, value in attributes.items():
+            if (name := str(key).lower()) not in columns:
+                columns[name] = [None] * count
+            columns[name][index] = value
+    return columns
+
+
+def _numbers(columns: Mapping[str, list[Any]], keys: Sequence[str]) -> np.ndarray | None:
+    """The first of these attributes that holds numbers."""
+    for key in keys:
+        try:
+            return np.array([math.nan if value in (None, "") else float(value) for value in columns[key]])
+        except (KeyError, TypeError, ValueError):
+            continue
+    return None

@@ -1,0 +1,75 @@
+"""Edge lists: two names a line, with a weight or a time if there is one. CAIDA's AS relationships are one kind."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from pathsure.data.graph import Graph
+from pathsure.data.links import as_pairs
+from pathsure.readers.graphs.form import Form, find_form, head_lines, split
+from pathsure.readers.graphs.numbering import Numbering, renumber
+from pathsure.readers.graphs.pieces import pieces
+from pathsure.readers.source import Source
+from pathsure.readers.times import DateOrder
+
+_VALUE_NAMES = {"weight": "weight", "latency": "latency_ms"}
+
+
+def read(
+    source: Source,
+    *,
+    undirected: bool = False,
+    third: str | None = None,
+    timezone: str | None = None,
+    date_order: DateOrder | None = None,
+) -> Graph:
+    return read_form(source, edge_form(source, undirected, third), timezone, date_order)
+
+
+def read_as_rel(source: Source) -> Graph:
+    return read_form(source, as_rel_form(source))
+
+
+def edge_form(source: Source, undirected: bool = False, third: str | None = None) -> Form:
+    form = find_form(source, third)
+    if form is None:
+        raise source.error("holds no links: each line should name two nodes")
+    return replace(form, directed=False) if undirected else form
+
+
+def as_rel_form(source: Source) -> Form:
+    """The third column is the kind of relationship, not a weight, and a link works both ways."""
+    lines = head_lines(source)
+    skip = next((at for at, line in enumerate(lines) if re.match(r"\s*[\d.]+[|\t ,][\d.]+", line)), None)
+    if skip is None:
+        raise source.error("holds no row of the form 174|3356|0")
+    separator = next((mark for mark in "|," if mark in lines[skip]), " ")
+    row = split(lines[skip], separator)
+    return Form(separator, skip, {"source": 0, "target": 1}, len(row), (row,), directed=False)
+
+
+def read_form(source: Source, form: Form, timezone: str | None = None, date_order: DateOrder | None = None) -> Graph:
+    numbering, keys = Numbering(), np.empty(0, dtype=np.int64)
+    parts: dict[str, list[np.ndarray]] = {}
+    for links, piece_values in numbering.links(pieces(source, form, timezone, date_order)):
+        keys.resize(len(keys) + len(links), refcheck=False)  # grows in place, where joining would copy
+        keys[len(keys) - len(links) :] = links
+        for role, column in piece_values.items():
+            parts.setdefault(role, []).append(column)
+    if not len(keys):
+        raise source.error("holds no links")
+    names, places = numbering.in_order()
+    renumber(keys, places)
+    if not parts:
+        return Graph.from_keys(keys, names, directed=form.directed, notes=form.notes)
+    values, notes = {role: np.concatenate(columns) for role, columns in parts.items()}, form.notes
+    times = values.pop("time", None)
+    if "weight" in values and (missing := np.isnan(values["weight"])).any():
+        values["weight"][missing] = 1
+        notes += (f"{missing.sum():,} links have no weight; they count as 1.",)
+    link_values = {_VALUE_NAMES[role]: column for role, column in values.items()}
+    targets, sources = as_pairs(keys).T
+    return Graph.from_links(
+        sources, targets, names, directed=form.directed, link_values=link_values, times=times, notes=notes
+    )

@@ -1,0 +1,75 @@
+"""A table beside a graph that gives each node's URL, name or label."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from pathsure.data.graph import Graph
+from pathsure.data.names import distinct_labels, positions
+from pathsure.errors import InputError
+from pathsure.readers.graphs.cells import cells_of, lines_of
+from pathsure.readers.graphs.form import SAMPLE_ROWS, SPACES, find_separator, head_lines
+from pathsure.readers.source import Source
+
+_ID_HEADINGS = r"(?i)^(node|vertex|page|id|index|name|url|asn?|blog|[ _])+$"
+
+
+@dataclass(frozen=True, eq=False)
+class NodeTable:
+    file: str
+    ids: pl.Series
+    texts: pl.Series
+
+
+def read(source: Source) -> NodeTable:
+    """Rows of an id and its text. Where each line holds only a URL, as in WebGraph, lines are numbered from 0."""
+    sample = [line for line in head_lines(source) if line.strip() and line[0] != "#"][:SAMPLE_ROWS]
+    if sample and all("://" in line.split()[0] and len(line.split()) == 1 and line[0].isalpha() for line in sample):
+        rows = lines_of(source.data().rstrip())
+        if not all("," in line for line in sample):
+            return NodeTable(source.name, (rows["line"] - 1).cast(pl.String), rows["text"].str.strip_chars())
+    numbered = all(line.removeprefix("n ").split(" ")[0].replace(".", "").isdecimal() for line in sample[1:])
+    separator = SPACES if numbered and len(sample) > 1 else find_separator(sample[len(sample) // 3 :])
+    if separator == SPACES:
+        return table_of(source, spaced_rows(lines_of(source.data())))
+    return table_of(source, cells_of(source.data(), 1, separator, 2, bare_comments=False))
+
+
+def spaced_rows(lines: pl.DataFrame) -> pl.DataFrame:
+    """An id, after an optional `n`, and the rest of the line."""
+    cells = pl.col("text").str.extract_groups(r"^\s*(?:n (\d+)|([^\s#]\S*))\s+(\S.*?)\s*$")
+    rows = lines.select("line", cells.alias("cells")).unnest("cells")
+    return rows.select("line", pl.coalesce("1", "2").alias("0"), pl.col("3").alias("1"))
+
+
+def table_of(source: Source, rows: pl.DataFrame) -> NodeTable:
+    rows = rows.drop_nulls()
+    if len(rows) and rows["0"].head(1).str.contains(_ID_HEADINGS).all():
+        rows = rows[1:]
+    rows = rows.unique(["0", "1"], keep="first", maintain_order=True)
+    if not len(rows):
+        raise source.error("holds no rows of a node and its name or label")
+    if len(again := rows.filter(~pl.col("0").is_first_distinct())):
+        raise source.error(f"node {again['0'][0]} is listed again, with other text", again["line"][0])
+    return NodeTable(source.name, rows["0"], rows["1"])
+
+
+def renamed(graph: Graph, table: NodeTable) -> Graph:
+    """The graph under the table's names. A node that only the table lists joins it, without links."""
+    ids = graph.name_series()
+    rows = positions(ids, table.ids)
+    if not (rows >= 0).any():
+        raise InputError(table.file, f"lists none of the graph's nodes, such as {ids[0]}")
+    unlisted = int(np.count_nonzero(rows < 0))
+    notes = (f"{unlisted:,} nodes are not in {table.file}, and keep their ids.",) if unlisted else ()
+    extra = np.setdiff1d(np.arange(len(table.ids)), rows)
+    ids = pl.concat([ids, table.ids.gather(extra).alias(ids.name)])
+    rows = pl.Series(np.concatenate([rows, extra])).replace(-1, None)
+    names = table.texts.gather(rows).fill_null(ids).alias("node")
+    if names.n_unique() < len(names):
+        distinct, shared = distinct_labels(ids.to_list(), names.to_list())
+        names, notes = pl.Series("node", distinct), notes + shared
+    offsets = np.pad(graph.offsets, (0, len(extra)), mode="edge")
+    values = {} if len(extra) else graph.node_values
+    return replace(graph, offsets=offsets, ids=names, node_values=values, notes=graph.notes + notes)

@@ -1,0 +1,82 @@
+"""Graphs that are already in memory."""
+
+from typing import Any
+
+import numpy as np
+
+from pathsure.data.graph import Graph
+from pathsure.errors import UsageError
+from pathsure.readers.graphs.form import named_roles
+
+ACCEPTED = "a file, a Graph, a NetworkX or igraph graph, a square SciPy sparse matrix, or a table or list of links"
+
+
+def as_graph(given: Any) -> Graph:
+    if isinstance(given, Graph):
+        return given
+    if hasattr(given, "to_graph"):
+        return given.to_graph()
+    if hasattr(given, "adj") and hasattr(given, "is_directed"):
+        return _described(dict(given.nodes(data=True)), list(given.edges(data=True)), given.is_directed(), ())
+    if hasattr(given, "get_edgelist"):
+        return _of_igraph(given)
+    if hasattr(given, "tocoo"):
+        return _of_sparse(given.tocoo())
+    if hasattr(given, "columns"):
+        headings = list(given.columns)
+        roles = {"source": 0, "target": 1} | named_roles(list(map(str, headings)))
+        if len(headings) > 1:
+            return _of_columns({role: np.asarray(given[headings[at]]) for role, at in roles.items()})
+    elif isinstance(given, np.ndarray | list | tuple):
+        rows = given if isinstance(given, np.ndarray) else np.array(given, dtype=object)
+        if rows.ndim == 2 and rows.shape[1] in (2, 3):
+            return _of_columns(dict(zip(("source", "target", "weight"), rows.T, strict=False)))
+    raise UsageError(f"cannot make a graph of this {type(given).__name__}; give {ACCEPTED}")
+
+
+def _described(nodes: Any, links: Any, directed: bool, label_keys: tuple[str, ...]) -> Graph:
+    from pathsure.readers.graphs.described import described_graph
+
+    return described_graph(nodes, links, directed=directed, label_keys=label_keys)
+
+
+def _of_igraph(graph: Any) -> Graph:
+    if not graph.vertex_attributes() and not graph.edge_attributes():
+        ends = np.array(graph.get_edgelist(), dtype=np.int32).reshape(-1, 2)
+        return Graph.from_links(ends[:, 0], ends[:, 1], graph.vcount(), directed=graph.is_directed())
+    nodes = {node.index: node.attributes() for node in graph.vs}
+    links = [(*link.tuple, link.attributes()) for link in graph.es]
+    return _described(nodes, links, graph.is_directed(), ("name", "label"))
+
+
+def _of_sparse(matrix: Any) -> Graph:
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise UsageError(f"a graph's matrix is square, and this one has the shape {matrix.shape}")
+    kept = matrix.data != 0
+    weights = {} if (matrix.data[kept] == 1).all() else {"weight": matrix.data[kept]}
+    return Graph.from_links(matrix.row[kept], matrix.col[kept], matrix.shape[0], link_values=weights)
+
+
+def _of_columns(columns: dict[str, np.ndarray]) -> Graph:
+    ends = np.concatenate([columns["source"], columns["target"]])
+    if ends.dtype.kind in "fO" and any(end is None or end != end for end in ends.tolist()):
+        raise UsageError("a link has a missing end")
+    if ends.dtype.kind == "f" and (ends == np.round(ends)).all():
+        ends = ends.astype(np.int64)
+    try:
+        values = {"weight": columns["weight"].astype(float)} if "weight" in columns else {}
+        times = columns.get("time")
+        if times is not None:
+            times = times.astype(float) if times.dtype.kind in "iuf" else _seconds(times)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"the links' weights must be numbers, and their times numbers or dates: {error}") from None
+    if ends.dtype.kind in "iu":
+        names, numbers = np.unique(ends, return_inverse=True)
+        sources, targets = numbers.reshape(2, -1)
+        return Graph.from_links(sources, targets, names, link_values=values, times=times)
+    texts = list(map(str, ends.tolist()))
+    return Graph.from_names(texts[: len(ends) // 2], texts[len(ends) // 2 :], link_values=values, times=times)
+
+
+def _seconds(dates: np.ndarray) -> np.ndarray:
+    return (dates.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")

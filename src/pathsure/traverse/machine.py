@@ -1,0 +1,56 @@
+"""Processor instructions that kernels need and Numba does not offer."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, index: Any) -> Any:
+    """Starts loading ``array[index]`` into cache. An index past the end is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(3), word(1)])  # read, keep in every level, data
+
+    return types.void(array, index), emit
+
+
+@intrinsic
+def popcount(_context: Any, word: Any) -> Any:
+    """The number of set bits of a 64-bit word."""
+    return types.int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def lowest_bit(_context: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a 64-bit word."""
+    return types.int64(word), lambda context, builder, signature, arguments: builder.cttz(
+        arguments[0], cgutils.false_bit
+    )
+
+
+@intrinsic
+def or_words(_context: Any, into: Any, at: Any, words: Any, start: Any, count: Any) -> Any:
+    """``into[at : at + count] |= words[start : start + count]`` in one step, for a count of 1, 2, 4 or 8."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        places = [
+            builder.gep(context.make_array(signature.args[i])(context, builder, arguments[i]).data, [arguments[i + 1]])
+            for i in (0, 2)
+        ]
+        for length in (1, 2, 4, 8):
+            with builder.if_then(builder.icmp_signed("==", arguments[4], arguments[4].type(length))):
+                vector = ir.VectorType(ir.IntType(64), length).as_pointer()
+                first, second = (builder.bitcast(place, vector) for place in places)
+                builder.store(builder.or_(builder.load(first, align=8), builder.load(second, align=8)), first, align=8)
+
+    return types.void(into, types.int64, words, types.int64, types.int64), emit
