@@ -1,0 +1,97 @@
+"""The three tables of peers, and a node's own list of queries."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from pathsure.data.peers import PeerLabels, PeerTexts
+from pathsure.readers.peers import LABEL_WORDS, PEER_COLUMN, VALUE_COLUMNS, is_tabbed
+from pathsure.readers.source import Source
+from pathsure.readers.tabular import Table, column_key, read_table, sniff
+from pathsure.readers.times import DateOrder
+
+TIME_COLUMN = ("time", "timestamp", "date", "datetime", "when")
+
+
+def read_files(source: Source) -> PeerTexts:
+    table, peer = _open(source, "a file name")
+    return PeerTexts(table.series(peer), _texts(table, "peer-files", {peer}))
+
+
+def read_queries(source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None) -> PeerTexts:
+    table, peer = _open(source, "a query")
+    clock = table.find(*TIME_COLUMN)
+    if table.layout.names is None and table.layout.width > 2:
+        clock = next((at for at in (table.layout.width - 1, 1) if _holds_values(table, at)), None)
+    times = None if clock is None else table.times(clock, timezone, date_order).seconds
+    return PeerTexts(table.series(peer), _texts(table, "peer-queries", {peer, clock}), times)
+
+
+def read_labels(source: Source) -> PeerLabels:
+    """1 is good, and 0 or -1 bad; so are words such as yes and no. A peer with an empty label is not labelled."""
+    table, peer = _open(source, "0 or 1")
+    column = table.find(*VALUE_COLUMNS["peer-labels"])
+    column = int(peer == 0) if column is None else column
+    values = table.numbers(column, words=LABEL_WORDS)
+    table, values = table.keep(~np.isnan(values)), values[~np.isnan(values)]
+    if not len(table):
+        raise source.error("holds no label")
+    if (odd := ~np.isin(values, (1, 0 if (values == 0).any() else -1))).any():
+        raise table.error(int(odd.argmax()), f"the label is {values[odd][0]:g}; it must be 0 or 1")
+    frame = pl.DataFrame({"peer": table.series(peer), "good": values == 1})
+    changed = frame.select(pl.col("good") != pl.col("good").first().over("peer")).to_series().arg_true()
+    if len(changed):
+        raise table.error(changed[0], f"the peer {frame['peer'][changed[0]]!r} is labelled both good and bad")
+    frame = frame.unique(maintain_order=True)
+    return PeerLabels(frame["peer"], frame["good"].to_numpy())
+
+
+def read_query_list(source: Source) -> pl.Series | None:
+    """One query a line; None if the file is rather a table of peers and queries."""
+    layout = sniff(source.head, PEER_COLUMN)
+    if layout is None:
+        raise source.error("holds no query")
+    if is_tabbed(source.head) or layout.find(*PEER_COLUMN) is not None:
+        return None
+    lines = [line for line in source.text().split("\n") if line.strip() and not line.startswith("# ")]
+    return pl.Series(lines[1:] if column_key(lines[0]) in VALUE_COLUMNS["peer-queries"] else lines, dtype=pl.String)
+
+
+def _open(source: Source, second: str) -> tuple[Table, int]:
+    """The table and its column of peers."""
+    data = source.data()
+    table = read_table(
+        source.name, data.replace(b'"', b"") if is_tabbed(source.head) else data, PEER_COLUMN, PEER_COLUMN
+    )
+    if table.layout.width < 2:
+        raise table.error(0, f"expected a peer, a tab, then {second}")
+    peer = table.find(*PEER_COLUMN) or 0
+    if len(unnamed := (table.series(peer) == "").arg_true()):
+        raise table.error(unnamed[0], "the peer is missing")
+    if table.frame.to_series(1).has_nulls():
+        body = table.data.split(b"\n", table.layout.skip)[-1]
+        if lone := re.search(rb"(?m)^ *[^#\s][^%b\n]*$" % re.escape(table.layout.separator[0].encode()), body):
+            line = table.layout.skip + body.count(b"\n", 0, lone.start()) + 1
+            raise source.error(f"expected a peer, a separator, then {second}", line)
+    return table, peer
+
+
+def _texts(table: Table, kind: str, taken: set[int | None]) -> pl.Series:
+    """The named column; else all the free ones, since a name may hold the separator. Sizes and counts stay out."""
+    if (named := table.find(*VALUE_COLUMNS[kind])) is not None and kind == "peer-queries":
+        return table.series(named)
+    free = [at for at in range(table.layout.width) if at not in taken]
+    if named is not None:
+        free = sorted({at for alias in VALUE_COLUMNS[kind] if (at := table.find(alias)) is not None})
+    if not free:
+        raise table.error(0, "there is no column of text")
+    wanted = [at for at in free if not _holds_values(table, at)] or free[:1]
+    return pl.select(pl.concat_str([table.series(at) for at in wanted], separator=" ")).to_series()
+
+
+def _holds_values(table: Table, column: int) -> bool:
+    layout = table.layout
+    return layout.kinds[column] in ("number", "time") and 2 * sum(row[column] != "" for row in layout.rows) > len(
+        layout.rows
+    )

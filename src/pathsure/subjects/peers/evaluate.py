@@ -1,0 +1,143 @@
+"""How well each method would serve the nodes of a network whose files and queries are all known."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from pathsure.data.peers import PeerTexts
+from pathsure.errors import UsageError
+from pathsure.subjects.peers.averages import mean, mean_share, moments, trial_count
+from pathsure.subjects.peers.candidates import query_candidates
+from pathsure.subjects.peers.evaluation import Evaluation, Performance, Strategy
+from pathsure.subjects.peers.later import answer_later, strategies
+from pathsure.subjects.peers.libraries import Libraries, positions
+from pathsure.subjects.peers.oracle import Oracle
+from pathsure.subjects.peers.pool import Pool
+from pathsure.subjects.peers.trials import MEASURES, Design, classify
+from pathsure.threads import in_threads, spans
+
+ENOUGH_TRIALS = 1000
+BATCHES = 256
+
+
+class Network:
+    """The libraries, and every node's distinct queries in order of time."""
+
+    def __init__(self, libraries: Libraries, queries: PeerTexts) -> None:
+        self.libraries, self._oracle = libraries, Oracle(libraries)
+        self.pool = Pool(libraries.matrix, lambda: query_candidates(libraries))
+        self.sizes = np.diff(libraries.holdings.indptr)
+        owners = positions(queries.peers, libraries.peers)
+        order = np.argsort(owners, kind="stable") if queries.times is None else np.lexsort((queries.times, owners))
+        self._texts = queries.texts.gather(order).to_list()
+        self._queries = libraries.encode(queries.texts.gather(order))
+        self._starts = np.searchsorted(owners[order], np.arange(len(self.sizes) + 1))
+        self.askers = np.unique(owners)
+
+    def answers(self, node: int) -> np.ndarray:
+        """Query by peer. A query that repeats an earlier one's tokens is left out: it is not unseen."""
+        own = self._queries[self._starts[node] : self._starts[node + 1]]
+        firsts: dict[bytes | str, int] = {}
+        for row, tokens in enumerate(np.split(own.indices, own.indptr[1:-1])):
+            firsts.setdefault(tokens.tobytes() or self._texts[self._starts[node] + row].lower(), row)
+        return self._oracle.answers(own[list(firsts.values())]).toarray()
+
+    def pick(self, nodes: int | Sequence[str] | None, rng: np.random.Generator) -> np.ndarray:
+        """Every node that made a query, a random sample of them, or those named."""
+        if nodes is None:
+            return self.askers
+        if isinstance(nodes, int):
+            return np.sort(rng.permutation(self.askers)[:nodes])
+        rows = positions(pl.Series([str(name) for name in nodes], dtype=pl.String), self.libraries.peers)
+        if not (asked := np.isin(rows, self.askers)).all():
+            raise UsageError(f"the node {nodes[int(asked.argmin())]!r} made no query")
+        return np.unique(rows)
+
+
+def evaluate(
+    network: Network,
+    design: Design,
+    nodes: np.ndarray,
+    trials: int | None,
+    confidence: float,
+    rng: np.random.Generator,
+    notes: list[str],
+) -> Evaluation:
+    """Run `trials` trials for each of `nodes`; by default, more where the nodes are few."""
+    repeats = trials or (30 if len(nodes) == 1 else min(5, math.ceil(ENOUGH_TRIALS / len(nodes))))
+    seed, everyone = int(rng.integers(2**63)), np.arange(len(network.sizes))
+    # Nodes are the independent units, unless there is only one: then its trials are.
+    units = [(node, range(repeats)) for node in nodes]
+    if len(nodes) == 1:
+        units = [(nodes[0], range(trial, trial + 1)) for trial in range(repeats)]
+
+    def run_unit(node: int, numbers: range) -> tuple[np.ndarray, np.ndarray]:
+        answers, measured, later = network.answers(node), [], []
+        for number in numbers:
+            own = np.random.default_rng([seed, node, number])
+            others = own.permutation(np.delete(everyone, node))
+            measured.append(classify(network.pool, answers.any(axis=0), others, design, own))
+            later.append(answer_later(network.pool, answers, network.sizes, others, design, own))
+        return moments(np.array(measured)), moments(np.array(later))
+
+    def run_batch(span: tuple[int, int]) -> list[np.ndarray]:
+        return _totals([run_unit(*unit) for unit in units[slice(*span)]])
+
+    measured, later = _totals(in_threads(run_batch, spans(len(units), BATCHES), "Evaluating"))
+    rows = {
+        setting: _performances(setting, sums, design, confidence)
+        for setting, sums in zip(design.settings, measured, strict=True)
+    }
+    main = rows[design.labelled, design.features]
+    return Evaluation(
+        **main[0].published(),
+        peers=len(everyone),
+        nodes=len(nodes),
+        trials_per_node=repeats,
+        neighbours=design.neighbours,
+        by_method=main,
+        by_training_size=tuple(row for key in rows if key[1] == design.features for row in rows[key]),
+        by_features=tuple(row for key in rows if key[0] == design.labelled for row in rows[key]),
+        later_queries=tuple(
+            Strategy(strategy=name, answered=mean_share(share, confidence), messages=mean(sent), file_lists=mean(read))
+            for name, (share, sent, read) in zip(strategies(design), later, strict=True)
+        ),
+        notes=(*notes, *_notes(design, main[0], len(nodes) * repeats, trial_count(later[0, 0]))),
+    )
+
+
+def _totals(pairs: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    return [np.sum(part, axis=0) for part in zip(*pairs, strict=True)]
+
+
+def _performances(
+    setting: tuple[int, int], sums: np.ndarray, design: Design, confidence: float
+) -> tuple[Performance, ...]:
+    return tuple(
+        Performance(
+            method=method.name,
+            training_size=setting[0],
+            feature_count=setting[1],
+            trials=trial_count(own[0]),
+            **{name: mean_share(measure, confidence) for name, measure in zip(MEASURES, own, strict=True)},
+        )
+        for method, own in zip(design.methods, sums, strict=True)
+    )
+
+
+def _notes(design: Design, main: Performance, attempted: int, later_trials: int) -> list[str]:
+    notes = []
+    if main.trials < attempted:
+        notes.append(
+            f"In {attempted - main.trials:,} of {attempted:,} trials, fewer than {design.min_good} of the "
+            f"{design.labelled:,} labelled peers were good. Accuracy leaves those trials out; later queries do not."
+        )
+    if main.trials:
+        notes.append("Precision leaves out trials that called no peer good, and recall those with no good stranger.")
+    if main.trials == 1:
+        notes.append("One trial gives no interval.")
+    if not later_trials:
+        notes.append("No node made two distinct queries, so there are no later queries to measure.")
+    return notes

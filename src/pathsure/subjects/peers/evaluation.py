@@ -1,0 +1,51 @@
+"""What an evaluation finds."""
+
+from typing import ClassVar
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.result import Record, Result
+
+
+class Performance(Record):
+    """Means over `trials` trials, on the peers that were not labelled.
+
+    `majority_accuracy` is that of always giving the commoner label, whose balanced accuracy is one half.
+    """
+
+    method: str
+    training_size: int
+    feature_count: int
+    trials: int
+    accuracy: Estimate | None
+    balanced_accuracy: Estimate | None
+    precision: Estimate | None
+    recall: Estimate | None
+    majority_accuracy: Estimate | None
+
+
+class Strategy(Record):
+    """The share of a node's later queries that its neighbours answer, and the mean cost of finding them."""
+
+    strategy: str
+    answered: Estimate | None
+    messages: float | None
+    file_lists: float | None
+
+
+class Evaluation(Performance, Result):
+    """The first method's performance at the main setting, then every method's at every setting."""
+
+    peers: int
+    nodes: int
+    trials_per_node: int
+    neighbours: int
+    by_method: tuple[Performance, ...]
+    by_training_size: tuple[Performance, ...]
+    by_features: tuple[Performance, ...]
+    later_queries: tuple[Strategy, ...]
+
+    table: ClassVar[str] = "settings"
+
+    @property
+    def settings(self) -> tuple[Performance, ...]:
+        return tuple(dict.fromkeys(self.by_method + self.by_training_size + self.by_features))

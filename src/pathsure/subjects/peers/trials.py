@@ -1,0 +1,109 @@
+"""One trial: a node labels random peers, learns by each method, and is judged on all the others."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pathsure.errors import UsageError
+from pathsure.subjects.peers.labelled import group_rows
+from pathsure.subjects.peers.learn import CLASSIFIERS, SELECTIONS, Learner, Method, check_features, method_of
+from pathsure.subjects.peers.model import PeerModel
+from pathsure.subjects.peers.pool import Pool
+
+MEASURES = ("accuracy", "balanced_accuracy", "precision", "recall", "majority_accuracy")
+TRAINING_SIZES = (25, 50, 100, 200, 350)
+FEATURE_COUNTS = (1, 2, 3, 5, 8, 12, 16)
+FEWEST_PEERS = 10
+
+
+@dataclass(frozen=True)
+class Design:
+    """Every training size is tried with `features` features, and every feature count with `labelled` peers."""
+
+    methods: tuple[Method, ...]
+    labelled: int
+    features: int
+    training_sizes: tuple[int, ...]
+    feature_counts: tuple[int, ...]
+    min_good: int
+    neighbours: int
+
+    @property
+    def settings(self) -> list[tuple[int, int]]:
+        by_size = {(size, self.features) for size in (*self.training_sizes, self.labelled)}
+        return sorted(by_size | {(self.labelled, count) for count in self.feature_counts})
+
+
+def plan_design(
+    peer_count: int,
+    selections: Sequence[str] | None,
+    classifiers: Sequence[str] | None,
+    labelled: int | None,
+    features: int,
+    training_sizes: Sequence[int] | None,
+    feature_counts: Sequence[int] | None,
+    min_good: int,
+    neighbours: int,
+) -> Design:
+    """Check a user's choices, and fill in the rest with what suits a network of this size."""
+    if peer_count < FEWEST_PEERS:
+        raise UsageError(f"an evaluation needs at least {FEWEST_PEERS} peers, and there are {peer_count}")
+    labelled = min(100, peer_count // 2) if labelled is None else labelled
+    if training_sizes is None:
+        training_sizes = [size for size in TRAINING_SIZES if size <= peer_count // 2]
+    feature_counts = FEATURE_COUNTS if feature_counts is None else feature_counts
+    for size in (labelled, *training_sizes):
+        if not 2 <= size <= peer_count - 2:
+            raise UsageError(f"with {peer_count:,} peers, from 2 to {peer_count - 2:,} can be labelled, not {size}")
+    for count in (features, *feature_counts):
+        check_features(count)
+    if min_good < 0 or neighbours < 1:
+        raise UsageError("min_good must be 0 or more, and neighbours 1 or more")
+
+    selections = selections or SELECTIONS
+    classical = [selection for selection in selections if selection != "auto"]
+    if classifiers and not classical:
+        method_of("auto", classifiers[0])
+    methods = [method_of("auto", None, own) for own in (False, True) if "auto" in selections]
+    methods += [method_of(selection, kind) for kind in classifiers or CLASSIFIERS for selection in classical]
+    distinct = tuple(dict.fromkeys(methods))
+    return Design(distinct, labelled, features, tuple(training_sizes), tuple(feature_counts), min_good, neighbours)
+
+
+def classify(pool: Pool, good: np.ndarray, others: np.ndarray, design: Design, rng: np.random.Generator) -> np.ndarray:
+    """The measures, by setting and method, when the first of `others` are labelled. NaN marks an undefined one."""
+    settings = design.settings
+    confusion = np.full((len(settings), len(design.methods), 2, 2), np.nan)
+    majority = np.full(confusion.shape[:2], np.nan)
+    places = defaultdict(list)
+    for place, (size, _) in enumerate(settings):
+        places[size].append(place)
+    for size, where in places.items():
+        rows, strangers = others[:size], others[size:]
+        found = good[rows].sum()
+        if found < design.min_good:
+            continue
+        truth = good[strangers]
+        majority[where] = np.mean(truth == (2 * found > size))
+        learner = Learner(pool, rows, good[rows], rng)
+        counts = [settings[place][1] for place in where]
+        for column, method in enumerate(design.methods):
+            models, _ = learner.models(method, counts, good if method.own_queries else None)
+            confusion[where, column] = _confusions(models, pool.patterns(models[-1].questions)[strangers], truth)
+
+    (rejected, missed), (mistaken, hit) = confusion.transpose(2, 3, 0, 1)
+    with np.errstate(invalid="ignore"):
+        recall = hit / (hit + missed)
+        accuracy = (hit + rejected) / confusion.sum(axis=(2, 3))
+        balanced = (recall + rejected / (rejected + mistaken)) / 2
+        return np.stack([accuracy, balanced, hit / (hit + mistaken), recall, majority], axis=-1)
+
+
+def _confusions(models: list[PeerModel], patterns: np.ndarray, truth: np.ndarray) -> list[np.ndarray]:
+    """For models whose questions are prefixes of one list: counts of peers by decision, then by truth."""
+    cells, firsts = group_rows(patterns[:, None].copy())
+    counts = np.bincount(2 * cells + truth, minlength=2 * len(firsts)).reshape(-1, 2)
+    decisions = [model.score_patterns(patterns[firsts]) > model.threshold for model in models]
+    return [np.array([~accepted, accepted]) @ counts for accepted in decisions]
