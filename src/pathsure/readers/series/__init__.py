@@ -1,5 +1,32 @@
-"""Rows of the reader table."""
+"""Rows of the reader table: samples of values, and streams of events."""
 
-from pathsure.readers.format import Format
+from collections.abc import Callable
 
-FORMATS: tuple[Format, ...] = ()
+from pathsure.readers.format import Format, Match
+from pathsure.readers.series import columns
+from pathsure.readers.series.lines import looks_like_dated_lines, looks_like_prose
+from pathsure.readers.source import Source
+from pathsure.readers.tabular import Layout, sniff
+
+
+def _table(test: Callable[[Layout], Match]) -> Callable[[Source], Match]:
+    def recognise(source: Source) -> Match:
+        layout = sniff(source.head, columns.KNOWN)
+        return test(layout) if layout and layout.rows else Match.NO
+
+    return recognise
+
+
+def _row(name: str, kind: str, recognise: Callable[[Source], Match], reader: str) -> Format:
+    return Format(name, kind, recognise, f"pathsure.readers.series.{reader}")
+
+
+FORMATS: tuple[Format, ...] = (
+    _row("dated-lines", "dated-text", looks_like_dated_lines, "lines:read_dated_lines"),
+    _row("dated-text", "dated-text", _table(columns.match_dated_text), "events:read_dated_text"),
+    _row("words", "words", looks_like_prose, "lines:read_words"),
+    _row("histogram", "histogram", _table(columns.match_histogram), "values:read_histogram"),
+    _row("values", "values", _table(columns.match_values), "values:read_values"),
+    _row("batches", "batches", _table(columns.match_batches), "events:read_batches"),
+    _row("events", "events", _table(columns.match_events), "events:read_events"),
+)

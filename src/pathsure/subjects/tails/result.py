@@ -8,6 +8,9 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.result import Record, Result, detail
 
+# The p-values under which the power law is rejected, and beaten: the latter is stricter, since four rivals each try.
+REJECTED_BELOW, BEATEN_BELOW = 0.1, 0.05
+
 Finding = Literal["too few", "not heavy", "power law", "cut-off", "other heavy tail", "untested"]
 
 

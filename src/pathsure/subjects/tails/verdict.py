@@ -4,11 +4,8 @@ from collections.abc import Sequence
 
 from pathsure.subjects.tails.alternatives import CUT_OFF, EXPONENTIAL, LOGNORMAL, STRETCHED, Rival
 from pathsure.subjects.tails.law import Law
-from pathsure.subjects.tails.result import Finding
+from pathsure.subjects.tails.result import BEATEN_BELOW, REJECTED_BELOW, Finding
 
-REJECTED_BELOW = 0.1
-# Stricter, since four rivals each get a try.
-_BEATEN_BELOW = 0.05
 _CLEAR_BELOW = 0.01
 FEWEST_VALUES = 50
 # Half of chi-squared's 99.9% point. It is strict because xmin is chosen to make the tail look like a power law.
@@ -25,7 +22,7 @@ def judge(law: Law, p_value: float | None, rivals: Sequence[Rival]) -> tuple[Fin
     if law.tail_size < FEWEST_VALUES:
         return "too few", f"Heavy-tailed, but {where} are too few to say whether they follow a power law."
 
-    better = [rival for rival in rivals if rival.log_likelihood_ratio < 0 and rival.p_value < _BEATEN_BELOW]
+    better = [rival for rival in rivals if rival.log_likelihood_ratio < 0 and rival.p_value < BEATEN_BELOW]
     if better:
         best = min(better, key=lambda rival: rival.log_likelihood_ratio)
         finding: Finding = "cut-off" if best.name == CUT_OFF else "other heavy tail"

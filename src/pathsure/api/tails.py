@@ -1,0 +1,92 @@
+"""Whether a sample follows a power law."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pathsure.data.values import Values
+from pathsure.errors import InputError, PathsureError, UsageError, require_confidence
+from pathsure.readers.series.memory import as_histogram, as_numbers, as_table, is_frame
+from pathsure.readers.series.tables import Column
+from pathsure.readers.series.values import read_table_of_values
+from pathsure.readers.source import Source, is_location, sources
+from pathsure.readers.table import recognise
+from pathsure.subjects.tails.fit import fit_tail
+from pathsure.subjects.tails.result import Tails
+
+KINDS = ("values", "histogram", "words")
+MOST_RESAMPLES = 1_000_000
+
+
+def tails(
+    data: Any,
+    *,
+    column: Column | None = None,
+    counts: Any = None,
+    discrete: bool | None = None,
+    xmin: float | None = None,
+    resamples: int | None = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+    input_format: str | None = None,
+) -> Tails:
+    """Fit a power law to the largest values, test it, and compare it with its rivals.
+
+    `data` is a file or folder (values, a table, a histogram or a text; several are pooled), an array, a data frame,
+    or a mapping from values to counts. `counts` makes it a histogram: a column's name, or an array beside an array.
+    `discrete` forces one law, and `xmin` fixes the start of the tail. `resamples` is 1,000 by default, and down to 100
+    for millions of distinct values; 0 gives the fit alone.
+
+    >>> sample = np.random.default_rng(1).zipf(2.5, 5000)
+    >>> tails(sample).alpha.covers(2.5)
+    True
+    """
+    require_confidence(confidence)
+    if resamples is not None and not (resamples == 0 or 20 <= resamples <= MOST_RESAMPLES):
+        raise UsageError(f"resamples is {resamples:,}; give 20 to {MOST_RESAMPLES:,}, or 0 for the fit alone")
+    if xmin is not None and not 0 < xmin < math.inf:
+        raise UsageError(f"xmin is {xmin:g}; give a positive number")
+    files = sources(data) if is_location(data) else []
+    sample = (
+        _pooled([_read(file, column, counts, input_format) for file in files]) if files else _held(data, column, counts)
+    )
+    try:
+        rng = np.random.default_rng(seed)
+        return fit_tail(sample, rng=rng, confidence=confidence, resamples=resamples, discrete=discrete, xmin=xmin)
+    except PathsureError as error:
+        raise (InputError(files[0].name, str(error)) if len(files) == 1 else error) from None
+
+
+def _read(source: Source, column: Column | None, counts: Column | None, input_format: str | None) -> Values:
+    chosen = column is not None or counts is not None
+    row = None if chosen and input_format is None else recognise(source, KINDS, input_format)
+    if row and ((row.name == "words" and chosen) or (row.name == "values" and counts is not None)):
+        raise UsageError(f"--{'column' if counts is None else 'counts'} does not apply to the format {row.name}")
+    sample = row.read(source, column=column, counts=counts) if row else read_table_of_values(source, column, counts)
+    return replace(sample, notes=(*source.notes, *sample.notes))
+
+
+def _held(data: Any, column: Column | None, counts: Any) -> Values:
+    if is_frame(data):
+        return read_table_of_values(as_table(data), column, counts)
+    if column is not None:
+        raise UsageError("column applies only to a file or a data frame")
+    if isinstance(data, Values | Mapping):
+        if counts is not None:
+            raise UsageError("these data hold their own counts")
+        return data if isinstance(data, Values) else Values.of(*as_histogram(data))
+    return Values.of(as_numbers(data, "values"), None if counts is None else as_numbers(counts, "counts"))
+
+
+def _pooled(samples: list[Values]) -> Values:
+    if len(samples) == 1:
+        return samples[0]
+    if any(sample.leaders for sample in samples):
+        raise UsageError("word counts come from one text: join the files first, as in cat *.txt | pathsure tails -")
+    pooled = Values.of(*(np.concatenate(part) for part in zip(*((s.values, s.counts) for s in samples), strict=True)))
+    left_out = {kind: sum(getattr(sample, kind) for sample in samples) for kind in ("zeros", "negatives", "missing")}
+    notes = dict.fromkeys(note for sample in samples for note in sample.notes)
+    return replace(pooled, **left_out, notes=(f"The values of {len(samples):,} files were pooled.", *notes))

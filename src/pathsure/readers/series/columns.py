@@ -1,0 +1,174 @@
+"""Which column of a table holds what, judged from its header and first rows."""
+
+from itertools import pairwise
+
+from pathsure.readers.format import Match
+from pathsure.readers.tabular import Layout, column_key
+
+TIME = ("time", "timestamp", "datetime", "date", "ts", "t", "when", "created", "created_at", "published", "sent")
+CALENDAR = ("year", "month", "day")
+PERIOD = ("day", "week", "month", "year", "hour", "period", "batch", "step")
+COUNT = ("count", "counts", "frequency", "freq", "frequencies", "occurrences", "n", "number", "times", "events")
+HITS = ("hits", "hit", "relevant", "matches", "successes", "positives", "mentions", "errors", "failures", "r")
+TOTAL = ("total", "totals", "trials", "all", "out_of", "requests", "documents", "d")
+TEXT = ("text", "title", "subject", "message", "headline", "body", "content", "abstract", "summary", "description")
+TEXT += ("term", "word", "query", "tweet", "comment")
+VALUE = ("value", "values", "size", "degree")
+# These name a row, so the number beside them is a value, not the height of a histogram's bar.
+LABEL = ("id", "index", "rank", "row", "no", "node", "user", "asn", "item", "key", "name", "word", *TIME, *PERIOD)
+KNOWN = ("time", "timestamp", "date", "year", "count", "frequency", "hits", "total", *VALUE, *TEXT[:5])
+
+# Counts of seconds, or of thousandths and so on, from 1990 to 2040.
+_EPOCHS = [(6.3e8 * scale, 2.2e9 * scale) for scale in (1, 1e3, 1e6, 1e9)]
+
+
+def of_kind(layout: Layout, kind: str) -> list[int]:
+    return [column for column, held in enumerate(layout.kinds) if held == kind]
+
+
+def named_number(layout: Layout, *aliases: str) -> int | None:
+    found = (layout.find(alias) for alias in aliases)
+    return next((column for column in found if column is not None and layout.kinds[column] == "number"), None)
+
+
+def _head(layout: Layout, column: int) -> list[float]:
+    """The first numbers of a column; none unless they are all plainly written."""
+    try:
+        return [float(row[column].replace(",", ".")) for row in layout.rows if row[column]]
+    except ValueError:
+        return []
+
+
+def _rising(numbers: list[float]) -> bool:
+    return bool(numbers) and all(before < after for before, after in pairwise(numbers))
+
+
+def _whole(numbers: list[float]) -> bool:
+    return bool(numbers) and all(number >= 0 and number.is_integer() for number in numbers)
+
+
+def _is_epoch(layout: Layout, column: int) -> bool:
+    numbers = _head(layout, column)
+    return bool(numbers) and any(low < min(numbers) and max(numbers) < high for low, high in _EPOCHS)
+
+
+def _is_label(layout: Layout, column: int) -> bool:
+    if layout.names is None:
+        return False
+    name = layout.names[column]
+    return column_key(name) in ("", "unnamed0", *map(column_key, LABEL)) or name.lower().endswith(("_id", " id"))
+
+
+def value_columns(layout: Layout) -> list[int]:
+    """The columns that could be the sample."""
+    if (named := named_number(layout, *VALUE[:2])) is not None:
+        return [named]
+    numeric = of_kind(layout, "number")
+    return [column for column in numeric if not _is_label(layout, column)] or numeric
+
+
+def histogram_columns(layout: Layout) -> tuple[int, int] | None:
+    """The value and count columns, if the table is clearly a histogram."""
+    numeric = of_kind(layout, "number")
+    if "text" in layout.kinds or "time" in layout.kinds or len(numeric) < 2:
+        return None
+    if layout.names:
+        count = named_number(layout, *COUNT)
+        others = [column for column in value_columns(layout) if column != count and not _is_label(layout, column)]
+        return (others[0], count) if count is not None and len(others) == 1 else None
+    if len(numeric) > 2:
+        return None
+    for value, count in (numeric, numeric[::-1]):  # `uniq -c` puts the count first
+        values, counts = _head(layout, value), _head(layout, count)
+        numbered = _whole(values) and values[-1] - values[0] == len(values) - 1
+        # Rows numbered 1, 2, 3 might be a list of values, unless the first counts dwarf the last.
+        falling = sum(counts[: len(counts) // 4]) > 3 * sum(counts[len(counts) // 4 :])
+        if _rising(values) and _whole(counts) and (not numbered or (falling and counts != sorted(counts)[::-1])):
+            return value, count
+    return None
+
+
+def time_column(layout: Layout) -> int | None:
+    """The column that clearly holds times."""
+    dates = of_kind(layout, "time")
+    if dates:
+        return next(
+            (
+                column
+                for column in dates
+                if any(len(row[column]) > 5 and ":" not in row[column][:3] for row in layout.rows)
+            ),
+            dates[0],
+        )
+    if (named := named_number(layout, *TIME, "year", *PERIOD)) is not None:
+        return named
+    if (spelled := layout.find(*TIME[:4], "month")) is not None:
+        return spelled
+    return next((column for column in of_kind(layout, "number") if _is_epoch(layout, column)), None)
+
+
+def text_column(layout: Layout) -> int | None:
+    """The column that is named as text, or whose cells are mostly phrases."""
+    if (named := layout.find(*TEXT)) is not None and layout.kinds[named] == "text":
+        return named
+    phrases = {column: sum(" " in row[column] for row in layout.rows) for column in of_kind(layout, "text")}
+    wordiest = max(phrases, key=lambda column: (phrases[column], column), default=None)
+    return wordiest if wordiest is not None and 2 * phrases[wordiest] > len(layout.rows) else None
+
+
+def batch_columns(layout: Layout) -> tuple[int | None, int, int | None] | None:
+    """The columns of time, hits and totals, if the table holds batches. Time or totals may be absent."""
+    time = time_column(layout)
+    calendar = [layout.find(part) for part in CALENDAR]
+    numeric = [column for column in of_kind(layout, "number") if column != time and column not in calendar]
+    if layout.names:
+        total = named_number(layout, *TOTAL)
+        others = [column for column in numeric if column != total and not _is_label(layout, column)]
+        hits = named_number(layout, *HITS, *COUNT)
+        if hits is None and total is not None:
+            hits, total = (others[0], total) if len(others) == 1 else (total, None)
+        return (time, hits, total) if hits is not None and (time is not None or total is not None) else None
+    if "text" in layout.kinds or not numeric or (time is not None and time > numeric[0]):
+        return None
+    if time is None and (len(numeric) == 3 or (len(numeric) == 2 and _rising(_head(layout, numeric[0])))):
+        time, *numeric = numeric
+    heads = [_head(layout, column) for column in numeric]
+    if not all(map(_whole, heads)) or (time is not None and len({row[time] for row in layout.rows}) < len(layout.rows)):
+        return None
+    if len(numeric) == 1 and time is not None:
+        return time, numeric[0], None
+    return (time, numeric[0], numeric[1]) if len(heads) == 2 and all(map(float.__le__, *heads)) else None
+
+
+def match_values(layout: Layout) -> Match:
+    if "number" not in layout.kinds:
+        return Match.NO
+    alone = len(layout.kinds) - layout.kinds.count("empty") == 1
+    named = named_number(layout, *VALUE, *COUNT) is not None and len(value_columns(layout)) == 1
+    return Match.LIKELY if (alone or named) and time_column(layout) is None else Match.POSSIBLE
+
+
+def match_histogram(layout: Layout) -> Match:
+    if histogram_columns(layout) is None:
+        return Match.NO
+    return Match.SURE if layout.names and layout.width == 2 else Match.LIKELY if layout.names else Match.POSSIBLE
+
+
+def match_events(layout: Layout) -> Match:
+    if time_column(layout) is None:
+        return Match.POSSIBLE if "number" in layout.kinds else Match.NO
+    return Match.LIKELY if layout.width <= 2 else Match.POSSIBLE
+
+
+def match_batches(layout: Layout) -> Match:
+    if (found := batch_columns(layout)) is None:
+        return Match.NO
+    if layout.find("hits") is not None and found[2] is not None:
+        return Match.SURE
+    return Match.LIKELY if layout.names or time_column(layout) is not None else Match.POSSIBLE
+
+
+def match_dated_text(layout: Layout) -> Match:
+    if time_column(layout) is None or text_column(layout) in (None, time_column(layout)):
+        return Match.NO
+    return Match.SURE if layout.find(*TEXT[:3]) is not None else Match.LIKELY

@@ -1,0 +1,34 @@
+"""What the series readers share: opening a table, and choosing its columns."""
+
+import numpy as np
+
+from pathsure.data.values import not_counts
+from pathsure.readers.series.columns import KNOWN
+from pathsure.readers.source import Source
+from pathsure.readers.tabular import Table, read_table
+
+Column = str | int
+
+
+def open_table(source: Source | Table, *columns: Column | None) -> Table:
+    if isinstance(source, Table):
+        return source
+    names = [column for column in columns if isinstance(column, str) and not column.isdecimal()]
+    return read_table(source.name, source.data(), (*KNOWN, *names))
+
+
+def choose(table: Table, column: Column) -> int:
+    """A column by its name, or by its number counted from 1."""
+    name = str(column)
+    if table.find(name) is None and name.isdecimal() and 1 <= int(name) <= table.layout.width:
+        return int(name) - 1
+    return table.require(name)
+
+
+def counts_in(table: Table, column: int) -> np.ndarray:
+    counts = table.numbers(column)
+    if (bad := not_counts(counts)).any():
+        row = int(bad.argmax())
+        cause = "is missing" if np.isnan(counts[row]) else f"is {counts[row]:g}, not a whole number from zero up"
+        raise table.error(row, f"the count in {table.layout.name(column)} {cause}")
+    return counts

@@ -1,0 +1,1 @@
+"""Bursts in streams of events, by Kleinberg's automaton."""

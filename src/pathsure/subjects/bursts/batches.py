@@ -1,0 +1,102 @@
+"""Bursts in batches: of a share (hits out of totals), or of a plain count."""
+
+import math
+from dataclasses import fields, replace
+
+import numpy as np
+
+from pathsure.data.events import Batches
+from pathsure.data.result import Rows
+from pathsure.errors import PathsureError
+from pathsure.progress import track
+from pathsure.subjects.bursts.automaton import Automaton, Runs, optimal_runs
+from pathsure.subjects.bursts.result import Activity, Bursts
+
+_CHUNK_CELLS = 1 << 20
+MOST_CELLS = 2_000_000_000
+
+
+def batch_bursts(batches: Batches, automaton: Automaton) -> Bursts:
+    """Hits are binomial with `scale` to the power of the state times the overall share; plain counts are Poisson."""
+    times, hits, notes = batches.times, batches.hits, list(batches.notes)
+    totals = np.ones(len(times)) if batches.totals is None else batches.totals
+    if np.any(times[1:] <= times[:-1]):
+        times, places = np.unique(times, return_inverse=True)
+        hits = np.bincount(places, hits)
+        totals = np.ones(len(times)) if batches.totals is None else np.bincount(places, totals)
+        notes.append("The batches were put in order of time, and those with the same time were added up.")
+    if np.count_nonzero(totals) < 2:
+        raise PathsureError("bursts need at least 2 batches that are not empty")
+    base, scale = hits.sum() / totals.sum(), automaton.scale
+
+    def poisson(level: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(len(rows), math.log(scale)), np.full(len(rows), base * scale ** (level - 1) * (scale - 1))
+
+    if batches.totals is None:
+        runs = optimal_runs(hits[None], totals[None], poisson, automaton)
+        if (steps := np.diff(times)).max() > 1.5 * steps.min():
+            notes.append(
+                "The times are unevenly spaced. Each row was taken as one period; a missing row is not a zero."
+            )
+    elif base * scale >= 1:
+        raise PathsureError(
+            f"{base:.0%} of everything is a hit, and no share can be {scale:g} times that: lower the scale"
+        )
+    else:
+        runs = share_runs(hits[None], totals, automaton)
+    rows = Rows(
+        level=runs.level,
+        start=times[runs.first],
+        end=times[runs.stop - 1],
+        weight=runs.weight,
+        events=runs.hits.astype(np.int64),
+        rate_ratio=runs.hits / runs.exposure / base,
+        chance=runs.chance(len(times)),
+        open=runs.stop > np.flatnonzero(totals)[-1],
+    )
+    return Bursts(
+        kind="counts" if batches.totals is None else "shares",
+        n=len(times),
+        dated=batches.dated,
+        scale=scale,
+        gamma=automaton.gamma,
+        base_rate=float(base),
+        bursts=rows,
+        runs=runs,
+        activity=Activity(times=times, rates=hits / np.where(totals > 0, totals, np.nan)),
+        notes=tuple(notes),
+    )
+
+
+def share_runs(hits: np.ndarray, totals: np.ndarray, automaton: Automaton) -> Runs:
+    """The bursts of each row of `hits` as a share of the same `totals`."""
+    base = hits.sum(axis=1) / totals.sum()
+
+    def binomial(level: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        raised = base[rows] * automaton.scale**level
+        possible = raised < 1
+        loss = np.log1p(-raised * possible / automaton.scale) - np.log1p(-raised * possible)
+        return np.where(possible, math.log(automaton.scale) + loss, 0.0), np.where(possible, loss, 1.0)
+
+    return optimal_runs(hits, np.tile(totals, (len(hits), 1)), binomial, automaton)
+
+
+def topic_runs(topics: np.ndarray, batches: np.ndarray, totals: np.ndarray, automaton: Automaton) -> tuple[Runs, int]:
+    """The bursts of many topics, from the topic and the batch of every hit, and the number of places searched."""
+    length = len(totals)
+    # A hit gains ln(scale) at most, so a rare topic can never pay for the step up.
+    common = np.bincount(topics) * math.log(automaton.scale) > automaton.gamma * math.log(length)
+    kept = np.flatnonzero(common)
+    if len(kept) * length > MOST_CELLS:
+        raise PathsureError(f"{len(kept):,} topics in {length:,} periods are too many: choose longer periods")
+    cells = np.sort(((np.cumsum(common) - 1)[topics] * length + batches)[common[topics]])
+    step, parts = max(1, _CHUNK_CELLS // length), []
+    for first in track(range(0, max(len(kept), 1), step), "Searching topics"):
+        rows = kept[first : first + step]
+        low, high = np.searchsorted(cells, [first * length, (first + step) * length])
+        hits = np.bincount(cells[low:high] - first * length, minlength=len(rows) * length).astype(float)
+        runs = share_runs(hits.reshape(len(rows), length), totals, automaton)
+        parts.append(replace(runs, row=rows[runs.row]))
+    columns = [np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Runs)]
+    heaviest_first = np.argsort(-Runs(*columns).weight, kind="stable")
+    return Runs(*(column[heaviest_first] for column in columns)), max(len(kept), 1) * length
