@@ -1,6 +1,7 @@
 """The probes sent along one path."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
 from functools import cached_property
 from typing import Literal, Self
 
@@ -30,6 +31,9 @@ class Probes:
     clock: Clock = "wall"
     run: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    window: str | None = None  # the hour, day or month that these were cut to
+    zone: tzinfo = UTC  # for showing times
+    source: str | None = None  # the prober, where the log names it
 
     def __post_init__(self) -> None:
         if not len(self.time) == len(self.status) == len(self.rtt_ms):

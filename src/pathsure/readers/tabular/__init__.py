@@ -1,8 +1,21 @@
 """Tables as people save them. `sniff` looks at the head of a file; only reading a table imports Polars."""
 
+from pathsure.readers.tabular.frames import table_in_memory
 from pathsure.readers.tabular.layout import Layout, column_key, sniff
 from pathsure.readers.tabular.matrix import Matrix, read_matrix
 from pathsure.readers.tabular.numbers import IN_MS, is_number
-from pathsure.readers.tabular.table import Table, read_table
+from pathsure.readers.tabular.table import Table, read_rows, read_table
 
-__all__ = ["IN_MS", "Layout", "Matrix", "Table", "column_key", "is_number", "read_matrix", "read_table", "sniff"]
+__all__ = [
+    "IN_MS",
+    "Layout",
+    "Matrix",
+    "Table",
+    "column_key",
+    "is_number",
+    "read_matrix",
+    "read_rows",
+    "read_table",
+    "sniff",
+    "table_in_memory",
+]

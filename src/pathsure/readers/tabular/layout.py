@@ -142,7 +142,7 @@ def _try(lines: tuple[str, ...], separator: str, known: frozenset[str]) -> tuple
     lower = [cells for _, cells in body[len(body) // 2 :]]
     widths = Counter(map(len, lower))
     usual = max(widths, key=lambda width: (widths[width], width))
-    kinds = [_column_kind(cells[at] for cells in lower if at < len(cells)) for at in range(usual)]
+    kinds = [column_kind(cells[at] for cells in lower if at < len(cells)) for at in range(usual)]
     header, first = _find_header(body, kinds, known)
     names = None if header is None else body[header][1]
     if names is None and first < len(body):
@@ -186,11 +186,11 @@ def _try(lines: tuple[str, ...], separator: str, known: frozenset[str]) -> tuple
 
     skip = body[first][0] if first < len(body) else len(lines)
     sample = [padded(cells) for cells in data]
-    kinds = [_column_kind(cells[at] for cells in sample) for at in range(width)]
+    kinds = [column_kind(cells[at] for cells in sample) for at in range(width)]
     return score, Layout(separator, names and padded(names), padded(units, None), skip, width, sample, kinds)
 
 
-def _column_kind(cells: Iterable[str]) -> str:
+def column_kind(cells: Iterable[str]) -> str:
     kinds = Counter(map(kind_of, cells))
     del kinds["empty"]
     return max(kinds, key=lambda kind: (kinds[kind], kind != "text"), default="empty")

@@ -22,7 +22,7 @@ class Matrix(NamedTuple):
 def read_matrix(name: str, data: bytes) -> Matrix:
     table = read_table(name, data, known=_LABEL_COLUMNS, keep_empty=True)
     if any(cells.has_nulls() or not cells.dtype.is_float() for cells in table.frame):
-        table = _checked(table)
+        table = _checked(table, data)
     layout = table.layout
     labelled = layout.width > 1 and (
         layout.kinds[0] in ("text", "time") or layout.find(*_LABEL_COLUMNS) == 0 or (layout.names or ["?"])[0] == ""
@@ -35,9 +35,9 @@ def read_matrix(name: str, data: bytes) -> Matrix:
     return Matrix(np.column_stack(columns), names, table.texts(0) if labelled else None, table)
 
 
-def _checked(table: Table) -> Table:
+def _checked(table: Table, data: bytes) -> Table:
     """Refuse short rows and drop blank lines; a row of bare separators is a row of missing values."""
-    widths = np.array([len(cells) for _, cells in file_rows(table.name, table.data, table.layout)])
+    widths = np.array([len(cells) for _, cells in file_rows(table.name, data, table.layout)])
     widths = widths[: len(table)] if table.records is None else widths[table.records]
     usual = int(np.median(widths[widths > 0]).round())
     short = (widths > 0) & (widths < min(usual, table.layout.width))

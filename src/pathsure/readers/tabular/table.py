@@ -38,7 +38,7 @@ class Table:
     layout: Layout
     frame: pl.DataFrame  # a column is Float64 where it held plain numbers, else String
     records: NDArray[np.integer] | None  # which record of the file each row is, if any were left out
-    data: bytes
+    data: bytes | None  # None for a table that came from memory
 
     def __len__(self) -> int:
         return self.frame.height
@@ -64,9 +64,13 @@ class Table:
     def line(self, row: int) -> int:
         """The line of the file on which a row begins, counted from 1."""
         record = int(row if self.records is None else self.records[row])
+        if self.data is None:
+            return record + 1
         return next(islice(file_rows(self.name, self.data, self.layout), record, None), (0, []))[0]
 
     def error(self, row: int, cause: str) -> InputError:
+        if self.data is None:
+            return InputError(self.name, f"row {self.line(row)}: {cause}")
         return InputError(self.name, cause, line=self.line(row))
 
     @contextmanager
@@ -133,6 +137,8 @@ class Table:
         cells = self.frame.to_series(column)
         if not cells.dtype.is_float():
             return cells
+        if self.data is None:
+            return cells.fill_nan(None).cast(str).str.strip_suffix(".0")
         # 007 and 7 are different names.
         cells = _read_frame(self.name, self.data, self.layout, ()).to_series(column)
         return cells if self.records is None else cells.gather(self.records)
@@ -152,6 +158,11 @@ def read_table(
         raise InputError(name, "the file is empty")
     if not layout.rows:
         raise InputError(name, "the table has a header and no rows")
+    return read_rows(name, data, layout, text, keep_empty)
+
+
+def read_rows(name: str, data: bytes, layout: Layout, text: Collection[str] = (), keep_empty: bool = False) -> Table:
+    """As `read_table`, with a layout that is already known."""
     named, decimal = {layout.find(alias) for alias in text}, layout.decimal
     numeric = [
         at

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pathsure.errors import UsageError
 from pathsure.readers.times.spelling import DAY
 
-_QUARTER_HOUR = 900  # every zone changes its offset on one
+QUARTER_HOUR = 900  # every zone changes its offset on one
 
 
 def find_zone(name: str | None) -> tzinfo:
@@ -46,8 +46,8 @@ def to_utc(wall: NDArray[np.float64], zone: tzinfo, before: float = -np.inf) -> 
     near_change = known[(at_start != at_end)[which]]
     if not len(near_change):
         return utc
-    quarters, which = np.unique(wall[near_change] // _QUARTER_HOUR, return_inverse=True)
-    first, second = (_offsets(quarters * _QUARTER_HOUR, zone, fold)[which] for fold in (0, 1))
+    quarters, which = np.unique(wall[near_change] // QUARTER_HOUR, return_inverse=True)
+    first, second = (_offsets(quarters * QUARTER_HOUR, zone, fold)[which] for fold in (0, 1))
     utc[near_change] = wall[near_change] - first
     repeated = first > second
     rows, shifts = near_change[repeated], (first - second)[repeated]

@@ -1,0 +1,187 @@
+"""One parser for a huge log and a live pipe."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathsure.data.probes import LOST, Clock, Probes
+from pathsure.errors import InputError
+from pathsure.readers.probes.building import check_interval, in_time_order, name_sources
+from pathsure.readers.probes.log.clock import LogClock
+from pathsure.readers.probes.log.fates import Fates, TooManyProbes, apply_summaries, decide
+from pathsure.readers.probes.log.run import Events, Run
+from pathsure.readers.probes.log.scan import SEQ_PERIOD, Scan, scan
+from pathsure.readers.probes.log.sequence import place
+from pathsure.readers.probes.log.timeline import Timeline
+from pathsure.readers.probes.log.tracker import RunTracker
+from pathsure.readers.source import Source
+from pathsure.readers.times import DateOrder
+from pathsure.threads import cores, in_threads
+
+_BLOCK_BYTES = 1 << 21  # small enough to stay in the processor's cache
+_BLOCKS_A_CORE = 4
+
+
+class LogParser:
+    """Feed it whole lines; each call returns the probes whose fate has become known, one `Probes` for each path.
+
+    An unanswered probe is lost once probes sent `patience` seconds after it have been heard of. With no `patience`
+    every reply counts, however late, and all probes come from `finish`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        timezone: str | None = None,
+        date_order: DateOrder | None = None,
+        interval: float | None = None,
+        patience: float | None = None,
+    ) -> None:
+        check_interval(interval)
+        self.clock = LogClock(timezone, date_order, live=patience is not None)
+        self._name, self._interval, self._patience = name, interval, patience
+        self._tracker = RunTracker()
+        self._events: list[Events] = []
+        self._timelines: dict[tuple[str, str], Timeline] = {}
+        self._origin: float | None = None
+
+    def feed(self, lines: bytes) -> list[Probes]:
+        self.take(scan(lines))
+        return [] if self._patience is None else self._hand_out()
+
+    def take(self, block: Scan) -> None:
+        self._events += self._tracker.follow(block, self.clock.seconds(block))
+
+    def finish(self, rest: bytes = b"") -> list[Probes]:
+        """`rest` is a last line without a line feed; it counts unless it was visibly cut."""
+        self.take(scan(rest + b"\n" if _is_whole(rest) else b""))
+        for run in self._tracker.runs:
+            run.closed = True
+        return self._hand_out()
+
+    def _hand_out(self) -> list[Probes]:
+        events, self._events = Events.joined(self._events), []
+        if np.any(events.run[1:] < events.run[:-1]):
+            events = events.take(np.argsort(events.run, kind="stable"))
+        runs, bounds, position = place(events, self._tracker.runs)
+        paths: dict[tuple[str, str], int] = {}
+        ranks = [paths.setdefault(self._key(run), len(paths)) for run in runs]
+        try:
+            fates = decide(events, runs, bounds, position, sorted(range(len(runs)), key=ranks.__getitem__))
+        except TooManyProbes as error:
+            raise InputError(self._name, str(error)) from None
+
+        done_before = [run.done for run in runs]
+        found = [probes for key, part in self._by_path(fates) if (probes := self._probes(key, part)) is not None]
+        still_open = [run for run in runs if not run.closed]
+        self._tracker.keep_open(still_open)
+        if still_open:
+            lines = np.diff(bounds)
+            handed = [np.inf if run.closed else run.done - done for run, done in zip(runs, done_before, strict=True)]
+            owners = np.repeat(np.array([run.position for run in runs], np.int32), lines)
+            self._events = [events._replace(run=owners).take(position >= np.repeat(handed, lines))]
+        return self._from_origin(found)
+
+    def _key(self, run: Run) -> tuple[str, str]:
+        return run.target or self._name, run.source or ""
+
+    def _by_path(self, fates: Fates) -> Iterator[tuple[tuple[str, str], Fates]]:
+        offsets = fates.offsets.tolist()
+        filled = (at for at in range(len(fates.runs)) if offsets[at] < offsets[at + 1])
+        for key, group in groupby(filled, lambda at: self._key(fates.runs[at])):
+            chosen = list(group)
+            span = slice(offsets[chosen[0]], offsets[chosen[-1] + 1])
+            columns = (column[span] for column in (fates.status, fates.rtt, fates.told, fates.stamp))
+            starts = fates.offsets[[*chosen, chosen[-1] + 1]] - span.start
+            yield key, Fates([fates.runs[at] for at in chosen], starts, *columns)
+
+    def _probes(self, key: tuple[str, str], fates: Fates) -> Probes | None:
+        corrections: Counter[str] = Counter()
+        apply_summaries(fates, corrections)
+        timeline = self._timelines.setdefault(key, Timeline(self._interval))
+        time = timeline.send_times(fates)
+        for run in fates.runs:
+            if run.number < 0:
+                run.number, timeline.runs = timeline.runs, timeline.runs + 1
+        numbers = np.repeat(np.array([run.number for run in fates.runs], np.int32), np.diff(fates.offsets))
+        clock: Clock = "elapsed" if timeline.clocked or timeline.spacing_known else "order"
+        if timeline.clocked and self.clock.dated:
+            clock = "wall"
+        notes = (*(self.clock.notes if timeline.clocked else ()), *_notes(corrections, timeline))
+        probes = Probes(key[0], time, fates.status, fates.rtt, clock, run=numbers, notes=notes, source=key[1] or None)
+        if self._patience is None:
+            return in_time_order(probes)
+        probes = probes.take(self._settled(fates, timeline.spacing))
+        if not len(probes):
+            return None
+        time = np.maximum.accumulate(np.fmax(probes.time, timeline.latest))
+        timeline.latest = time[-1]
+        return replace(probes, time=time)
+
+    def _settled(self, fates: Fates, spacing: float) -> NDArray[np.bool_]:
+        """Which probes can be handed out: in an open run, those before the first that may yet be answered."""
+        settled = np.ones(len(fates.status), bool)
+        for run, begin, end in zip(fates.runs, fates.offsets[:-1].tolist(), fates.offsets[1:].tolist(), strict=True):
+            if run.closed:
+                continue
+            recent = max(begin, end - int(np.ceil((self._patience or 0) / spacing)))
+            waiting = np.flatnonzero(fates.status[recent:end] == LOST) if run.tool != "windows" else []
+            cut = recent + int(waiting[0]) if len(waiting) else end
+            settled[cut:end] = False
+            run.done += cut - begin
+            run.answered += cut - begin - int(np.count_nonzero(fates.status[begin:cut]))
+            run.next_seq = ((run.next_seq or 0) + cut - begin) % SEQ_PERIOD
+            if cut > begin:
+                run.start = np.nan
+        return settled
+
+    def _from_origin(self, found: list[Probes]) -> list[Probes]:
+        """Count a clock without dates from the log's first probe."""
+        undated = [
+            probes
+            for probes in found
+            if probes.clock == "elapsed" and self._timelines[probes.path, probes.source or ""].clocked
+        ]
+        if undated and self._origin is None:
+            self._origin = min(probes.time[0] for probes in undated)
+        return [replace(probes, time=probes.time - self._origin) if probes in undated else probes for probes in found]
+
+
+def _is_whole(line: bytes) -> bool:
+    """A cut can leave a line that still parses, with fewer digits: `icmp_seq=12` of `icmp_seq=123`."""
+    return not line.rstrip().endswith((b".", b",")) or not line.rstrip()[-2:-1].isdigit()
+
+
+def _notes(corrections: Counter[str], timeline: Timeline) -> Iterator[str]:
+    if count := corrections["unlisted"]:
+        yield (
+            f"{count:,} of the answers are known only from a summary line. They have no delay, and the losses "
+            "among them were taken to be consecutive."
+        )
+    if count := corrections["in flight"]:
+        yield f"Ping was interrupted with {count:,} in flight; such a probe is neither answered nor lost."
+    if count := timeline.guessed_runs:
+        yield f"Runs without a time ({count:,}) were placed next to the neighbouring run."
+
+
+def read(
+    source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None, interval: float | None = None
+) -> list[Probes]:
+    """The output of ping, fping or irtt."""
+    parser = LogParser(source.name, timezone, date_order, interval)
+    blocks, rest = source.blocks(_BLOCK_BYTES), b""
+    while batch := list(islice(blocks, _BLOCKS_A_CORE * cores())):
+        rest = batch[-1][batch[-1].rfind(b"\n") + 1 :]
+        for block in in_threads(scan, batch) if len(batch) > 2 else map(scan, batch):
+            parser.take(block)
+        if parser.clock.misread:
+            return read(source, timezone=timezone, date_order=parser.clock.order, interval=interval)
+    found = parser.finish(rest)
+    if not found:
+        last = source.head.strip().rpartition("\n")[2][:80]
+        raise source.error("holds no probes" + (f": it ends {last!r}" if len(source.head) < 4096 else ""))
+    return name_sources(found)

@@ -1,0 +1,77 @@
+"""A block of log lines as arrays. Keeps no state, so blocks can be scanned on several threads."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathsure.readers.probes.log.lines import Kind, Line, classify
+from pathsure.readers.shapes import Group, group_lines, number, same_rows
+from pathsure.readers.times.spelling import Spelling
+
+NO_SEQ = -1
+SEQ_PERIOD = 1 << 16
+
+
+@dataclass
+class Scan:
+    """One element for each line."""
+
+    kind: NDArray[np.uint8]
+    seq: NDArray[np.int32]  # modulo SEQ_PERIOD
+    rtt: NDArray[np.float64]
+    stamp: NDArray[np.float64]  # with the day first, where the line leaves that open
+    voice: NDArray[np.int32]  # for a line about one probe, an index into `voices`
+    voices: dict[tuple[str, str | None], int] = field(default_factory=dict)  # tool and address
+    marks: dict[int, tuple[Line, bytes]] = field(default_factory=dict)  # the lines about a run, by position
+    spellings: list[tuple[Spelling, NDArray[np.intp], Kind]] = field(default_factory=list)
+    month_first: NDArray[np.float64] | None = None  # the other reading of `stamp`, if any line has one
+
+
+def scan(block: bytes) -> Scan:
+    """Read the lines of `block` that end in a line feed."""
+    groups = [(group, line) for group in group_lines(block) if (line := classify(group.shape)).kind]
+    count = max((int(group.rows[-1]) + 1 for group, _ in groups), default=0)
+    found = Scan(
+        np.zeros(count, np.uint8),
+        np.full(count, NO_SEQ, np.int32),
+        np.full(count, np.nan),
+        np.full(count, np.nan),
+        np.full(count, -1, np.int32),
+    )
+    unordered = []
+    for group, line in groups:
+        found.kind[group.rows] = line.kind
+        if line.kind <= Kind.ERROR:
+            _read_probes(found, group, line)
+        if line.kind > Kind.ERROR or line.interrupted:
+            texts = group.letters.view(f"V{group.letters.shape[1]}")[:, 0].tolist()
+            found.marks.update({row: (line, text) for row, text in zip(group.rows.tolist(), texts, strict=True)})
+        if line.stamp is not None:
+            found.stamp[group.rows] = line.stamp.read(group.letters, "day-first")
+            found.spellings.append((line.stamp, group.rows, line.kind))
+            if line.stamp.needs_order:
+                unordered.append((group, line.stamp))
+    if unordered:
+        found.month_first = found.stamp.copy()
+        for group, spelling in unordered:
+            found.month_first[group.rows] = spelling.read(group.letters, "month-first")
+    return found
+
+
+def _read_probes(found: Scan, group: Group, line: Line) -> None:
+    _, rows, letters = group
+    if "seq" in line.fields:
+        start, end = line.fields["seq"]
+        found.seq[rows] = number(letters, (max(start, end - 15), end)).astype(np.int64) & (SEQ_PERIOD - 1)
+    if "rtt" in line.fields:
+        found.rtt[rows] = number(letters, line.fields["rtt"]) * line.to_ms
+    if "address" not in line.fields:
+        found.voice[rows] = found.voices.setdefault((line.tool, None), len(found.voices))
+        return
+    addresses = letters[:, slice(*line.fields["address"])]
+    together = addresses.view(f"V{addresses.shape[1]}").tobytes()
+    parts = [slice(None)] if together == addresses[0].tobytes() * len(rows) else same_rows(addresses)
+    for part in parts:
+        address = addresses[part][0].tobytes().decode(errors="replace")
+        found.voice[rows[part]] = found.voices.setdefault((line.tool, address), len(found.voices))

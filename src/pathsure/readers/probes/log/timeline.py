@@ -1,0 +1,125 @@
+"""When each probe of one path was sent."""
+
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pathsure.readers.probes.log.fates import Fates
+from pathsure.readers.probes.log.lines import Kind
+from pathsure.readers.probes.log.sequence import typical_spacing
+
+_ROUGH_START_S = 120  # a date above a run may be to the minute, and stand above several runs
+_PAUSE_S = 30
+
+
+@dataclass
+class Timeline:
+    """What is kept of a path between blocks."""
+
+    interval: float | None = None  # as given by the user
+    clocked: bool | None = None
+    spacing: float = nan
+    spacing_known: bool = False
+    latest: float = nan
+    runs: int = 0
+    guessed_runs: int = 0
+
+    def send_times(self, fates: Fates) -> NDArray[np.float64]:
+        """A reply's stamp less its delay; for the other probes, by their position between those."""
+        time = self._stamped(fates)
+        offsets, counts = fates.offsets[:-1], np.diff(fates.offsets)
+        known = np.isfinite(time)
+        anchored = np.logical_or.reduceat(known, offsets)
+        starts = np.array([run.start for run in fates.runs])
+        starts = np.where(np.isnan(starts), np.fmin.reduceat(fates.stamp, offsets), starts)
+        if self.clocked is None:
+            self.clocked = bool(counts[anchored | np.isfinite(starts)].sum() > 0.6 * len(time))
+        spacings = self._spacings(fates)
+        if not self.clocked:
+            return np.arange(len(time)) * self.spacing + np.nan_to_num(self.latest + self.spacing)
+
+        waited = np.flatnonzero(fates.told == Kind.TIMEOUT)
+        time[waited] -= self.spacing  # such a line is printed when the next probe is due
+        if not anchored.all():
+            self._place_runs(time, fates.offsets, anchored, starts, spacings)
+            known[offsets[~anchored]] = True
+        _fill(time, known, fates.offsets, spacings)
+        return time
+
+    def _stamped(self, fates: Fates) -> NDArray[np.float64]:
+        time = fates.rtt * -1e-3
+        time[np.isnan(time)] = 0
+        time += fates.stamp
+        # Lines that share a stamp came faster than the clock ticks, and errors come at no fixed time.
+        vague = fates.told == Kind.ERROR
+        vague[1:] |= fates.stamp[1:] == fates.stamp[:-1]
+        time[vague] = nan
+        return time
+
+    def _spacings(self, fates: Fates) -> NDArray[np.float64]:
+        """The time between probes in each run."""
+        own = np.array([run.duration / (run.sent - 1) if (run.sent or 0) > 1 else nan for run in fates.runs])  # type: ignore[operator]
+        own[~(own > 0)] = nan
+        if self.clocked:
+            follows = np.ones(len(fates.stamp), bool)
+            follows[fates.offsets[:-1]] = False
+            measured = typical_spacing(fates.stamp, follows)
+            stated = float(np.nanmedian(own)) if np.isfinite(own).any() else nan
+            choices = [measured, self.interval or nan, stated, self.spacing]
+            if self.spacing_known and len(follows) < 20:
+                choices.insert(0, 0.9 * self.spacing + 0.1 * min(measured, 10 * self.spacing))
+        else:
+            alone = len(own) == 1 and not self.runs
+            choices = [self.spacing, self.interval or nan, own[0] if alone else nan]
+        spacing = next((choice for choice in choices if choice > 0), None)
+        self.spacing_known |= spacing is not None and spacing != self.spacing
+        self.spacing = spacing or 1.0
+        return np.where(np.isnan(own), self.spacing, own)
+
+    def _place_runs(
+        self,
+        time: NDArray[np.float64],
+        offsets: NDArray[np.int64],
+        anchored: NDArray[np.bool_],
+        starts: NDArray[np.float64],
+        spacings: NDArray[np.float64],
+    ) -> None:
+        """Give a time to the first probe of each run whose lines have none: its date, or the end of the run before."""
+        lengths = np.diff(offsets) * spacings
+        ends = np.fmax.reduceat(time, offsets[:-1]) + spacings
+        starts = np.where(anchored, ends - lengths, starts)
+        free = self.latest + self.spacing
+        if np.isnan(free) and np.isnan(starts[0]):
+            first = int(np.isfinite(starts).argmax())
+            free = np.nan_to_num(starts[first]) - lengths[:first].sum()
+        for at, (start, length, fixed) in enumerate(
+            zip(starts.tolist(), lengths.tolist(), anchored.tolist(), strict=True)
+        ):
+            if not fixed:
+                self.guessed_runs += start != start
+                start = free if start != start or 0 < free - start < _ROUGH_START_S else start
+                time[offsets[at]] = start
+            free = start + length
+
+
+def _fill(
+    time: NDArray[np.float64], known: NDArray[np.bool_], offsets: NDArray[np.int64], spacings: NDArray[np.float64]
+) -> None:
+    """Fill in the times that are not known. Every run has one that is."""
+    missing = np.flatnonzero(~known)
+    if not len(missing):
+        return
+    firsts = np.flatnonzero(np.diff(missing, prepend=-2) > 1)
+    lengths = np.diff(firsts, append=len(missing))
+    left = np.repeat(missing[firsts] - 1, lengths)
+    right = np.repeat(missing[firsts] + lengths, lengths)
+    run = np.searchsorted(offsets, missing, side="right") - 1
+    has_left, has_right = left >= offsets[run], right < offsets[run + 1]
+    before, after, spacing = time[left], time[np.minimum(right, len(time) - 1)], spacings[run]
+    even = (after - before) / (right - left)
+    # Far more time than the probes between would need is a pause, such as the prober's sleep.
+    paused = (after - before > 3 * (right - left) * spacing + _PAUSE_S) | (even < 0)
+    step = np.where(has_left & has_right & ~paused, even, spacing)
+    time[missing] = np.where(has_left, before + (missing - left) * step, after - (right - missing) * step)

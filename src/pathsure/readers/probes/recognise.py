@@ -1,0 +1,56 @@
+"""Whether the head of a file holds probes."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+
+from pathsure.readers.format import Match
+from pathsure.readers.probes.columns import KNOWN, find_columns
+from pathsure.readers.probes.log.lines import Kind, classify
+from pathsure.readers.shapes import shape_of
+from pathsure.readers.tabular import sniff
+
+_HINT = re.compile(r"ping|seq=|ttl=|icmp_|xmt/rcv| : [-\[\d]|transmitted|timed out|[=<]\d+ ?ms", re.IGNORECASE)
+_LINES = 200
+
+
+def log_match(head: str, tool: str) -> Match:
+    return Match.SURE if _tool(head) == tool else Match.NO
+
+
+@lru_cache(maxsize=8)
+def _tool(head: str) -> str | None:
+    """ping, fping or irtt."""
+    if re.match(r'\s*(?:\{|\[\s*[\[{"])', head) or not (hint := _HINT.search(head)):
+        return None
+    lines = head[head.rfind("\n", 0, hint.start()) + 1 :].split("\n", _LINES)[:_LINES]
+    votes: Counter[str] = Counter()
+    for text in lines:
+        line = classify(shape_of(text))
+        telling = line.kind in (Kind.REPLY, Kind.LIST, Kind.TIMEOUT, Kind.ERROR)
+        # Other programs print lines much like a header, and prose quotes summaries.
+        alone = line.kind == Kind.HEADER or (line.kind == Kind.SUMMARY and not re.search('["|`]', text))
+        if telling or (alone and _HINT.search(text)):
+            if "traceroute" in text.lower() or (line.kind == Kind.TIMEOUT and re.match(r"\s*\d+\s+\*", text)):
+                continue
+            votes[line.tool if line.tool in ("fping", "irtt") else "ping"] += 1
+            if votes.total() == 3:
+                break
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def atlas_match(head: str) -> Match:
+    is_json = head.lstrip()[:1] in ("[", "{")
+    is_ping = '"rcvd"' in head or re.search(r'"type":\s*"ping"', head)
+    return Match.SURE if is_json and '"prb_id"' in head and is_ping and '"hop"' not in head else Match.NO
+
+
+def table_match(head: str) -> Match:
+    layout = None if head.lstrip()[:1] in ("{", "<") else sniff(head, KNOWN)
+    columns = layout and find_columns(layout)
+    if not columns:
+        return Match.NO
+    if not columns.named:
+        return Match.POSSIBLE
+    # With sources and targets it may be a mesh's measurements, and a lone column may be any values.
+    return Match.SURE if columns.time is not None and columns.source is None else Match.LIKELY
