@@ -216,7 +216,8 @@ def _load(data: Any, kind: str, notes: list[str], **options: Any) -> Any:
 
     if not is_location(data):
         return memory.as_labels(data) if kind == "peer-labels" else memory.as_texts(data)
-    found, own_notes = read_all(data, [kind], **options)
+    # The caller has said what the file holds, so its content is not guessed at.
+    found, own_notes = read_all(data, [kind], kind, **options)
     notes += own_notes
     parts = [part for _, part in found]
     return memory.join_labels(parts) if kind == "peer-labels" else memory.join_texts(parts)

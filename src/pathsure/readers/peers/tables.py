@@ -1,26 +1,28 @@
 """The three tables of peers, and a node's own list of queries."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from pathsure.data.peers import PeerLabels, PeerTexts
-from pathsure.readers.peers import LABEL_WORDS, PEER_COLUMN, VALUE_COLUMNS, is_tabbed
+from pathsure.readers.peers.layout import LABEL_WORDS, PEER_COLUMN, VALUE_COLUMNS, is_tabbed, layout_of
 from pathsure.readers.source import Source
-from pathsure.readers.tabular import Table, column_key, read_table, sniff
+from pathsure.readers.tabular import Table, column_key
+from pathsure.readers.tabular.table import read_rows
 from pathsure.readers.times import DateOrder
 
 TIME_COLUMN = ("time", "timestamp", "date", "datetime", "when")
 
 
 def read_files(source: Source) -> PeerTexts:
-    table, peer = _open(source, "a file name")
+    table, peer = _open(source, "peer-files", "a file name")
     return PeerTexts(table.series(peer), _texts(table, "peer-files", {peer}))
 
 
 def read_queries(source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None) -> PeerTexts:
-    table, peer = _open(source, "a query")
+    table, peer = _open(source, "peer-queries", "a query")
     clock = table.find(*TIME_COLUMN)
     if table.layout.names is None and table.layout.width > 2:
         clock = next((at for at in (table.layout.width - 1, 1) if _holds_values(table, at)), None)
@@ -30,7 +32,7 @@ def read_queries(source: Source, *, timezone: str | None = None, date_order: Dat
 
 def read_labels(source: Source) -> PeerLabels:
     """1 is good, and 0 or -1 bad; so are words such as yes and no. A peer with an empty label is not labelled."""
-    table, peer = _open(source, "0 or 1")
+    table, peer = _open(source, "peer-labels", "0 or 1")
     column = table.find(*VALUE_COLUMNS["peer-labels"])
     column = int(peer == 0) if column is None else column
     values = table.numbers(column, words=LABEL_WORDS)
@@ -49,23 +51,27 @@ def read_labels(source: Source) -> PeerLabels:
 
 def read_query_list(source: Source) -> pl.Series | None:
     """One query a line; None if the file is rather a table of peers and queries."""
-    layout = sniff(source.head, PEER_COLUMN)
-    if layout is None:
-        raise source.error("holds no query")
-    if is_tabbed(source.head) or layout.find(*PEER_COLUMN) is not None:
+    if not source.head.strip():
+        raise source.error("is empty")
+    if (layout := layout_of(source.head)) and (layout.separator == "\t" or layout.find(*PEER_COLUMN) is not None):
         return None
-    lines = [line for line in source.text().split("\n") if line.strip() and not line.startswith("# ")]
+    lines = [line for line in source.text().split("\n") if line.strip()]
     return pl.Series(lines[1:] if column_key(lines[0]) in VALUE_COLUMNS["peer-queries"] else lines, dtype=pl.String)
 
 
-def _open(source: Source, second: str) -> tuple[Table, int]:
+def _open(source: Source, kind: str, second: str) -> tuple[Table, int]:
     """The table and its column of peers."""
-    data = source.data()
-    table = read_table(
-        source.name, data.replace(b'"', b"") if is_tabbed(source.head) else data, PEER_COLUMN, PEER_COLUMN
-    )
-    if table.layout.width < 2:
-        raise table.error(0, f"expected a peer, a tab, then {second}")
+    data, layout = source.data(), layout_of(source.head)
+    if layout is None:
+        raise source.error(f"expected a peer, a tab, then {second}", 1) if data.strip() else source.error("is empty")
+    if not layout.rows:
+        raise source.error("has a header and no rows")
+    named = [other for other, aliases in VALUE_COLUMNS.items() if layout.find(*aliases) is not None]
+    if named and kind not in named:
+        raise source.error(f"holds {named[0]}, by its header, and this needs {kind}")
+    as_text = replace(layout, kinds=["text"] * layout.width)
+    table = read_rows(source.name, data.replace(b'"', b"") if is_tabbed(source.head) else data, as_text)
+    table = replace(table, layout=replace(layout, kinds=["text", *layout.kinds[1:]]))
     peer = table.find(*PEER_COLUMN) or 0
     if len(unnamed := (table.series(peer) == "").arg_true()):
         raise table.error(unnamed[0], "the peer is missing")
@@ -91,7 +97,4 @@ def _texts(table: Table, kind: str, taken: set[int | None]) -> pl.Series:
 
 
 def _holds_values(table: Table, column: int) -> bool:
-    layout = table.layout
-    return layout.kinds[column] in ("number", "time") and 2 * sum(row[column] != "" for row in layout.rows) > len(
-        layout.rows
-    )
+    return table.layout.kinds[column] != "text"

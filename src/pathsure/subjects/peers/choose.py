@@ -37,7 +37,9 @@ def choose(
     numbered, used = Learner(pool, np.arange(len(good)), good, rng).model(method, features, told)
     model = numbered.named(libraries.tokens)
     if used != method:
-        notes.append("No few queries explain these labels, so auto used forward fitting with an SVM.")
+        notes.append(
+            f"No small set of queries explains these labels; auto used {used.name}, the best on held-out labels."
+        )
     if model.note:
         notes.append(model.note)
     elif len(model.questions) < features:

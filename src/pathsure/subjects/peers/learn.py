@@ -40,6 +40,7 @@ class Method:
 
 
 FORWARD = Method("forward", "svm")
+FALLBACKS = (FORWARD, Method("mrmr", "svm"), Method("mi", "svm"))
 
 
 def method_of(selection: str, classifier: str | None, own_queries: bool = False) -> Method:
@@ -94,7 +95,7 @@ class Learner:
             inference = infer(self.pool.candidates, self.rows, self.good, self.rng, told)
             if one_sided or inference.cost <= self._rival_cost() + RIVAL_MARGIN:
                 return distil(self.pool, inference.chance, counts), method
-            method = FORWARD
+            method = min(FALLBACKS, key=self._held_out_errors)
         if one_sided:
             share = (self.good.sum() + 0.5) / (len(self.good) + 1)
             note = ALL_GOOD if self.good.any() else NONE_GOOD
@@ -123,8 +124,8 @@ class Learner:
         per_feature = math.log(2 * self.pool.matrix.shape[1] + 1)
         return float(np.min(which_errors + per_feature * np.arange(1, RIVAL_FEATURES + 1)))
 
-    def _calibrated(self, model: PeerModel, method: Method) -> PeerModel:
-        """Platt's scaling, on margins from folds that repeat the selection too. Decisions stay as they were."""
+    def _held_out_margins(self, method: Method, count: int) -> np.ndarray:
+        """Each labelled peer's margin from a model that did not see it, not even to choose its features."""
         shuffled = self.rng.permutation(len(self.rows))
         folds = np.empty(len(shuffled), int)
         folds[shuffled[np.argsort(self.good[shuffled], kind="stable")]] = np.arange(len(shuffled)) % FOLDS
@@ -132,9 +133,17 @@ class Learner:
         for fold in np.unique(folds):
             held = folds == fold
             learner = Learner(self.pool, self.rows[~held], self.good[~held], self.rng)
-            (partial,), _ = learner.models(method, [len(model.questions)])
+            (partial,), _ = learner.models(method, [count])
             scores = partial.score_patterns(self.pool.patterns(partial.questions)[self.rows[held]])
             margins[held] = np.clip(logit(scores), -30, 30)
+        return margins
+
+    def _held_out_errors(self, method: Method) -> int:
+        return np.count_nonzero((self._held_out_margins(method, RIVAL_FEATURES) > BORDER) != self.good)
+
+    def _calibrated(self, model: PeerModel, method: Method) -> PeerModel:
+        """Platt's scaling, on held-out margins. Decisions stay as they were."""
+        margins = self._held_out_margins(method, len(model.questions))
         # A tenth of a peer of each class is taken to err, so that a clean split does not claim certainty.
         targets = np.where(self.good, 1 - 0.1 / max(self.good.sum(), 1), 0.1 / max((~self.good).sum(), 1))
         slope, shift = fit_logistic(margins[:, None], targets, np.ones(len(margins)), ridge=0.15).tolist()
