@@ -18,11 +18,11 @@ def load_traces(
     *,
     source_from: str | None = None,
     repeats: bool = False,
-    timezone: str | None = None,
+    **options: Any,
 ) -> Traces:
-    """From files or folders, from `Traces`, or from paths given as lists of nodes. See `join_traces` for the rest."""
+    """From files or folders, from `Traces`, or from paths given as lists of nodes. `options` go to the readers."""
     if is_location(data):
-        found, notes = read_all(data, ["traces"], input_format, timezone=timezone)
+        found, notes = read_all(data, ["traces"], input_format, **options)
         pings = [source.name for source, held in found if not isinstance(held, Traces)]
         if len(pings) == len(found):
             raise InputError(pings[0], "holds pings, and this needs traces")

@@ -25,8 +25,7 @@ def links_seen(traces: Traces, *, directed: bool) -> tuple[Sightings, np.ndarray
     have several addresses, only the answers to each hop's first probe, second probe and so on are joined, which
     claims no more than that many traces of one probe each would.
     """
-    summed = np.not_equal(traces.totals, None)  # type: ignore[call-overload]
-    offsets, items, ends = _links(traces.offsets, traces.hop, traces.node, traces.origin, summed, directed)
+    offsets, items, ends = _links(traces.offsets, traces.hop, traces.node, traces.origin, traces.summed, directed)
     return Sightings(offsets, items, len(ends)), ends
 
 

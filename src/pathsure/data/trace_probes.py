@@ -78,7 +78,7 @@ def to_probes(traces: Traces) -> list[Probes]:
 
 
 def target_probes(name: str, pair: Traces) -> Probes:
-    if any(totals is not None for totals in pair.totals):
+    if pair.summed.any():
         return _from_totals(name, pair)
     hops, trace = target_hops(pair), pair.trace_of_rows()
     rows = np.flatnonzero((pair.hop == hops[trace]) & ((pair.node < 0) | (pair.node == pair.target[0])))

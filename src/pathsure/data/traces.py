@@ -181,6 +181,19 @@ class Traces:
         found[np.searchsorted(self.offsets, rows, side="right") - 1] = True
         return found & (self.target >= 0)
 
+    @property
+    def summed(self) -> np.ndarray:
+        """For each trace, whether it has totals in place of probes."""
+        return self.totals.astype(bool)
+
+    def spaced(self, seconds: float) -> Traces:
+        """With the traces of each source and target that has no clock placed this far apart."""
+        time = self.time.copy()
+        for chosen in self.pairs().values():
+            if np.isnan(time[chosen]).all():
+                time[chosen] = seconds * np.arange(len(chosen))
+        return replace(self, time=time)
+
     def take(self, traces: np.ndarray) -> Traces:
         """The traces at these positions, or where this mask is true."""
         chosen = np.flatnonzero(traces) if traces.dtype == bool else traces

@@ -69,6 +69,8 @@ def _paths(source: Source) -> Match:
         return Match.NO
     if not barred and any(re.search(r'[,;="]', line) for line in lines):
         return Match.NO
+    if any(cell.endswith(":") and "::" not in cell for row in rows for cell in row) and not barred:
+        return Match.NO
     long = [row for row in rows if len(row) > 2]
     numbers = any(re.fullmatch(r"-?\d*\.\d+(?:[eE][-+]?\d+)?|-\d+", cell) for row in long for cell in row)
     # Words alone may be prose, or the names of files.

@@ -31,9 +31,9 @@ def read(source: Source) -> Traces | list[Probes]:
         as_json = Source(converted)
         as_json.name, as_json.notes = source.name, source.notes
         if '"type":"ping"' in as_json.head and '"type":"trace' not in as_json.head:
-            from pathsure.readers.probes.scamper import scamper_pings
+            from pathsure.readers.probes.scamper import read_json
 
-            return scamper_pings(as_json.data(), source.name)
+            return read_json(as_json)
         return scamper.read(as_json)
 
 

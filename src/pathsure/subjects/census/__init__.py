@@ -1,0 +1,1 @@
+"""How much of the network a campaign saw."""

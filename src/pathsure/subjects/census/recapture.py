@@ -1,0 +1,78 @@
+"""Capture-recapture: how many items there are, from how many units saw each one."""
+
+import math
+
+import numpy as np
+from scipy.special import gammaincinv, gammaln, ndtri
+
+from pathsure.data.estimate import Estimate
+from pathsure.subjects.census.incidence import Incidence
+
+_MOST_CLASSES = 4
+_EM_STEPS = 300
+
+
+def least_chance(units: int) -> float:
+    """No sample bounds the items that are hardly ever seen, so estimates are of those at least this visible."""
+    return min(0.01, 0.2 / units)
+
+
+def recapture(found: Incidence, confidence: float) -> Estimate | None:
+    """The items that a unit of this kind sees with at least `least_chance`; None from a single unit.
+
+    The value comes from a mixture of binomials, truncated at zero. Mixtures that fit equally well differ widely in
+    what they leave unseen, so the interval does not rest on one: it runs from Chao's bound, which holds for any
+    mixture, to the most that the items seen once could stand for.
+    """
+    n, (_, once, twice) = found.units, found.frequencies[:3].tolist()
+    if n < 2 or not found.seen:
+        return None
+    chao = (n - 1) / n * once * max(once - 1, 0) / (2 * (twice + 1))
+    # Items come in clumps, as the units' own shares show, so their counts vary more than Poisson's would.
+    once_spread = max(n * float(found.alone.var(ddof=1)), once, 1) / max(once, 1) ** 2
+    log_spread = math.sqrt(4 * once_spread + max(1 / (twice + 1), once_spread))
+    floor = least_chance(n)
+    most_once = max(once, 1) * once_spread * gammaincinv(1 / once_spread + 1, (1 + confidence) / 2)
+    most = most_once * (1 - floor) / (n * floor)
+    least = min(chao, most / 2) * math.exp(-ndtri((1 + confidence) / 2) * log_spread)
+    likely = min(max(_unseen_in_mixture(found, floor), chao), most)
+    return Estimate(found.seen + likely, found.seen + math.floor(least), found.seen + math.ceil(most))
+
+
+def _unseen_in_mixture(found: Incidence, floor: float) -> float:
+    """By the mixture with the best Bayesian information criterion among those that the counts can identify."""
+    fits = []
+    for classes in range(1, min(_MOST_CLASSES, found.units // 2) + 1):
+        likelihood, unseen = _fit(found, classes, floor)
+        fits.append((2 * likelihood - (2 * classes - 1) * math.log(found.seen), unseen))
+    return max(fits)[1]
+
+
+def _fit(found: Incidence, classes: int, floor: float) -> tuple[float, float]:
+    """Expectation-maximisation over the classes' shares of the seen items and their chances."""
+    n = found.units
+    times = np.flatnonzero(found.frequencies)[:, None]
+    counts = found.frequencies[times]
+    ways = gammaln(n + 1) - gammaln(times + 1) - gammaln(n - times + 1)
+    chance, share = np.geomspace(0.5 / n, 0.9, classes), np.full(classes, 1 / classes)
+    likelihood = -math.inf
+    for _ in range(_EM_STEPS):
+        noticed = -np.expm1(n * np.log1p(-chance))
+        joint = ways + times * np.log(chance) + (n - times) * np.log1p(-chance) + np.log(share / noticed)
+        top = joint.max(axis=1, keepdims=True)
+        weights = np.exp(joint - top)
+        total = weights.sum(axis=1, keepdims=True)
+        before, likelihood = likelihood, float((counts * (top + np.log(total))).sum())
+        members = counts * weights / total + 1e-12
+        share = members.sum(axis=0) / found.seen
+        mean_times = (members * times).sum(axis=0) / members.sum(axis=0)
+        # A truncated binomial's mean is n p / (1 - (1 - p)^n); two steps of Newton's method follow it closely.
+        for _ in range(2):
+            missed = (1 - chance) ** (n - 1)
+            gap = n * chance - mean_times * (1 - missed * (1 - chance))
+            slope = n * (1 - mean_times * missed)
+            stepped = np.where(slope > 1e-9, chance - gap / np.maximum(slope, 1e-9), mean_times / n)
+            chance = np.clip(stepped, floor, 1 - 1e-9)
+        if abs(likelihood - before) < 1e-4:
+            break
+    return likelihood, float(found.seen * (share / np.expm1(-np.maximum(n * np.log1p(-chance), -700))).sum())

@@ -1,0 +1,85 @@
+"""What a census returns."""
+
+from typing import Literal
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.result import Record, Result, Rows
+from pathsure.subjects.census.degrees import Degrees
+
+Method = Literal["leave-one-out", "resampling"]
+
+
+class Count(Record):
+    """`total` is the size of `population`, by `estimator`."""
+
+    seen: int
+    total: Estimate | None
+    estimator: str | None
+    population: str
+
+
+class NodeCount(Count):
+    """The estimates of the whole network need targets drawn at random from its nodes, and are None otherwise."""
+
+    targets_random: bool
+    targets_seen_again: int
+    leave_one_out: Estimate | None
+    resampling: Estimate | None
+    # The nodes that sources of this kind could see on the way to these targets.
+    visible: Estimate | None
+
+
+class Forecast(Record):
+    """All that would have been seen with this many more sources, or more targets."""
+
+    more_sources: int = 0
+    more_targets: int = 0
+    nodes: Estimate | None
+    links: Estimate | None
+
+
+class NextStep(Record):
+    """One more source, against the further targets that would take as many traces."""
+
+    source: Forecast
+    targets: Forecast
+    better: Literal["source", "targets", "either", "neither", "unknown"]
+
+
+class Census(Result):
+    """The curves have `count`, `nodes` and `links`, and go on past the campaign as forecasts.
+
+    `source_ranking` has `source`, `traces`, `nodes`, `links`, `only_nodes` and `only_links`, most valuable first.
+    """
+
+    table = "totals"
+
+    confidence: float
+    window: str | None = None
+    counts: Literal["interfaces", "routers", "ASes", "nodes"]
+    traces: int
+    sources: int
+    targets: int
+    targets_answered: int
+    nodes: NodeCount
+    links: Count
+    forecast: Forecast | None
+    target_forecast: Forecast | None
+    next_step: NextStep
+    by_sources: Rows
+    by_targets: Rows
+    source_ranking: Rows
+    degrees: Degrees | None
+    windows: tuple["Census", ...] = ()
+
+    @property
+    def totals(self) -> Rows:
+        """The nodes and the links: of the whole campaign, then of each window."""
+        rows = [(census, what) for census in (self, *self.windows) for what in ("nodes", "links")]
+        columns = {"window": [census.window for census, _ in rows], "what": [what for _, what in rows]}
+        for name in Count.__annotations__:
+            columns[name] = [getattr(getattr(census, what), name) for census, what in rows]
+        for name in ("forecast", "target_forecast"):
+            if getattr(self, name):
+                columns[name] = [getattr(getattr(census, name), what) for census, what in rows]
+        return Rows(**columns)

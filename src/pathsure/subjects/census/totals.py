@@ -1,0 +1,81 @@
+"""Choosing, for nodes and for links, the estimate that holds for this campaign, and saying what it is of."""
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.subjects.census.campaign import Campaign
+from pathsure.subjects.census.incidence import Incidence
+from pathsure.subjects.census.leave_one_out import leave_one_out, objection
+from pathsure.subjects.census.recapture import least_chance, recapture
+from pathsure.subjects.census.resampling import resampling
+from pathsure.subjects.census.results import Count, Method, NodeCount
+
+# Rerunning a campaign takes a search from each source. Unless asked for, it is skipped where those searches would
+# follow more links than this, and than twice the campaign's own hops.
+_RERUN_LINKS = 20_000_000
+
+
+def count_nodes(
+    campaign: Campaign, noun: str, method: Method, confidence: float, rng: np.random.Generator
+) -> tuple[NodeCount, list[str]]:
+    roles, seen, notes = campaign.roles, len(campaign.seen), []
+    visible, population = _visible(campaign.by_source.nodes, noun, confidence)
+    if silent := campaign.targets - len(campaign.answered):
+        notes.append(
+            f"{silent:,} of {campaign.targets:,} targets never answered. They may be no nodes at all, so they count "
+            "neither as nodes nor as a draw from the nodes."
+        )
+    whole = rerun = None
+    if why_not := objection(roles, campaign.traces.names):
+        total, estimator = visible, "capture-recapture"
+        if visible is None or not roles.seen_again:
+            total = Estimate(visible.value if visible else seen, visible.low if visible else seen, None)
+            estimator, population = "lower bound", f"{noun} of the whole network"
+        notes.append(
+            f"The targets are not a random draw from the nodes, or too few to tell: {why_not}. So there is no upper "
+            "bound on the size of the whole network, and the leave-one-out and resampling estimates do not hold."
+        )
+    else:
+        whole = leave_one_out(roles, confidence)
+        work = 2 * len(campaign.origins) * len(campaign.ends)
+        if method == "resampling" or work <= max(_RERUN_LINKS, 2 * len(campaign.traces.node)):
+            rerun = Estimate(
+                resampling(campaign.graph(), campaign.seen, campaign.origins, roles.targets, rng), seen, None
+            )
+            notes.append(
+                "The resampling estimate has a bias that depends on the shape of the graph, so it has no upper end."
+            )
+        else:
+            notes.append("The resampling estimate is slow on a campaign this large; --method resampling gives it.")
+        total, estimator = (rerun if method == "resampling" else whole), method
+        population = f"{noun} of the whole network, if the targets that answered were drawn at random from them"
+    count = NodeCount(
+        seen=seen,
+        total=total,
+        estimator=estimator,
+        population=population,
+        targets_random=why_not is None,
+        targets_seen_again=roles.seen_again,
+        leave_one_out=whole,
+        resampling=rerun,
+        visible=visible,
+    )
+    return count, [f"The total is of the {population}.", *notes]
+
+
+def count_links(campaign: Campaign, confidence: float) -> tuple[Count, list[str]]:
+    found = campaign.by_source.links
+    total, population = _visible(found, "links", confidence)
+    note = f"The link total is of the {population}. A link that no such source could see is outside any estimate."
+    if total is None:
+        note = "Links are estimated by comparing what different sources saw, which takes links from at least two."
+    elif not found.frequencies[2:].any():
+        total = Estimate(found.seen, found.seen, None)
+        note = "No link was seen by two sources, so the number of links has no upper bound."
+    return Count(seen=found.seen, total=total, estimator=total and "capture-recapture", population=population), [note]
+
+
+def _visible(found: Incidence, noun: str, confidence: float) -> tuple[Estimate | None, str]:
+    odds = round(1 / least_chance(found.units))
+    population = f"{noun} that at least 1 in {odds:,} sources like these would see on the way to these targets"
+    return recapture(found, confidence), population

@@ -1,0 +1,1 @@
+"""Where on a path loss begins, and when its route changes."""

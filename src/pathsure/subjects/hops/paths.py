@@ -1,0 +1,129 @@
+"""Everything about the hops between one source and one target."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import tzinfo
+from itertools import pairwise
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.trace_probes import clock_of, target_probes
+from pathsure.data.traces import Traces
+from pathsure.subjects.delay.statistics import median_change
+from pathsure.subjects.hops.onset import diagnose
+from pathsure.subjects.hops.results import Hop, LossOnset, PathHops, Route, RouteChange
+from pathsure.subjects.hops.routing import Stretch, stretches
+from pathsure.subjects.hops.samples import samples_of
+
+
+def path_hops(
+    name: str, pair: Traces, confidence: float = 0.95, window: str | None = None, zone: tzinfo | None = None
+) -> PathHops:
+    """`pair` holds the traces of one source and target in order of time: all of them totals, or none."""
+    found = stretches(pair)
+    route_of_trace = [stretch.route + 1 for stretch in found for _ in range(stretch.start, stretch.stop)]
+    main, *others = (
+        _route(number, pair if len(found) == 1 else pair.take(np.equal(route_of_trace, number)), confidence)
+        for number, _ in Counter(route_of_trace).most_common()
+    )
+    clock, times = clock_of(pair)
+    path = PathHops(
+        path=name,
+        window=window,
+        traces=len(pair),
+        route=main.route,
+        reached=main.reached,
+        loss_begins=main.loss_begins,
+        load_balanced=any(hop.load_balanced for route in (main, *others) for hop in route.hops),
+        hops=main.hops,
+        route_changes=tuple(_change(pair, times, old, new, confidence) for old, new in pairwise(found)),
+        other_routes=tuple(others),
+        route_of_trace=route_of_trace,
+        target_probes=target_probes(name, pair) if len(pair) > 1 and pair.totals[0] is None else None,
+        clock=clock,
+        zone=zone,
+    )
+    return replace(path, caveats=tuple(_caveats(path, pair)))
+
+
+def _caveats(path: PathHops, pair: Traces) -> list[str]:
+    notes = []
+    if not path.hops:
+        return ["No probe was sent."]
+    if not path.reached:
+        notes.append(
+            "The target never answered. It may filter probes, or the path may break after the last hop that answered; "
+            "traces cannot tell which."
+        )
+    elif any(onset.hop == path.hops[-1].hop for onset in path.loss_begins):
+        notes.append("Loss that begins at the target may be the target limiting its own replies; a ping would tell.")
+    if max(hop.sent for hop in path.hops) < 30:
+        notes.append("Fewer than 30 probes a hop show only heavy loss; 100 place a loss of 10%.")
+    if pair.totals[0] is not None:
+        notes.append(
+            "Totals hide the order of probes, so the intervals assume that losses and delays come in short spells. "
+            "`mtr --raw` keeps every probe."
+        )
+    if path.loss_begins:
+        notes.append("A reply can be lost on its way back, so loss may lie on the return path from the named hop.")
+    if 1 < len(pair) < 10 and any(len(hop.addresses) > 1 and not hop.load_balanced for hop in path.hops):
+        notes.append("There are too few traces to tell load balancing from a change of route.")
+    return notes
+
+
+def _route(number: int, route: Traces, confidence: float) -> Route:
+    samples = samples_of(route) if len(route.node) else []
+    findings, onsets = diagnose(tuple(sample.evidence() for sample in samples), confidence)
+    hops = []
+    for sample, finding in zip(samples, findings, strict=True):
+        addresses = tuple(route.names[node] for node in sample.addresses())
+        loss, mean_ms, median_ms = sample.estimates(route, confidence)
+        hops.append(
+            Hop(
+                hop=sample.hop,
+                address=addresses[0] if addresses else None,
+                hostname=route.hostnames.get(addresses[0]) if addresses else None,
+                addresses=addresses,
+                load_balanced=len(addresses) > 1 and sample.balanced(),
+                sent=sample.sent,
+                lost=sample.lost,
+                loss=loss,
+                mean_ms=mean_ms,
+                median_ms=median_ms,
+                finding=finding,
+            )
+        )
+    begins = tuple(
+        LossOnset(
+            hop=hops[at.at].hop, address=hops[at.at].address, earliest=hops[at.earliest].hop, latest=hops[at.latest].hop
+        )
+        for at in onsets
+    )
+    reached = bool(samples) and samples[-1].is_target
+    return Route(route=number, traces=len(route), reached=reached, loss_begins=begins, hops=tuple(hops))
+
+
+def _change(pair: Traces, times: np.ndarray, old: Stretch, new: Stretch, confidence: float) -> RouteChange:
+    sides = [pair.take(np.arange(stretch.start, stretch.stop)) for stretch in (old, new)]
+    if pair.totals[0] is None:
+        before, after = (target_probes("", side) for side in sides)
+        delays, change = [probes.timed().rtt_ms for probes in (before, after)], median_change(before, after, confidence)
+    else:
+        means = (np.array([totals[-1].mean_ms for totals in side.totals[side.reached] if totals]) for side in sides)
+        delays, change = [values[~np.isnan(values)] for values in means], None
+    before_ms, after_ms = (float(np.median(values)) if len(values) else None for values in delays)
+    if change is None and before_ms is not None and after_ms is not None:
+        change = Estimate(after_ms - before_ms, None, None)
+    return RouteChange(
+        time=float(times[new.start]),
+        trace=new.start + 1,
+        from_route=old.route + 1,
+        to_route=new.route + 1,
+        hop=new.hop,
+        before=pair.names[new.before],
+        after=pair.names[new.after],
+        before_ms=before_ms,
+        after_ms=after_ms,
+        delay_change_ms=change,
+    )

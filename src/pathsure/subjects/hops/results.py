@@ -1,0 +1,107 @@
+"""What the analysis of hops returns."""
+
+from datetime import tzinfo
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.probes import Clock, Probes
+from pathsure.data.result import Record, Result, Rows, detail
+from pathsure.subjects.hops.onset import Finding
+
+
+class Hop(Record):
+    """`address` is the one that answered most. Loss and delays are for the long run."""
+
+    hop: int
+    address: str | None
+    hostname: str | None
+    addresses: tuple[str, ...]
+    load_balanced: bool
+    sent: int
+    lost: int
+    loss: Estimate | None
+    mean_ms: Estimate | None
+    median_ms: Estimate | None
+    finding: Finding
+
+
+class LossOnset(Record):
+    """`hop` is the first that shows the loss, which arises on the way to one from `earliest` to `latest`."""
+
+    hop: int
+    address: str | None
+    earliest: int
+    latest: int
+
+
+class Route(Record):
+    """Routes are numbered from 1 in order of first use."""
+
+    route: int
+    traces: int
+    reached: bool
+    loss_begins: tuple[LossOnset, ...]
+    hops: tuple[Hop, ...]
+
+
+class RouteChange(Record):
+    """`trace` counts from 1, and is the first on the new route. The delays are the target's medians on each side."""
+
+    time: float
+    trace: int
+    from_route: int
+    to_route: int
+    hop: int
+    before: str
+    after: str
+    before_ms: float | None
+    after_ms: float | None
+    delay_change_ms: Estimate | None
+
+
+class PathHops(Record):
+    """`hops` and `loss_begins` are those of the route that most traces took; `other_routes` holds the rest."""
+
+    path: str
+    window: str | None
+    traces: int
+    route: int
+    reached: bool
+    loss_begins: tuple[LossOnset, ...]
+    load_balanced: bool
+    hops: tuple[Hop, ...]
+    route_changes: tuple[RouteChange, ...]
+    other_routes: tuple[Route, ...]
+    caveats: tuple[str, ...] = detail(default=())
+    # For drawing: the number of each trace's route, and the target's probes where there are several traces.
+    route_of_trace: list[int] = detail()
+    target_probes: Probes | None = detail()
+    clock: Clock = detail()
+    zone: tzinfo | None = detail()
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        """All of them, the most used first."""
+        traces = self.traces - sum(route.traces for route in self.other_routes)
+        main = Route(
+            route=self.route, traces=traces, reached=self.reached, loss_begins=self.loss_begins, hops=self.hops
+        )
+        return main, *self.other_routes
+
+
+class Hops(Result):
+    table = "hop_rows"
+
+    confidence: float
+    paths: tuple[PathHops, ...]
+
+    @property
+    def hop_rows(self) -> Rows:
+        """Every hop of every route of every path."""
+        rows = [(path, route, hop) for path in self.paths for route in path.routes for hop in route.hops]
+        names = [name for name in Hop.__annotations__ if name != "addresses"]
+        return Rows(
+            path=[path.path for path, _, _ in rows],
+            window=[path.window for path, _, _ in rows],
+            route=[route.route for _, route, _ in rows],
+            **{name: [getattr(hop, name) for _, _, hop in rows] for name in names},
+        )

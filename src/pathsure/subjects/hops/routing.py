@@ -1,0 +1,114 @@
+"""Telling load balancing from a change of route.
+
+Addresses that share the load at a hop answer in random order. Two addresses belong to different routes when they
+take turns far less often than that (the runs test of Wald and Wolfowitz), and the route changes when one gives way
+to the other.
+"""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from pathsure.data.traces import Traces
+
+# A route counts once it has held for this many traces. Anything briefer cannot be told from a rare balanced branch.
+LEAST_STAY = 3
+_FALSE_CHANGE = 0.01
+# Addresses of different routes take turns at most this often, as a share of what random order would give.
+_MOST_TURNS = 0.4
+_MOST_ADDRESSES = 32
+
+# A hop and the address that answered there.
+Mark = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Traces `start` up to `stop` took route number `route`, which left the one before at `hop`."""
+
+    start: int
+    stop: int
+    route: int
+    hop: int = 0
+    before: int = -1
+    after: int = -1
+
+
+def stretches(pair: Traces) -> list[Stretch]:
+    """The traces of one source and target, in order of time, cut at each change of route."""
+    if len(pair) < 2 * LEAST_STAY:
+        return [Stretch(0, len(pair), 0)]
+    answered = pair.node >= 0
+    answers = zip(*(column[answered].tolist() for column in (pair.trace_of_rows(), pair.hop, pair.node)), strict=True)
+    at_hop: dict[int, list[int]] = defaultdict(list)
+    firsts: list[dict[int, int]] = [{} for _ in range(len(pair))]
+    for trace, hop, node in dict.fromkeys(answers):
+        at_hop[hop].append(node)
+        firsts[trace].setdefault(hop, node)
+    rivals: dict[Mark, set[Mark]] = defaultdict(set)
+    for hop, nodes in at_hop.items():
+        for one, other in _exclusive(nodes):
+            rivals[hop, one].add((hop, other))
+            rivals[hop, other].add((hop, one))
+    return _cut([[mark for mark in first.items() if mark in rivals] for first in firsts], rivals)
+
+
+def _exclusive(answers: list[int]) -> list[tuple[int, int]]:
+    """The pairs of addresses at one hop that keep to different times."""
+    common = [node for node, count in Counter(answers).most_common(_MOST_ADDRESSES) if count >= LEAST_STAY]
+    pairs, sequence = list(combinations(common, 2)), np.array(answers)
+    is_node = {node: sequence == node for node in common}
+    found = []
+    for one, other in pairs:
+        turns = is_node[one][is_node[one] | is_node[other]]
+        first, second, runs = int(turns.sum()), int((~turns).sum()), 1 + np.count_nonzero(turns[1:] != turns[:-1])
+        seldom = runs - 1 <= _MOST_TURNS * 2 * first * second / len(turns)
+        if seldom and _chance_of_runs(int(runs), first, second) <= _FALSE_CHANGE / len(pairs):
+            found.append((one, other))
+    return found
+
+
+def _chance_of_runs(most: int, first: int, second: int) -> float:
+    """The chance of at most this many runs when two kinds of thing stand in random order."""
+
+    def log_choose(n: int, k: int) -> float:
+        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) if 0 <= k <= n else -math.inf
+
+    orders = log_choose(first + second, first)
+    return sum(
+        math.exp(log_choose(first - 1, mine - 1) + log_choose(second - 1, runs - mine - 1) - orders)
+        for runs in range(2, most + 1)
+        for mine in (runs // 2, (runs + 1) // 2)
+    )
+
+
+def _cut(marks: list[list[Mark]], rivals: dict[Mark, set[Mark]]) -> list[Stretch]:
+    def clash(some: set[Mark] | list[Mark], route: set[Mark]) -> Mark | None:
+        return min((mark for mark in some if not rivals[mark].isdisjoint(route)), default=None)
+
+    pieces: list[tuple[int, set[Mark]]] = [(0, set())]
+    for trace, own in enumerate(marks):
+        if clash(own, pieces[-1][1]):
+            pieces.append((trace, set()))
+        pieces[-1][1].update(own)
+    stops = [start for start, _ in pieces[1:]] + [len(marks)]
+    lasting = [piece for piece, stop in zip(pieces, stops, strict=True) if stop - piece[0] >= LEAST_STAY]
+
+    routes: list[set[Mark]] = []
+    starts: list[tuple[int, int, int, int, int]] = []
+    for start, held in lasting:
+        current = routes[starts[-1][1]] if starts else set()
+        if (mark := clash(held, current)) is None and starts:
+            current |= held
+            continue
+        number = next((number for number, route in enumerate(routes) if not clash(held, route)), len(routes))
+        if number == len(routes):
+            routes.append(set())
+        routes[number] |= held
+        starts.append((start, number, mark[0], min(rivals[mark] & current)[1], mark[1]) if mark else (0, 0, 0, -1, -1))
+    stops = [start for start, *_ in starts[1:]] + [len(marks)]
+    found = [Stretch(start, stop, *rest) for (start, *rest), stop in zip(starts, stops, strict=False)]
+    return found or [Stretch(0, len(marks), 0)]
