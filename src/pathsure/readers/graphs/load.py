@@ -29,8 +29,8 @@ def load_graph(
     `options` go to the reader: `timezone`, `date_order`, and `third="time"` for a third column that holds times.
     """
     table = None if names is None else Source(names)
-    if is_location(given):
-        found = sources(given)
+    if is_location(given) or (isinstance(given, list) and given and isinstance(given[0], Source)):
+        found = sources(given) if is_location(given) else given
         tables = [source for source in found if len(found) > 1 and _holds_names(source)]
         table = table or (tables[0] if len(tables) == 1 else None)
         graph = _read(

@@ -71,5 +71,16 @@ def renamed(graph: Graph, table: NodeTable) -> Graph:
         distinct, shared = distinct_labels(ids.to_list(), names.to_list())
         names, notes = pl.Series("node", distinct), notes + shared
     offsets = np.pad(graph.offsets, (0, len(extra)), mode="edge")
-    values = {} if len(extra) else graph.node_values
+    values = {**({} if len(extra) else graph.node_values), "id": ids.to_numpy()}
     return replace(graph, offsets=offsets, ids=names, node_values=values, notes=graph.notes + notes)
+
+
+def labels_for(graph: Graph, table: NodeTable) -> pl.Series:
+    """Each node's text in the table, or null. The table may go by the nodes' names, or by the ids of their file."""
+    keys = [graph.name_series()]
+    if "id" in graph.node_values:
+        keys.append(pl.Series([str(node) for node in graph.node_values["id"]]))
+    rows = max((positions(key, table.ids) for key in keys), key=lambda found: np.count_nonzero(found >= 0))
+    if not (rows >= 0).any():
+        raise InputError(table.file, f"lists none of the graph's nodes, such as {keys[0][0]}")
+    return table.texts.gather(pl.Series(rows).replace(-1, None))

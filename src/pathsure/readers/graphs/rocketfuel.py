@@ -40,7 +40,7 @@ def read_map(source: Source) -> Graph:
 
 
 def read_weights(source: Source) -> Graph:
-    """The values of latencies.intra are also the links' latencies; weights.intra takes those from the file beside it."""
+    """latencies.intra gives both weights and latencies; weights.intra takes its latencies from that file beside it."""
     graph = read_form(source, _FORM)
     beside = source.path.with_name(source.path.name.replace("weights", "latencies"))
     if "latenc" in source.plain_name:

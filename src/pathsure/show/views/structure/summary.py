@@ -1,0 +1,34 @@
+from dataclasses import replace
+
+from pathsure.show.view import Axis, Block, Chart, Facts, View, describe
+from pathsure.show.views.structure import bowtie, communities, distances, jellyfish
+from pathsure.show.views.structure.wording import fits_table, share_at_least, spectrum
+from pathsure.show.words import percent, plural
+from pathsure.subjects.structure.summary import Summary
+
+
+@describe.register
+def _summary(result: Summary) -> View:
+    parts, paths, body, groups = result.full
+    facts = {**bowtie.sizes(parts).items, **distances.figures(paths).items}
+    if body is not None:
+        shells = plural(len(body.shells), "shell")
+        facts["jellyfish"] = f"a clique of {len(body.core):,}, {shells}, {plural(body.legs, 'leg')}"
+    if (hosts := result.slices) is not None:
+        inside = percent(hosts.links_within_hosts / max(1, result.links))
+        facts["hosts"] = f"{hosts.hosts:,}; {inside} of links stay within one"
+    if result.eigenvalues is not None:
+        facts["top eigenvalues"] = spectrum(result.eigenvalues)
+    series = [share_at_least(name, tally) for name, tally in result.degrees.items()]
+    blocks: list[Block] = [
+        Facts(facts),
+        *bowtie.pictures(parts),
+        *([jellyfish.drawing(body)] if body is not None and not result.directed else []),
+        fits_table("Are they power laws?", result.tails),
+        Chart("Degrees", Axis("degree", "log"), Axis("share with at least this many", "log"), series),
+    ]
+    if groups is not None:
+        blocks += [communities.headline(groups) + ".", communities.counts(groups), *communities.listed(groups, 5)]
+    blocks += [replace(describe(full), page_only=True) for full in (paths, body, groups) if full is not None]
+    answer = f"Of {plural(result.nodes, 'node')}, {bowtie.headline(parts)}; {distances.headline(paths)}."
+    return View("Graph structure", answer, blocks)

@@ -1,0 +1,145 @@
+"""Communities from their cores, after Kumar, Raghavan, Rajagopalan and Tomkins."""
+
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.graph import Graph
+from pathsure.data.result import Record
+from pathsure.subjects.structure import GraphResult
+from pathsure.subjects.structure.bowtie import input_notes
+from pathsure.subjects.structure.chance import Count, expected, random_counts, usual_draws
+from pathsure.subjects.structure.cleaning import Cleaning, cleaned
+from pathsure.subjects.structure.cliques import count_cliques
+from pathsure.subjects.structure.growing import Grown, grown
+from pathsure.subjects.structure.merging import merged_cores
+from pathsure.subjects.structure.trawl import STEPS, trawl
+
+LEADERS = 10
+
+
+class Community(Record):
+    """`fans` and `centers` lie in cores; `members` adds the pages that HITS brought in. `density` is the share of the
+    possible links from fans to centers that exist."""
+
+    fans: tuple[str, ...]
+    centers: tuple[str, ...]
+    members: tuple[str, ...]
+    hubs: tuple[str, ...]
+    authorities: tuple[str, ...]
+    density: float
+
+
+class Communities(GraphResult):
+    """Cores are counted after cleaning, and cliques in the whole graph. A count that is not complete is a lower
+    bound. The `random_` figures are means over random graphs with the same degrees."""
+
+    nodes: int
+    links: int
+    core: str
+    cores: float
+    cores_complete: bool
+    random_cores: Estimate | None
+    clique_size: int
+    cliques: float
+    cliques_complete: bool
+    random_cliques: Estimate | None
+    random_graphs: int
+    cleaning: Cleaning
+    links_after_pruning: int
+    cores_settled_by_pruning: float
+    links_in_cores: int
+    communities: tuple[Community, ...]
+
+    table: ClassVar[str] = "communities"
+
+
+def communities(
+    graph: Graph,
+    *,
+    rng: np.random.Generator,
+    fans: int = 3,
+    centers: int = 3,
+    clique_size: int = 4,
+    clean: bool = True,
+    max_in_degree: int | None = None,
+    random_graphs: int | None = None,
+    confidence: float = 0.95,
+    steps: int = STEPS,
+) -> Communities:
+    whole, notes = graph.without_self_loops(), ()
+    kept, cleaning = whole, Cleaning(self_loops=graph.self_loops, links_left=whole.links)
+    if clean:
+        kept, cleaning, notes = cleaned(graph, max_in_degree)
+    found = trawl(kept, fans, centers, steps=steps)
+    cores = merged_cores(found, fans, centers)
+    count_own_cliques = partial(count_cliques, size=clique_size, steps=steps // 4)
+    cliques, cliques_complete = count_own_cliques(whole)
+
+    def count_cores(shuffled: Graph) -> Count:
+        counted = trawl(shuffled, fans, centers, steps=steps // 4)
+        return counted.count, counted.complete
+
+    draws = usual_draws(graph) if random_graphs is None else random_graphs
+    by_chance: list[tuple[Count, ...]] = []
+    if draws and kept.links == whole.links:
+        by_chance = random_counts(whole, [count_cores, count_own_cliques], draws, rng)
+    elif draws:
+        by_chance = random_counts(kept, [count_cores], draws, rng) + random_counts(
+            whole, [count_own_cliques], draws, rng
+        )
+    random_cores, random_cliques = [expected(counts, confidence) for counts in by_chance] or (None, None)
+    if not found.complete:
+        notes += ("The search for cores stopped early in the densest places, so some of their nodes may be missing.",)
+    if not draws:
+        notes += ("No random graphs were drawn, so the counts are not compared with chance.",)
+    ways = 1 if graph.directed else 2
+    return Communities(
+        nodes=graph.nodes,
+        links=graph.links,
+        core=f"{fans}x{centers}",
+        cores=as_reported(found.count),
+        cores_complete=found.complete,
+        random_cores=random_cores,
+        clique_size=clique_size,
+        cliques=as_reported(cliques),
+        cliques_complete=cliques_complete,
+        random_cliques=random_cliques,
+        random_graphs=draws,
+        cleaning=cleaning,
+        links_after_pruning=found.links_after_pruning // ways,
+        cores_settled_by_pruning=as_reported(found.settled_by_pruning),
+        links_in_cores=kept.keep_links(found.in_core).links if graph.directed else _either_way(kept, found.in_core),
+        communities=tuple(map(partial(_community, graph), cores, grown(kept, cores))),
+        notes=input_notes(graph) + notes,
+    )
+
+
+def as_reported(count: int) -> float:
+    """Counts are summed in floating point, so past 2**53 they are no longer whole numbers that can be trusted."""
+    return count if count < 2**53 else float(count)
+
+
+def _either_way(graph: Graph, marked: np.ndarray) -> int:
+    return Graph.from_links(graph.sources()[marked], graph.targets[marked], graph.nodes, directed=False).links
+
+
+def _community(graph: Graph, core: tuple[np.ndarray, np.ndarray], found: Grown) -> Community:
+    fans, centers = core
+    members = np.union1d(found.hubs, found.authorities)
+    name_of = dict(zip(members.tolist(), graph.names_of(members), strict=True))
+
+    def names(nodes: np.ndarray) -> tuple[str, ...]:
+        return tuple(name_of[node] for node in nodes.tolist())
+
+    possible = len(fans) * len(centers) - len(set(fans.tolist()) & set(centers.tolist()))
+    return Community(
+        fans=names(fans),
+        centers=names(centers),
+        members=names(members),
+        hubs=names(found.hubs[:LEADERS]),
+        authorities=names(found.authorities[:LEADERS]),
+        density=found.core_links / max(1, possible),
+    )

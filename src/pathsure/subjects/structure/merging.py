@@ -1,0 +1,92 @@
+"""Merging overlapping cores into communities.
+
+Cores that share a fan or a center merge. In a dense graph that joins nearly all of them, so a large group is divided
+again wherever its links fall clearly into modules.
+"""
+
+import numpy as np
+
+from pathsure.data.graph import Graph
+from pathsure.data.links import first_of_runs, pack
+from pathsure.subjects.structure.modules import modules
+from pathsure.subjects.structure.pruning import prune
+from pathsure.subjects.structure.trawl import Trawl
+from pathsure.traverse.components import weak_components
+
+LARGEST_UNDIVIDED = 150
+CLEAR_MODULARITY = 0.3
+MOST_DIVISIONS = 4
+
+
+def merged_cores(found: Trawl, fans: int, centers: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The fans and the centers of each community, largest first. Every node of a core is in one, in its role."""
+    graph = found.graph
+    if not found.in_core.any():
+        return []
+    sources, targets = graph.sources()[found.in_core], graph.targets[found.in_core]
+    # A node is one vertex as a fan and another as a center, unless links have no direction.
+    shift = graph.nodes if graph.directed else 0
+    used = np.zeros(shift + graph.nodes, dtype=bool)
+    used[sources] = used[targets + shift] = True
+    node_of, vertex_of = np.flatnonzero(used) % graph.nodes, np.cumsum(used, dtype=np.int32) - 1
+    links = Graph.from_links(vertex_of[sources], vertex_of[targets + shift], len(node_of))
+    starts, ends = links.sources(), links.targets
+    group = _without_loose_ends(links, _divided(links), fans, centers)
+    loose = ~np.isin(np.arange(links.nodes), _held(links, group, fans, centers))
+    sides = [_side(starts, ends, group, loose, centers), _side(ends, starts, group, loose, fans)]
+    labels = np.unique(group).astype(np.int64)
+    cuts = [(np.searchsorted(keys, labels << 32), np.searchsorted(keys, (labels + 1) << 32)) for keys in sides]
+    nodes = [node_of[keys.astype(np.int32)] for keys in sides]
+    communities = [(nodes[0][a:b], nodes[1][c:d]) for a, b, c, d in zip(*cuts[0], *cuts[1], strict=True)]
+    return sorted(communities, key=lambda pair: (-len(pair[0]) - len(pair[1]), pair[0][0]))
+
+
+def _divided(links: Graph) -> np.ndarray:
+    group, sources = weak_components(links), links.sources()
+    active = np.ones(links.nodes, dtype=bool)
+    for _ in range(MOST_DIVISIONS):
+        active &= np.bincount(group)[group] > LARGEST_UNDIVIDED
+        if not active.any():
+            break
+        inside = links.keep_links(active[sources] & (group[sources] == group[links.targets]))
+        module = modules(inside, group)
+        active &= _modularity(inside, group, module)[group] >= CLEAR_MODULARITY
+        group = np.unique(np.where(active, module + links.nodes, group), return_inverse=True)[1]
+    return group
+
+
+def _modularity(links: Graph, group: np.ndarray, module: np.ndarray) -> np.ndarray:
+    """For each group, that of its division into modules."""
+    sources, degrees = links.sources(), links.out_degrees() + links.in_degrees()
+    totals = np.maximum(np.bincount(group, degrees), 1)
+    within = 2 * np.bincount(group[sources], module[sources] == module[links.targets], len(totals))
+    return within / totals - np.bincount(group, degrees * np.bincount(module, degrees)[module]) / totals**2
+
+
+def _held(links: Graph, group: np.ndarray, fans: int, centers: int) -> np.ndarray:
+    """The vertices that keep enough links for a core inside their own group."""
+    inside = links.keep_links(group[links.sources()] == group[links.targets])
+    left = prune(inside, fans, centers, settle=False).left
+    return np.concatenate([inside.sources()[left], inside.targets[left]])
+
+
+def _without_loose_ends(links: Graph, group: np.ndarray, fans: int, centers: int) -> np.ndarray:
+    """Where a division left a group with no core of its own, its vertices join the groups that they link to most."""
+    sound = np.isin(group, group[_held(links, group, fans, centers)])
+    ends = np.concatenate([links.sources(), links.targets])
+    others, group = np.roll(ends, len(links.targets)), group.copy()
+    while (wanted := ~sound[ends] & sound[others]).any():
+        keys, counts = np.unique(pack(ends[wanted], group[others[wanted]]), return_counts=True)
+        keys = keys[np.lexsort((-counts, keys >> 32))]
+        keys = keys[first_of_runs(keys >> 32)]
+        group[keys >> 32], sound[keys >> 32] = keys.astype(np.int32), True
+        ends, others = ends[~sound[ends]], others[~sound[ends]]
+    return np.where(sound, group, group.max() + 1 + weak_components(links))
+
+
+def _side(own: np.ndarray, other: np.ndarray, group: np.ndarray, loose: np.ndarray, needed: int) -> np.ndarray:
+    """Sorted keys of (group, vertex) for one role: a group's own vertices, and outsiders that complete its cores."""
+    asked = loose[other] & (group[own] != group[other])
+    keys, counts = np.unique(pack(group[other[asked]], own[asked]), return_counts=True)
+    vertices = np.flatnonzero(np.bincount(own))
+    return np.union1d(pack(group[vertices], vertices), keys[counts >= needed])

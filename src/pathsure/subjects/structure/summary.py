@@ -1,0 +1,149 @@
+"""The headline of every analysis of a graph."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.graph import Graph
+from pathsure.data.result import Record, Rows, detail
+from pathsure.subjects.structure import GraphResult
+from pathsure.subjects.structure.bowtie import BowTie, Parts, anatomy, bowtie_of, tally
+from pathsure.subjects.structure.communities import Communities, communities
+from pathsure.subjects.structure.cuts import by_labels
+from pathsure.subjects.structure.distances import Distances, distances
+from pathsure.subjects.structure.jellyfish import Jellyfish, jellyfish
+from pathsure.subjects.structure.laws import tail_fits, top_eigenvalues
+from pathsure.subjects.structure.trawl import STEPS
+from pathsure.subjects.structure.urls import urls_of
+from pathsure.subjects.tails.quick import QuickFit
+
+# Past these numbers of links a summary leaves the slower steps to their own commands.
+MOST_FOR_CHANCE = 100_000
+MOST_FOR_COMMUNITIES = 5_000_000
+MOST_FOR_JELLYFISH = 50_000_000
+# Starts times size: a small graph is searched from every node, and a large one from as few as 64.
+SEARCH_BUDGET = 500_000_000
+
+
+class JellyfishHeadline(Record):
+    core: tuple[str, ...]
+    shells: tuple[int, ...]
+    legs: int
+
+
+class CommunitiesHeadline(Record):
+    found: int
+    largest: int
+    cores: float
+    cores_complete: bool
+    random_cores: Estimate | None
+    cliques: float
+    cliques_complete: bool
+    random_cliques: Estimate | None
+
+
+class HostsHeadline(Record):
+    hosts: int
+    largest: str
+    largest_nodes: int
+    links_within_hosts: int
+
+
+class Summary(GraphResult):
+    """Cores are 3x3 and cliques have four nodes. `full` holds the results behind the headlines."""
+
+    nodes: int
+    links: int
+    directed: bool
+    self_loops: int
+    repeated_links: int
+    strong_components: int
+    weak_components: int
+    bowtie: Parts
+    reachable_share: Estimate | None
+    mean_distance: Estimate | None
+    longest_seen: int
+    jellyfish: JellyfishHeadline | None
+    communities: CommunitiesHeadline | None
+    slices: HostsHeadline | None
+    tails: Mapping[str, QuickFit]
+    eigenvalues: np.ndarray | None
+    degrees: Mapping[str, Rows] = detail()
+    full: tuple[BowTie, Distances, Jellyfish | None, Communities | None] = detail()
+
+
+def summary(graph: Graph, *, rng: np.random.Generator, eigenvalues: int = 0, confidence: float = 0.95) -> Summary:
+    found, links = anatomy(graph), graph.links
+    parts = bowtie_of(graph, found)
+    sampled = int(np.clip(SEARCH_BUDGET // graph.nodes, 64, 1000))
+    sources = graph.nodes if graph.nodes * (graph.nodes + links) <= SEARCH_BUDGET else sampled
+    paths = distances(graph, rng=rng, sources=sources, confidence=confidence)
+    body = jellyfish(graph) if links <= MOST_FOR_JELLYFISH else None
+    groups = None
+    if links <= MOST_FOR_COMMUNITIES:
+        draws = 8 if links <= MOST_FOR_CHANCE else 0
+        groups = communities(graph, rng=rng, random_graphs=draws, confidence=confidence, steps=STEPS // 4)
+    spectrum = top_eigenvalues(graph, eigenvalues) if eigenvalues else None
+    left_out = [
+        f"This graph is large, so `pathsure graph {command}` is left to be run on its own{purpose}."
+        for command, purpose, missing in (
+            ("jellyfish", "", body is None),
+            (
+                "communities",
+                " to compare the counts with chance" if groups else "",
+                not (groups and groups.random_graphs),
+            ),
+        )
+        if missing
+    ]
+    degrees = {"in-degree": graph.in_degrees, "out-degree": graph.out_degrees}
+    return Summary(
+        nodes=graph.nodes,
+        links=links,
+        directed=graph.directed,
+        self_loops=parts.self_loops,
+        repeated_links=parts.repeated_links,
+        strong_components=parts.strong_components,
+        weak_components=parts.weak_components,
+        bowtie=parts.bowtie,
+        reachable_share=paths.reachable_share,
+        mean_distance=paths.mean_distance,
+        longest_seen=paths.longest_seen,
+        jellyfish=body and JellyfishHeadline(core=body.core, shells=body.shells, legs=body.legs),
+        communities=groups and _communities(groups),
+        slices=_hosts(graph),
+        tails=tail_fits(graph, found, spectrum, rng, confidence),
+        eigenvalues=spectrum,
+        degrees={
+            name: tally(of(), "degree")
+            for name, of in (degrees if graph.directed else {"degree": graph.out_degrees}).items()
+        },
+        full=(parts, paths, body, groups),
+        notes=tuple(dict.fromkeys([*parts.notes, *paths.notes, *left_out])),
+    )
+
+
+def _communities(groups: Communities) -> CommunitiesHeadline:
+    return CommunitiesHeadline(
+        found=len(groups.communities),
+        largest=max((len(community.members) for community in groups.communities), default=0),
+        cores=groups.cores,
+        cores_complete=groups.cores_complete,
+        random_cores=groups.random_cores,
+        cliques=groups.cliques,
+        cliques_complete=groups.cliques_complete,
+        random_cliques=groups.random_cliques,
+    )
+
+
+def _hosts(graph: Graph) -> HostsHeadline | None:
+    if (urls := urls_of(graph)) is None:
+        return None
+    cut = by_labels("host", urls.hosts)
+    return HostsHeadline(
+        hosts=len(cut.names),
+        largest=cut.names[0],
+        largest_nodes=len(cut.nodes_of(0)),
+        links_within_hosts=cut.inside(graph).links,
+    )
