@@ -8,6 +8,7 @@ import polars as pl
 from pathsure.data.peers import PeerTexts
 
 TITLES_PER_ARTIST = 12
+DAY = 86_400
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 
 
@@ -21,14 +22,13 @@ class Overlay:
 
 def overlay(
     rng: np.random.Generator,
-    peers: int = 1000,
-    groups: int = 20,
-    artists: int = 4000,
-    files: float = 40,
-    queries: float = 8,
-    zipf: float = 1.0,
-    loyalty: float = 0.8,
-    duration: float = 86_400,
+    peers: int,
+    groups: int,
+    artists: int,
+    files: float,
+    queries: float,
+    zipf: float,
+    loyalty: float,
 ) -> Overlay:
     """Peers share and search for "artist - title.mp3", with mean counts `files` and `queries`.
 
@@ -60,7 +60,7 @@ def overlay(
 
     askers, artist, title = pick(rng.poisson(queries, peers))
     asked = artist + (" " + title).scatter(np.flatnonzero(rng.random(len(askers)) < 0.6), "")
-    times = np.sort(rng.uniform(0, duration, len(askers))).round(3)
+    times = np.sort(rng.uniform(0, DAY, len(askers))).round(3)
     order = rng.permutation(len(askers))
     timed = PeerTexts(names.gather(askers[order]), asked.gather(order), times)
     return Overlay(PeerTexts(shared["peer"], shared["file"]), timed, names, membership)

@@ -70,13 +70,14 @@ def _open(source: Source, kind: str, second: str) -> tuple[Table, int]:
     if named and kind not in named:
         raise source.error(f"holds {named[0]}, by its header, and this needs {kind}")
     as_text = replace(layout, kinds=["text"] * layout.width)
-    table = read_rows(source.name, data.replace(b'"', b"") if is_tabbed(source.head) else data, as_text)
+    data = data.replace(b'"', b"") if is_tabbed(source.head) else data
+    table = read_rows(source.name, data, as_text)
     table = replace(table, layout=replace(layout, kinds=["text", *layout.kinds[1:]]))
     peer = table.find(*PEER_COLUMN) or 0
     if len(unnamed := (table.series(peer) == "").arg_true()):
         raise table.error(unnamed[0], "the peer is missing")
     if table.frame.to_series(1).has_nulls():
-        body = table.data.split(b"\n", table.layout.skip)[-1]
+        body = data.split(b"\n", table.layout.skip)[-1]
         if lone := re.search(rb"(?m)^ *[^#\s][^%b\n]*$" % re.escape(table.layout.separator[0].encode()), body):
             line = table.layout.skip + body.count(b"\n", 0, lone.start()) + 1
             raise source.error(f"expected a peer, a separator, then {second}", line)

@@ -114,33 +114,35 @@ def _evaluation_blocks(result: Evaluation) -> list[Block]:
 
 
 def _curves(title: str, label: str, field: str, rows: Sequence[Performance]) -> Iterator[Block]:
-    """A chart of every method; a table of the first in the terminal, and of all on the page."""
+    """Charts of every method; a table of the first in the terminal, and of all on the page."""
     methods = list(dict.fromkeys(row.method for row in rows))
     first = [row for row in rows if row.method == methods[0]]
     if len(first) < 2:
         return
     x = [getattr(row, field) for row in first]
-    series = [
-        _series(method, x, [getattr(row, measure) for row in rows if row.method == method], "line+points", panel)
-        for panel, measure in enumerate(_MEASURES)
-        for method in methods
-    ]
     majority = [np.nan if row.majority_accuracy is None else row.majority_accuracy.value for row in first]
-    series += [Series("majority", x, majority, muted=True), Series("majority", x, [0.5] * len(x), panel=1, muted=True)]
-    yield Chart(title, Axis(label), [Axis(name, "percent") for name in _MEASURES.values()], series)
+    baselines = {"accuracy": majority, "balanced_accuracy": [0.5] * len(x)}
+    for measure, name in _MEASURES.items():
+        series = [
+            _series(method, x, [getattr(row, measure) for row in rows if row.method == method], "line+points")
+            for method in methods
+        ]
+        if measure in baselines:
+            series.append(Series("majority", x, baselines[measure], muted=True))
+        yield Chart(f"{name} {title.lower()}", Axis(label), Axis(name), series)
     brief = [
         [count(getattr(row, field)), *_figures(row), percent(share)] for row, share in zip(first, majority, strict=True)
     ]
     yield Table(f"{title}, for {methods[0]}", [label, *_MEASURES.values(), "Majority"], brief)
     full = [[row.method, count(getattr(row, field)), count(row.trials), *_figures(row)] for row in rows]
     table = Table("", ["Method", label, "Trials", *_MEASURES.values()], full)
-    yield View(f"{title}, for every method", "The figures behind the chart.", [table], page_only=True)
+    yield View(f"{title}, for every method", "The figures behind the charts.", [table], page_only=True)
 
 
 def _figures(row: Performance) -> list[str]:
     return [percent(getattr(row, measure)) for measure in _MEASURES]
 
 
-def _series(name: str, x: Sequence, estimates: Sequence[Estimate | None], style: Any, panel: int = 0) -> Series:
+def _series(name: str, x: Sequence, estimates: Sequence[Estimate | None], style: Any) -> Series:
     ends = np.array([(e.value, e.low, e.high) if e else (None,) * 3 for e in estimates], float)
-    return Series(name, x, ends[:, 0], style, ends[:, 1], ends[:, 2], panel=panel)
+    return Series(name, x, ends[:, 0], style, ends[:, 1], ends[:, 2])

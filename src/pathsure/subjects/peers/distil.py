@@ -1,5 +1,7 @@
 """From each peer's chance of being good to the few questions that best reproduce it."""
 
+import math
+
 import numpy as np
 
 from pathsure.compiled import kernel
@@ -9,6 +11,8 @@ from pathsure.subjects.peers.libraries import lists
 from pathsure.subjects.peers.model import PeerModel
 from pathsure.subjects.peers.pool import Pool
 
+BALANCE = 1.0
+"""The worth of balanced accuracy, where that of accuracy is 1."""
 SHORTLIST = 80
 SMALLEST_CORRECTION = 0.01
 RANKING_WEIGHT = 0.2
@@ -18,7 +22,7 @@ RANKING_WEIGHT = 0.2
 def distil(pool: Pool, chance: np.ndarray, counts: list[int]) -> list[PeerModel]:
     """A model for each number of questions. Decisions maximise expected accuracy plus balanced accuracy."""
     share = chance.mean()
-    hit_worth, rejection_worth = 1 + 0.5 / share, 1 + 0.5 / (1 - share)
+    hit_worth, rejection_worth = 1 + BALANCE / (2 * share), 1 + BALANCE / (2 * (1 - share))
     threshold = float(rejection_worth / (hit_worth + rejection_worth))
 
     starts, holders = lists(pool.holders)
@@ -57,9 +61,9 @@ def _promise(starts: np.ndarray, holders: np.ndarray, excess: np.ndarray) -> np.
     for token in range(len(promise)):
         count = starts[token + 1] - starts[token]
         total = 0.0
-        for place in range(starts[token], starts[token + 1]):
+        for place in range(np.uint32(starts[token]), np.uint32(starts[token + 1])):
             total += excess[holders[place]]
-        promise[token] = total / (count + 5) ** 0.5 if count else -np.inf
+        promise[token] = total / math.sqrt(count + 5) if count else -np.inf
     return promise
 
 
@@ -70,7 +74,7 @@ def _choose(
     """Greedily take the tokens whose answers split the peers into the cells of most worth."""
     chosen = np.zeros(count, np.int64)
     taken = np.zeros(len(shortlist), np.int64)
-    cells = np.zeros(len(chance), np.int64)
+    cells = np.zeros(len(chance), np.uint32)
     whole = np.zeros((len(chance) + 1, 2))
     part = np.zeros((len(chance) + 1, 2))
     touched = np.zeros(len(chance), np.int64)

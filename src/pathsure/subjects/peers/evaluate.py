@@ -78,7 +78,7 @@ def evaluate(
         for number in numbers:
             own = np.random.default_rng([seed, node, number])
             others = own.permutation(np.delete(everyone, node))
-            measured.append(classify(network.pool, answers.any(axis=0), others, design, own))
+            measured.append(classify(network.pool, answers.max(axis=0), others, design, own))
             later.append(answer_later(network.pool, answers, network.sizes, others, design, own))
         return moments(np.array(measured)), moments(np.array(later))
 

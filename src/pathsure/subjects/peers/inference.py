@@ -43,6 +43,8 @@ def infer(
     odds = ONE_MORE_QUERY if told is None else ONE_MORE_THAN_TOLD
     sure = np.zeros(peer_count, bool) if told is None else told
     plausible = np.flatnonzero(3 * labelled.good_holders >= 2 * labelled.holders)
+    if told is not None:
+        plausible = plausible[(labelled.bits[plausible] & pack(good & ~told[rows])).any(axis=1)]
     # The labels cannot tell apart queries with the same labelled answerers: they are sampled as one group.
     bits = labelled.bits[plausible]
     groups, firsts = group_rows(bits)

@@ -26,7 +26,7 @@ def answer_later(
         return np.full((len(strategies(design)), len(OUTCOMES)), np.nan)
     earlier, later = np.array_split(answers, 2)
     rows, strangers = others[: design.labelled], others[design.labelled :]
-    good, later = earlier.any(axis=0), later[:, strangers]
+    good, later = earlier.max(axis=0), later[:, strangers]
 
     def answered(merit: np.ndarray) -> float:
         return later[:, _first_best(merit, design.neighbours)].any(axis=1).mean()

@@ -139,7 +139,7 @@ class Learner:
         return margins
 
     def _held_out_errors(self, method: Method) -> int:
-        return np.count_nonzero((self._held_out_margins(method, RIVAL_FEATURES) > BORDER) != self.good)
+        return int(np.sum((self._held_out_margins(method, RIVAL_FEATURES) > BORDER) != self.good))
 
     def _calibrated(self, model: PeerModel, method: Method) -> PeerModel:
         """Platt's scaling, on held-out margins. Decisions stay as they were."""

@@ -78,7 +78,7 @@ class PeerModel:
         """
         width = matrix.shape[1]
         numbered = tokens is None and all(isinstance(question, int) for question in self.questions)
-        names = range(width) if numbered else self.questions if tokens is None else list(tokens)
+        names: Sequence[Question] = range(width) if numbered else self.questions if tokens is None else list(tokens)
         if len(names) != width or (numbered and any(question not in names for question in self.questions)):
             raise UsageError(f"the matrix has {width} columns, which does not fit the questions or the tokens given")
         place_values = np.zeros(width, np.int64)

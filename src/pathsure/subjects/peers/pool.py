@@ -30,5 +30,5 @@ class Pool:
         patterns = np.zeros(self.matrix.shape[0], np.int64)
         starts, holders = self.holders.indptr, self.holders.indices
         for bit, column in enumerate(columns):
-            patterns[holders[starts[column] : starts[column + 1]]] |= 1 << bit
+            patterns[holders[starts[column] : starts[column + 1]].astype(np.intp)] |= 1 << bit
         return patterns

@@ -117,9 +117,11 @@ def _forward(bits: np.ndarray, good: np.ndarray, count: int, bayes: bool) -> np.
         while level < best:
             next_level = closed
             for row in range(len(bits)):
+                if best <= level:
+                    break
                 if bounds[row] > level:
                     next_level = min(next_level, bounds[row])
-                elif bounds[row] == level and level < best:
+                elif bounds[row] == level:
                     _move(bits, row, cells, good, counts, 0)
                     if _is_new(counts, tried, fits):
                         fits += 1

@@ -1,9 +1,10 @@
 """File names and queries as sets of tokens."""
 
+import re
+
 import polars as pl
 
-STOP_WORDS = ("an", "and", "are", "as", "at", "be", "by", "for", "from", "in", "is", "it", "of", "on", "or", "the")
-STOP_WORDS += ("to", "with")
+STOP_WORDS = re.findall(r"\w+", "an and are as at be by for from in is it of on or the to with")
 
 # Scripts written without spaces have no visible words, so they are cut into overlapping pairs of characters.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
