@@ -7,9 +7,12 @@ Each scale measures its own noise, so the wandering of a correlated series is no
 import bisect
 import heapq
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
+
+from pathsure.subjects.delay.intervals import quantile
 
 SHORTEST_LEVEL = 6  # samples; anything briefer is a spike
 SIDE = 40  # samples on either side of a step that describe its two levels
@@ -30,6 +33,7 @@ class Thresholds:
     share_of_level: float = 0.006  # smaller steps are real, but matter to nobody
     brief_length: float = 20.0  # a level of this many samples needs twice that share
     spreads: float = 2.0  # in interquartile ranges of the quieter side
+    least_ms: float = 0.0
 
 
 DEFAULT_THRESHOLDS = Thresholds()
@@ -39,6 +43,10 @@ def find_changes(delays: np.ndarray, thresholds: Thresholds = DEFAULT_THRESHOLDS
     """The index of the first delay at each new level, in order."""
     if len(delays) < 2 * SHORTEST_LEVEL:
         return []
+    if tick := _clock_tick(delays):
+        # Rounding hides the noise and makes flickers look like steps. Squares times the golden ratio undo it evenly.
+        delays = delays + tick * (np.arange(len(delays)) ** 2 * 2654435769 % 2**32 / 2**32)
+        thresholds = replace(thresholds, least_ms=max(thresholds.least_ms, 1.5 * tick))
     # A long series leaves its small steps to the coarse scales; a short one has too few of those.
     candidate = thresholds.fine_candidate if len(delays) >= LONG_SERIES else thresholds.coarse_candidate
     edges = [0, *_steps(delays, candidate, thresholds), len(delays)]
@@ -51,7 +59,30 @@ def find_changes(delays: np.ndarray, thresholds: Thresholds = DEFAULT_THRESHOLDS
             start, end = edges[place - 1], edges[place]
             if min(at - start, end - at) > 4 * width:
                 edges.insert(place, _locate(delays, max(start, at - 8 * width), at, min(end, at + 8 * width)))
-    return edges[1:-1]
+    return _without_false_starts(delays, edges[1:-1], thresholds)
+
+
+def levels_between(delays: np.ndarray, changes: list[int]) -> np.ndarray:
+    """The median of each stretch: one more than there are changes."""
+    return np.array([quantile(np.sort(stretch), 0.5) for stretch in np.split(delays, changes)])
+
+
+def _without_false_starts(delays: np.ndarray, changes: list[int], thresholds: Thresholds) -> list[int]:
+    """A sharp step that fades away leaves the level where it was."""
+    while changes:
+        levels = levels_between(delays, changes)
+        moved = np.abs(np.diff(levels)) >= np.maximum(thresholds.least_ms, thresholds.share_of_level * levels[1:])
+        if moved.all():
+            break
+        changes = np.compress(moved, changes).tolist()
+    return changes
+
+
+def _clock_tick(delays: np.ndarray) -> float:
+    """What the delays are rounded to, or 0 if that is fine beside their noise."""
+    moves = _sorted_moves(delays, 1)
+    coarse = len(moves) and moves[len(moves) // 10] < 1.001 * moves[0] < 1.01
+    return float(moves[0]) if coarse else 0.0
 
 
 def _steps(series: np.ndarray, candidate: float, thresholds: Thresholds) -> list[int]:
@@ -76,11 +107,11 @@ def _noise(series: np.ndarray) -> float:
     usual, large = moves[len(moves) // 2], moves[len(moves) * 9 // 10]
     wander = max(1.0, far_moves[len(far_moves) // 2] / usual / 1.1)
     restless = min(1.0, 10 * len(moves) / len(series))  # in a flat series the few moves are the steps themselves
-    return float(restless * min(usual * wander**5, 0.7 * large * wander**2))
+    return float(restless * min(usual * wander**5, 1.4 * large * wander**2))
 
 
 def _sorted_moves(series: np.ndarray, lag: int) -> np.ndarray:
-    """Ties are left out: a clock that counts whole milliseconds has a noise of 1 ms, not of none."""
+    """Ties are left out: a queue that is mostly empty has the noise of its busy times, not none."""
     moves = np.sort(np.abs(series[lag:] - series[:-lag]))
     return moves[np.searchsorted(moves, 1e-9) :]
 
@@ -117,8 +148,8 @@ def _middle_two(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> t
 
 def _prune(series: np.ndarray, edges: list[int], least: float, noise: float, thresholds: Thresholds) -> list[int]:
     """Drop the weakest step and judge its neighbours anew, until every step has the least strength."""
-    before = dict(zip(edges[1:], edges, strict=False))
-    after = dict(zip(edges, edges[1:], strict=False))
+    after = dict(pairwise(edges))
+    before = {end: start for start, end in after.items()}
     weak: list[tuple[float, int, int, int]] = []
 
     def judge(at: int) -> None:
@@ -145,6 +176,7 @@ def _strength(series: np.ndarray, start: int, at: int, end: int, noise: float, t
     (left_level, left_spread), (right_level, right_spread) = _level(left), _level(right)
     length = min(at - start, end - at)
     needed = max(
+        thresholds.least_ms,
         noise * (thresholds.lasting_size + thresholds.brief_area / length),
         min(left_level, right_level) * thresholds.share_of_level * (1 + (thresholds.brief_length / length) ** 1.25),
         min(left_spread, right_spread) * thresholds.spreads,

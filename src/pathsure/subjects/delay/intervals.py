@@ -1,4 +1,4 @@
-"""Intervals for the mean and the quantiles of a correlated, skewed series that is never negative.
+"""Intervals for the mean and the quantiles of a correlated, skewed series.
 
 A run that happens to miss the long excursions looks both low and steady. So both intervals reach further on the
 side of the tail than the run's own variance would suggest.
@@ -13,6 +13,7 @@ from pathsure.data.estimate import Estimate
 from pathsure.subjects.delay.worth import Appraisal, Worth, centred_sums, even_starts
 
 FEWEST_SAMPLES = 10  # fewer show neither their correlation nor their tail
+ROUNDING = 1e-9
 SKEW_BLOCKS = 32
 WIDE_TAIL = 0.25  # a share that any run visits often enough to show how long excursions last
 
@@ -30,8 +31,11 @@ def mean_interval(series: np.ndarray, appraise: Appraisal, confidence: float) ->
         _skewness_of_sum(deviations) * math.sqrt(len(series) / worth.samples),
         _skewness_of_sum(centred_sums(series, even_starts(len(series), SKEW_BLOCKS))),
     )
-    stretch = math.exp(skewness * student) if skewness * student < 10 else math.inf
-    return Estimate(mean, max(0.0, mean - arm), mean + arm * stretch)
+    low, high = mean - arm, mean + arm * math.exp(min(50, skewness * student))
+    # An end beyond everything seen would be a guess.
+    return Estimate(
+        mean, low if low >= series.min() - ROUNDING else None, high if high <= series.max() + ROUNDING else None
+    )
 
 
 def quantile_interval(

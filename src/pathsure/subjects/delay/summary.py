@@ -1,14 +1,14 @@
 """Everything about the delay of one path."""
 
-from itertools import pairwise
+import math
 
 import numpy as np
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import Probes
 from pathsure.data.result import Record, Result, Rows, detail
-from pathsure.subjects.delay.changes import find_changes
-from pathsure.subjects.delay.intervals import FEWEST_SAMPLES, quantile
+from pathsure.subjects.delay.changes import find_changes, levels_between
+from pathsure.subjects.delay.intervals import FEWEST_SAMPLES
 from pathsure.subjects.delay.statistics import Delays
 from pathsure.subjects.delay.worth import long_run_worth
 
@@ -19,7 +19,7 @@ class PathDelay(Record):
     """Long-run statistics of the answered probes. `changes` has `time`, `before_ms` and `after_ms`."""
 
     path: str
-    window: str | None = None
+    window: str | None
     answered: int
     min_ms: float | None
     mean_ms: Estimate | None
@@ -32,6 +32,7 @@ class PathDelay(Record):
     changes: Rows
     probes: Probes = detail()
 
+    @property
     def caveats(self) -> list[str]:
         """Why an estimate is absent, unbounded or doubtful."""
         if not self.answered:
@@ -40,9 +41,9 @@ class PathDelay(Record):
             lone = " Jitter needs two." if self.jitter_ms is None else ""
             return [f"Fewer than {FEWEST_SAMPLES} delays cannot bound any delay statistic.{lone}"]
         caveats = []
-        tails = {"median": self.median_ms, "p95": self.p95_ms, "p99": self.p99_ms}
-        if unbounded := [name for name, estimate in tails.items() if estimate and estimate.high is None]:
-            caveats.append(f"Too few independent delays to bound the {' or '.join(unbounded)} from above.")
+        estimates = {name: getattr(self, f"{name}_ms") for name in ("mean", "median", "p95", "p99", "jitter")}
+        if unbounded := [name for name, estimate in estimates.items() if math.isinf(estimate.width)]:
+            caveats.append(f"Too few independent delays to bound the {' or '.join(unbounded)} on both sides.")
         if self.min_ms == self.max_ms:
             caveats.append("Every delay is the same, so the intervals are only as fine as the log's rounding.")
         if len(self.changes):
@@ -59,12 +60,12 @@ class DelayResult(Result):
     paths: tuple[PathDelay, ...]
 
 
-def summarise_delay(probes: Probes, confidence: float = 0.95, window: str | None = None) -> PathDelay:
+def summarise_delay(probes: Probes, confidence: float = 0.95) -> PathDelay:
     delays = Delays(probes)
     values = delays.values
     return PathDelay(
         path=probes.path,
-        window=window,
+        window=probes.window,
         answered=len(values),
         min_ms=float(values.min()) if len(values) else None,
         mean_ms=delays.long_run("mean", confidence),
@@ -81,6 +82,5 @@ def summarise_delay(probes: Probes, confidence: float = 0.95, window: str | None
 
 def _changes(timed: Probes) -> Rows:
     starts = find_changes(timed.rtt_ms)
-    edges = [0, *starts, len(timed)] if starts else []
-    levels = np.array([quantile(np.sort(timed.rtt_ms[start:end]), 0.5) for start, end in pairwise(edges)])
+    levels = levels_between(timed.rtt_ms, starts) if starts else np.empty(0)
     return Rows(time=timed.time[starts], before_ms=levels[:-1], after_ms=levels[1:])

@@ -1,0 +1,127 @@
+"""`probe` and `reflect`: counts against a firewall's, the law of the gaps, and intervals under optional stopping."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+import pathsure
+from calibration.harness import Row, coverage_row
+from pathsure.subjects.loss.sequential import SequentialLoss
+from tests.live.loopback import reflector
+
+TITLE = "Probe and reflect"
+METHOD = """The firewall and gap rows send real packets. The stopping rules run on simulated paths, with Poisson probes
+at 10 a second, a look after every 50, and 30,000 probes at most."""
+
+RUNS = 300
+RATE = 10
+LOOK_EVERY = 50
+MOST_PROBES = 30_000
+# Mean episode in seconds, a function for lengths of mean 1, and the share of probes that an episode drops.
+PATHS = {
+    "independent loss": (0.001, lambda rng, size: rng.exponential(1, size), 1),
+    "0.5 s exponential episodes": (0.5, lambda rng, size: rng.exponential(1, size), 1),
+    "0.5 s lognormal episodes": (0.5, lambda rng, size: rng.lognormal(-0.5, 1, size), 1),
+    "1 s episodes that drop half": (1.0, lambda rng, size: rng.exponential(1, size), 0.5),
+    "2 s exponential episodes": (2.0, lambda rng, size: rng.exponential(1, size), 1),
+}
+
+
+def rows():
+    yield from firewall_rows()
+    yield gaps_row()
+    for seed, (case, path) in enumerate(PATHS.items()):
+        yield from stopping_rows(case, path, np.random.default_rng(seed))
+
+
+def losses(rng, rate, episode_s, lengths, depth):
+    """The fates of Poisson probes on a path that alternates between clear and loss periods."""
+    times = np.cumsum(rng.exponential(1 / RATE, MOST_PROBES))
+    clear_s = episode_s * (depth / rate - 1)
+    cycles = int(2 * times[-1] / clear_s) + 30
+    edges = np.column_stack([rng.exponential(clear_s, cycles), episode_s * lengths(rng, cycles)]).cumsum()
+    return ((np.searchsorted(edges, times) % 2 == 1) & (rng.random(MOST_PROBES) < depth)).tolist()
+
+
+def run_until(fates, is_done):
+    loss = SequentialLoss(RATE)
+    for sent, lost in enumerate(fates, start=1):
+        loss.add(lost)
+        if sent % LOOK_EVERY == 0 and is_done(loss):
+            break
+    return loss
+
+
+def stopping_rows(case, path, rng):
+    truth = 0.02
+    runs = [losses(rng, truth, *path) for _ in range(RUNS)]
+    stopped = [run_until(fates, lambda loss: loss.within(truth)).estimate() for fates in runs]
+    yield coverage_row("loss at --until-margin 2%", f"2% loss, {case}", stopped, truth, 0.95)
+    # With the truth on the limit, either verdict is wrong.
+    ended = [run_until(fates, lambda loss: loss.surely_above(truth) or loss.surely_below(truth)) for fates in runs]
+    failed = np.mean([loss.surely_above(truth) for loss in ended])
+    passed = np.mean([loss.surely_below(truth) for loss in ended])
+    measured = f"{failed:.1%} fail and {passed:.1%} pass, of {RUNS}"
+    yield Row("--until-decided with loss on the limit", case, measured, "≤ 5% in all", failed + passed <= 0.05)
+
+
+def gaps_row():
+    with tempfile.TemporaryDirectory() as folder, reflector() as far:
+        pathsure.probe(far.address, rate=100, count=2000, seed=0, out=Path(folder, "log.csv"))
+        gaps = np.diff(pathsure.read(Path(folder, "log.csv"))[0].time)
+    p_value = stats.kstest(gaps, stats.expon(scale=0.01).cdf).pvalue
+    case = "2,000 probes at 100 a second, as sent"
+    return Row("gaps are exponential", case, f"Kolmogorov–Smirnov p = {p_value:.2f}", "p > 0.01", p_value > 0.01)
+
+
+def run(command, given=None):
+    return subprocess.run(command.split(), input=given, capture_output=True, text=True, check=True, timeout=60).stdout
+
+
+def firewall_rows():
+    near, far = (f"pathsure-{side}-{os.getpid()}" for side in ("near", "far"))
+    with ExitStack() as cleanup:
+        try:
+            for space in (near, far):
+                run(f"ip netns add {space}")
+                cleanup.callback(run, f"ip netns delete {space}")
+            run(f"ip netns exec {near} nft list ruleset")
+        except (OSError, subprocess.CalledProcessError):
+            yield Row("loss in each direction", "network namespaces", "not run: needs root, ip and nft")
+            return
+        run(f"ip link add wire netns {near} type veth peer name wire netns {far}")
+        for number, space in enumerate((near, far), start=1):
+            run(f"ip -n {space} address add 192.0.2.{number}/24 dev wire")
+            run(f"ip -n {space} address add 2001:db8::{number}/64 dev wire nodad")
+            run(f"ip -n {space} link set wire up")
+        for family, host in (("IPv4", "192.0.2.2"), ("IPv6", "[2001:db8::2]")):
+            yield firewall_row(near, far, family, f"{host}:8620")
+
+
+def firewall_row(near, far, family, address):
+    for space, port, pattern in ((far, "dport", "250 100-119"), (near, "sport", "400 50-58")):
+        rule = f"udp {port} 8620 numgen inc mod {pattern} counter drop"
+        table = f"flush ruleset\ntable inet path {{\nchain in {{\ntype filter hook input priority 0\n{rule}\n}}\n}}\n"
+        run(f"ip netns exec {space} nft -f -", table)
+    program = [sys.executable, "-m", "pathsure"]
+    reflect = ["ip", "netns", "exec", far, *program, "reflect", "--listen", address, "--duration", "60s"]
+    probe = ["ip", "netns", "exec", near, *program, "probe", address, "--rate=2000", "--count=5000", "--format=json"]
+    with subprocess.Popen(reflect, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        try:
+            process.stderr.readline()
+            result = json.loads(subprocess.check_output(probe, timeout=60))
+        finally:
+            process.terminate()
+    ours = [result["lost_outward"], result["lost_returning"]]
+    theirs = [
+        int(run(f"ip netns exec {space} nft list ruleset").split("packets")[1].split()[0]) for space in (far, near)
+    ]
+    measured = "{} out and {} back; nftables dropped {} and {}".format(*ours, *theirs)
+    return Row("loss in each direction", f"namespaces, {family}, ON/OFF drops", measured, "equal", ours == theirs)

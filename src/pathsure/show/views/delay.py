@@ -1,0 +1,102 @@
+"""How delay reads."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.probes import Probes
+from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
+from pathsure.show.words import Figure, count, milliseconds, moment, number, path_name, percent, plural
+from pathsure.subjects.delay.summary import DelayResult, PathDelay
+
+MOST_CHARTS = 8
+
+
+@describe.register
+def _delay(result: DelayResult) -> View:
+    intervals = f"Brackets hold {percent(result.confidence)} intervals for the long run."
+    if len(result.paths) == 1:
+        (path,) = result.paths
+        return View("Delay", f"{path_name(path)}: {delay_answer(path)}", [*_blocks(path), intervals])
+    paths = sorted(result.paths, key=lambda path: -path.p95_ms.value if path.p95_ms else math.inf)
+    worst, changed = paths[0], sum(len(path.changes) > 0 for path in paths)
+    things = plural(len(paths), "path" if worst.window is None else "window")
+    answer = f"Of {things}, {path_name(worst)} has the highest p95 delay, {delay_figure(worst.p95_ms)}"
+    answer += f"; {changed:,} changed level." if changed else "; no level change was found."
+    details = [View(path_name(path), delay_answer(path), _blocks(path), page_only=True) for path in paths[:MOST_CHARTS]]
+    table = Table(
+        "Delay in ms, worst first",
+        ["path", "answered", "mean", "median", "p95", "p99", "jitter", "changes"],
+        map(_row, paths),
+        total=len(paths),
+    )
+    return View("Delay", answer if worst.answered else "No probe has a delay.", [table, intervals, *details])
+
+
+def delay_answer(path: PathDelay) -> str:
+    """One sentence, without the path's name."""
+    if not path.answered:
+        return "no probe has a delay."
+    changes = f", with {plural(len(path.changes), 'level change')}" if len(path.changes) else ""
+    return f"median delay is {delay_figure(path.median_ms)} and p95 is {delay_figure(path.p95_ms)}{changes}."
+
+
+def delay_figure(estimate: Estimate | None, unit: str = " ms") -> Figure:
+    """With enough digits to tell the ends of a narrow interval apart."""
+    narrow = estimate is not None and 0 < estimate.width < estimate.value
+    digits = math.ceil(math.log10(estimate.value / estimate.width)) + 1 if estimate and narrow else 3
+    return number(estimate, min(6, max(3, digits)), unit)
+
+
+def delay_facts(path: PathDelay) -> Facts:
+    worth = "" if path.effective_probes is None else f", worth {count(path.effective_probes)} independent ones"
+    return Facts(
+        {
+            "Mean": delay_figure(path.mean_ms),
+            "Median": delay_figure(path.median_ms),
+            "p95": delay_figure(path.p95_ms),
+            "p99": delay_figure(path.p99_ms),
+            "Jitter": delay_figure(path.jitter_ms),
+            "Least and greatest": f"{milliseconds(path.min_ms)} and {milliseconds(path.max_ms)}",
+            "Delays": f"{path.answered:,}{worth}",
+        }
+    )
+
+
+def changes_table(path: PathDelay) -> Table:
+    clock, zone = path.probes.clock, path.probes.zone
+    rows = (
+        [moment(change.time, clock, zone), number(change.before_ms, 4, " ms"), number(change.after_ms, 4, " ms")]
+        for change in path.changes
+    )
+    return Table("Level changes", ["from", "before", "after"], rows, total=len(path.changes))
+
+
+def delay_series(path: PathDelay) -> list[Series]:
+    """The delays, and their levels if those changed, against the probes' times."""
+    timed = path.probes.timed()
+    series = [Series("delay", timed.time, timed.rtt_ms, "points")]
+    if len(path.changes):
+        times, before, after = (path.changes.columns[name] for name in ("time", "before_ms", "after_ms"))
+        x, y = np.concatenate([timed.time[:1], times, timed.time[-1:]]), np.concatenate([before[:1], after, after[-1:]])
+        series.append(Series("level", x, y, "steps"))
+    return series
+
+
+def time_axis(probes: Probes) -> Axis:
+    return {"wall": Axis("time (UTC)", "time"), "elapsed": Axis("seconds"), "order": Axis("probe")}[probes.clock]
+
+
+def _blocks(path: PathDelay) -> Iterator[Block]:
+    if path.answered:
+        yield delay_facts(path)
+        yield Chart("Delay over time", time_axis(path.probes), Axis("delay (ms)"), delay_series(path))
+    if len(path.changes):
+        yield changes_table(path)
+
+
+def _row(path: PathDelay) -> list[str]:
+    estimates = (path.mean_ms, path.median_ms, path.p95_ms, path.p99_ms, path.jitter_ms)
+    return [path_name(path), count(path.answered), *(delay_figure(e, "") for e in estimates), count(len(path.changes))]

@@ -1,0 +1,115 @@
+"""The long-run loss rate, with an interval that may be looked at after every probe.
+
+The probes are cut into blocks of equally many answers, so an episode of any length falls in one block, and the
+mean number lost in a block gives the odds of loss. Each end of the interval is a bet against the odds beyond it.
+By Ville's inequality a fair bet multiplies its stake by 1/α with probability α at most, however long it is watched.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S
+
+BLOCK_IN_EPISODES = 5  # a block lasts this many assumed episodes, so that few straddle two
+FEWEST_ANSWERS_A_BLOCK = 20
+ANSWERS_BETWEEN_EPISODES = 20
+
+_STAKES = np.array([0.9, *0.5 ** np.arange(1, 12)])[:, None]
+_TILTS = 0.5 ** np.arange(-2, 10)
+
+
+class SequentialLoss:
+    """Takes probes in the order sent, in bounded memory. Each end errs in (1 − confidence)/2 of all runs at most."""
+
+    def __init__(
+        self, probes_per_second: float, confidence: float = 0.95, episode_s: float = ASSUMED_EPISODE_S
+    ) -> None:
+        self.answered = 0
+        self.lost = 0
+        self._block_answers = max(FEWEST_ANSWERS_A_BLOCK, round(BLOCK_IN_EPISODES * episode_s * probes_per_second))
+        self._assumed_clump = 1 + 2 * episode_s * probes_per_second
+        self._log_goal = math.log(2 / (1 - confidence))
+        self._blocks: Counter[int] = Counter()  # how many finished blocks lost so many probes
+        self._open_lost = 0
+        self._episodes = self._run = self._squared_runs = 0
+        self._answered_at_last_loss = -ANSWERS_BETWEEN_EPISODES
+
+    def add(self, lost: bool) -> None:
+        """Count one probe whose fate is known."""
+        if lost:
+            self.lost += 1
+            self._open_lost += 1
+            self._squared_runs += 2 * self._run + 1
+            self._run += 1
+            self._episodes += self.answered - self._answered_at_last_loss >= ANSWERS_BETWEEN_EPISODES
+            self._answered_at_last_loss = self.answered
+            return
+        self._run = 0
+        self.answered += 1
+        if self.answered % self._block_answers == 0:
+            # Rounding down to eight binary digits bounds the number of distinct counts.
+            spare_digits = max(0, self._open_lost.bit_length() - 8)
+            self._blocks[self._open_lost >> spare_digits << spare_digits] += 1
+            self._open_lost = 0
+
+    def surely_above(self, limit: float) -> bool:
+        """Whether the long-run rate exceeds the limit. This holds for episodes of any length."""
+        if not self.lost or limit >= 1:
+            return False
+        if limit <= 0:
+            return True
+        fair = self._block_answers * limit / (1 - limit)
+        losses, blocks = self._histogram()
+        factors = np.log1p(_STAKES * (np.append(losses, self._open_lost) / fair - 1))
+        finished = factors[:, :-1] @ blocks
+        # The open block can only lose more, so what it has lost already counts.
+        best = max(np.logaddexp.reduce(finished), np.logaddexp.reduce(finished + factors[:, -1]))
+        return bool(best >= self._log_goal + math.log(len(_STAKES)))
+
+    def surely_below(self, limit: float) -> bool:
+        """Whether the long-run rate is under the limit, if episodes yet unseen are like those seen or assumed."""
+        if limit >= 1:
+            return True
+        if self.answered < 2 * self._block_answers:
+            return False
+        clump = self._clump()
+        expected, seen = self.answered * limit / (1 - limit) / clump, self.lost / clump
+        wealth = np.logaddexp.reduce(-expected * np.expm1(-_TILTS) - seen * _TILTS)
+        return bool(wealth >= self._log_goal + math.log(len(_TILTS)))
+
+    def within(self, margin: float) -> bool:
+        """Whether both ends of the interval lie within the margin of the share lost."""
+        share = self.lost / max(1, self.answered + self.lost)
+        return self.surely_below(share + margin) and (share <= margin or self.surely_above(share - margin))
+
+    def estimate(self) -> Estimate | None:
+        """The share lost, between the highest limit surely broken and the lowest surely kept."""
+        if not self.answered + self.lost:
+            return None
+        share = self.lost / (self.answered + self.lost)
+        return Estimate(share, _edge(self.surely_above, 0.0, share), _edge(self.surely_below, 1.0, share))
+
+    def _histogram(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.fromiter(self._blocks, float), np.fromiter(self._blocks.values(), float)
+
+    def _clump(self) -> float:
+        """How many probes are lost together (the blocks' variance over their mean), on the high side while few are."""
+        if not self.lost:
+            return self._assumed_clump
+        losses, blocks = self._histogram()
+        losses, blocks = np.append(losses, self._open_lost), np.append(blocks, 1)
+        total, lossy = losses @ blocks, blocks[losses > 0].sum()
+        seen = max(self._squared_runs / self.lost, losses**2 @ blocks / total - total / blocks.sum())
+        return float(seen * (1 + 5 / lossy) + self._assumed_clump / (1 + max(lossy, self._episodes) / 4) ** 2)
+
+
+def _edge(is_sure: Callable[[float], bool], sure: float, unsure: float) -> float:
+    """The rate nearest to `unsure` of which the test is still sure, by bisection."""
+    for _ in range(30):
+        middle = (sure + unsure) / 2
+        sure, unsure = (middle, unsure) if is_sure(middle) else (sure, middle)
+    return sure

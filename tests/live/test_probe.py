@@ -1,0 +1,206 @@
+import csv
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import pathsure
+from pathsure.data.probes import UNKNOWN
+from pathsure.live import stamp
+from pathsure.live.ledger import Ledger, SentProbe
+from pathsure.live.sender import Schedule, gaps_ns
+from tests.live.loopback import dropped, reflector, relay, server
+
+QUICK = {"rate": 500, "count": 100, "timeout": "500ms"}
+
+
+def rows(log):
+    return list(csv.DictReader(log.read_text().splitlines()))
+
+
+def test_losses_are_counted_in_each_direction_and_logged(tmp_path):
+    out, back = [0, 1, *range(20, 30), 41], [30, 31, 40, 42, 70]
+    with relay(dropped(*out), dropped(*back)) as address:
+        result = pathsure.probe(address, out=tmp_path / "log.csv", **QUICK)
+    assert (result.sent, result.lost, result.lost_outward, result.lost_returning) == (100, 18, 13, 5)
+    (probes,) = pathsure.read(tmp_path / "log.csv")
+    assert probes.path == address
+    assert np.flatnonzero(probes.status).tolist() == sorted(out + back)
+
+
+def test_loss_only_on_the_way_back_and_after_the_last_reply():
+    with relay(dropped(99), dropped(10, 11)) as address:
+        result = pathsure.probe(address, **QUICK)
+    assert (result.lost, result.lost_outward, result.lost_returning) == (3, 0, 2)
+    assert "direction is unknown" in result.render()
+
+
+def test_late_duplicate_and_reordered_replies():
+    with relay({5: [0, 0], 8: [0.1], 30: []}, {1: [0.6], 12: [0, 0.01], 15: [0.1], 31: []}) as address:
+        result = pathsure.probe(address, rate=100, count=100, timeout="400ms", sampling="periodic")
+    assert (result.late, result.duplicates, result.reordered) == (1, 2, 2)
+    assert (result.lost, result.lost_outward, result.lost_returning) == (3, 1, 1)
+
+
+def test_a_stateless_twamp_light_reflector_that_holds_probes():
+    def answer(probe, source):
+        sequence = int.from_bytes(probe[:4])
+        reply = stamp.make_reply(probe, sequence, 10**18, 10**18 + 200_000_000, 255)
+        return [] if sequence == 7 else [(0.2, reply[:12] + b"\0\1\0\0" + reply[16:41], source)]
+
+    with server(answer) as address:
+        result = pathsure.probe(address, **QUICK)
+    assert (result.lost, result.lost_outward, result.lost_returning) == (1, None, None)
+    assert result.average_rtt_ms < 100
+
+
+def test_an_echo_of_the_probe_is_no_answer():
+    with server(lambda probe, source: [(0, probe, source)]) as address:
+        result = pathsure.probe(address, rate=500, count=20, timeout="100ms")
+    assert result.lost == 20 and "Nothing answered" in result.render()
+
+
+def test_ipv6(cli):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no IPv6 loopback")
+    with reflector("[::1]:0") as far:
+        result = cli("probe", far.address, "--rate", 500, "--count", 20, "--format", "json").json
+    assert (result["sent"], result["lost"]) == (20, 0)
+
+
+def test_a_probe_that_was_not_sent_is_unknown(monkeypatch, tmp_path):
+    send, calls = socket.socket.sendto, iter(range(100))
+
+    def sometimes(udp, packet, address):
+        if next(calls) % 10 == 3:
+            raise OSError(101, "Network is unreachable")
+        return send(udp, packet, address)
+
+    monkeypatch.setattr(socket.socket, "sendto", sometimes)
+    with reflector() as far:
+        result = pathsure.probe(far.address, out=tmp_path / "log.csv", **QUICK)
+    assert (result.sent, result.lost, result.unknown) == (90, 0, 10)
+    assert pathsure.read(tmp_path / "log.csv")[0].unknown == 10
+
+
+def ledger_of(probes, replies):
+    """`replies` are pairs of the probe's number and the reflector's, in the order received."""
+    ledger = Ledger(timeout_ns=10**9)
+    for sequence in range(probes):
+        ledger.add(SentProbe(0, 0, sequence, stamp=1))
+    for order, (sequence, count) in enumerate(replies):
+        ledger.receive(stamp.read_reply(stamp.make_reply(stamp.make_probe(sequence, 1, 1), count, order, order, 0)), 1)
+    return ledger
+
+
+def test_replies_that_this_machine_dropped_are_unknown():
+    ledger = ledger_of(5, [(0, 0)])
+    ledger.excuse(2)
+    assert [probe.status == UNKNOWN for probe in ledger.settle(2 * 10**9)] == [False, True, True, False, False]
+
+
+def test_a_restarted_reflector_gives_no_direction():
+    assert ledger_of(9, [(0, 0), (1, 1), (4, 2), (8, 3)]).directions.losses() == (5, 0)
+    assert ledger_of(9, [(0, 0), (1, 1), (4, 0), (5, 1), (6, 2), (8, 4)]).directions.losses() is None
+
+
+def test_stops_when_decided():
+    with relay(dropped(*range(0, 10_000, 2))) as address:
+        result = pathsure.probe(
+            address, rate=500, duration=20, timeout=0.2, max_loss="1%", until_decided=True, episode=0.01
+        )
+    assert (result.stopped, result.verdict) == ("answer", "fail")
+    assert result.loss.low > 0.01
+
+
+def test_stops_at_the_margin():
+    with relay(dropped(*range(5, 10_000, 10))) as address:
+        result = pathsure.probe(address, rate=1000, duration=20, timeout=0.2, until_margin="8%", episode="1ms")
+    assert result.stopped == "answer"
+    assert result.loss.value - 0.08 <= result.loss.low < 0.1 < result.loss.high <= result.loss.value + 0.08
+
+
+def test_probes_in_flight_at_an_interruption_are_unknown():
+    stop = threading.Event()
+    with server(lambda *_: []) as address:
+        result = pathsure.probe(address, rate=50, duration=5, timeout=10, stop=stop, show=lambda _: stop.set())
+    assert (result.stopped, result.sent, result.loss) == ("interrupted", 0, None) and result.unknown > 20
+
+
+def test_gaps_are_exponential_or_equal():
+    def gaps(poisson):
+        return np.fromiter(gaps_ns(Schedule(100, poisson, 1, 1), np.random.default_rng(0)), float, 5000) / 1e9
+
+    assert stats.kstest(gaps(True), stats.expon(scale=0.01).cdf).pvalue > 0.01
+    assert set(gaps(False)) == {0.01}
+
+
+def test_a_log_is_continued_and_another_file_left_alone(cli, tmp_path):
+    log, other = tmp_path / "log.csv", tmp_path / "other.csv"
+    other.write_text("precious\n")
+    with reflector() as far:
+        statuses = [
+            cli("probe", far.address, "--count", 5, "--rate", 500, "--out", f).status for f in (log, log, other)
+        ]
+    assert statuses == [0, 0, 2]
+    assert [row["sequence"] for row in rows(log)] == list("0123401234")
+    assert other.read_text() == "precious\n"
+
+
+def start_probe(address, log, **options):
+    arguments = ["probe", address, "--rate", "500", "--duration", "20s", "--out", log]
+    return subprocess.Popen(
+        [sys.executable, "-m", "pathsure", *arguments], stderr=subprocess.PIPE, text=True, **options
+    )
+
+
+def test_the_log_reads_after_a_kill(tmp_path):
+    log = tmp_path / "log.csv"
+    with reflector() as far, start_probe(far.address, log) as process:
+        while process.poll() is None and not (log.exists() and log.stat().st_size > 2000):
+            time.sleep(0.05)
+        process.kill()
+    (probes,) = pathsure.read(log)
+    assert probes.sent > 20 and probes.lost == 0
+
+
+def test_the_log_reads_after_the_disk_fills(tmp_path):
+    import resource
+
+    log = tmp_path / "log.csv"
+    with reflector() as far, start_probe(far.address, log) as process:
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (3001, 3001))
+        assert "cannot write" in process.stderr.read()
+    assert process.returncode == 2 and log.read_text().endswith("\n")
+    assert len(rows(log)) > 30 and all(row["reflector_sequence"] == row["sequence"] for row in rows(log))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--rate", "0"], "--rate"),
+        (["--rate", "nan"], "--rate"),
+        (["--count", "0"], "--count"),
+        (["--duration", "soon"], "--duration"),
+        (["--until-decided"], "--max-loss"),
+        (["--until-margin", "1"], "ambiguous"),
+        (["--timeout", "2h"], "--timeout"),
+        (["--out", "log.csv.gz"], "plain CSV"),
+    ],
+)
+def test_bad_options(cli, options, cause):
+    with server(lambda *_: []) as address:
+        run = cli("probe", address, *options)
+    assert run.status == 2 and cause in run.err
+
+
+@pytest.mark.parametrize("target", [[], [":862"], ["127.0.0.1:99999"], ["127.0.0.1:x"]])
+def test_a_host_must_be_named(cli, target):
+    assert cli("probe", *target).status == 2
