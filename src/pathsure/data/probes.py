@@ -34,6 +34,7 @@ class Probes:
     window: str | None = None  # the hour, day or month that these were cut to
     zone: tzinfo = UTC  # for showing times
     source: str | None = None  # the prober, where the log names it
+    reply_ttl: int | None = None  # of the first reply; it helps to tell probers apart
 
     def __post_init__(self) -> None:
         if not len(self.time) == len(self.status) == len(self.rtt_ms):

@@ -75,9 +75,9 @@ def in_time_order(probes: Probes) -> Probes:
 def split_paths(whole: Probes, codes: NDArray[np.integer], names: Sequence[str]) -> list[Probes]:
     """One `Probes` for each name that `codes` uses, sorted by time."""
     if np.any(codes[1:] < codes[:-1]):
-        order = np.argsort(codes.astype(np.uint16) if len(names) <= 1 << 16 else codes, kind="stable")
+        order = np.argsort(codes, kind="stable")
         whole, codes = whole.take(order), codes[order]
-    bounds = np.searchsorted(codes, np.arange(len(names) + 1, dtype=codes.dtype)).tolist()
+    bounds = [*np.searchsorted(codes, np.arange(len(names), dtype=codes.dtype)).tolist(), len(codes)]
     return [
         sorted_by_time(replace(whole.take(slice(begin, end)), path=name))
         for name, begin, end in zip(names, bounds, bounds[1:], strict=False)

@@ -86,6 +86,12 @@ def find_columns(layout: Layout) -> Columns | None:
         lost=layout.find(*LOST_FLAG),
         seq=layout.find(*SEQ),
     )
+    if (
+        layout.rows
+        and not {"number", "time"} & {kinds[at] for at in (time, *delays) if at is not None}
+        and layout.width > 1
+    ):
+        return _by_position(layout)  # prose, or a log that has such words
     if delays:
         # A delay for each link of a graph, or for each hop, is not a series of probes.
         return (

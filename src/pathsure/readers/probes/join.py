@@ -12,6 +12,8 @@ from pathsure.data.probes import ANSWERED, Probes
 from pathsure.readers.probes.building import between, sorted_by_time
 
 _SAME_MOMENT_S = 1e-4
+_ENOUGH_FOR_A_FLOOR = 100
+_NEW_ROUTE_HOPS = 10
 _ROUGH_CLOCK_S = 60  # runs dated to the minute may seem to overlap by this much
 
 
@@ -23,6 +25,7 @@ class _Pile:
     pieces: list[Probes]
     floor: float  # the least delay
     end: float
+    answered: int
     notes: dict[str, None] = field(default_factory=dict)
 
 
@@ -30,7 +33,8 @@ def join_probes(files: Iterable[tuple[str, list[Probes]]]) -> list[Probes]:
     """Join the paths of the same name in these (file name, paths) pairs, unless they came from different probers.
 
     Different probers show in a source that the logs name, in files that cover the same time with different probes,
-    and, without a clock, in least delays that lie far apart. Probes that are in two files count once.
+    and in least delays that lie far apart (in dated logs, with a TTL far apart too).
+    Probes that are in two files count once.
     """
     by_name: dict[str, list[tuple[str, Probes]]] = defaultdict(list)
     for file, paths in files:
@@ -64,7 +68,7 @@ def _piles(found: list[tuple[str, Probes]]) -> list[_Pile]:
             (pile for pile in alike if (_takes_dated if dated else _takes_undated)(pile, file, probes, floor)), None
         )
         if pile is None:
-            piles.append(pile := _Pile([file], [probes], floor, probes.time[-1]))
+            piles.append(pile := _Pile([file], [probes], floor, probes.time[-1], probes.sent - probes.lost))
         if not dated:
             seen[content] = pile
     return piles
@@ -77,8 +81,14 @@ def _beyond_chance(probes: Probes, files: int) -> bool:
     return bool(bits > 2 * log2(files) + 2)
 
 
+def _floors_differ(pile: _Pile, probes: Probes, floor: float) -> bool:
+    """Whether two least delays, each of enough probes to mean something, lie far apart."""
+    enough = min(probes.sent - probes.lost, pile.answered) >= _ENOUGH_FOR_A_FLOOR
+    return enough and abs(pile.floor - floor) > 0.15 * min(pile.floor, floor) + 2
+
+
 def _takes_undated(pile: _Pile, file: str, probes: Probes, floor: float) -> bool:
-    if abs(pile.floor - floor) > 0.15 * min(pile.floor, floor) + 2 and probes.sent - probes.lost >= 100:
+    if _floors_differ(pile, probes, floor):
         return False
     pile.notes["Files without dates were joined in the order given, as if from one prober."] = None
     _add(pile, file, probes, floor)
@@ -86,6 +96,10 @@ def _takes_undated(pile: _Pile, file: str, probes: Probes, floor: float) -> bool
 
 
 def _takes_dated(pile: _Pile, file: str, probes: Probes, floor: float) -> bool:
+    # A new route also moves the least delay, but by a few hops at most.
+    ttls = probes.reply_ttl, pile.pieces[-1].reply_ttl
+    if ttls[0] and ttls[1] and abs(ttls[0] - ttls[1]) > _NEW_ROUTE_HOPS and _floors_differ(pile, probes, floor):
+        return False
     if probes.time[0] <= pile.end + _SAME_MOMENT_S:
         held = _concatenate([piece for piece in pile.pieces if piece.time[-1] + _SAME_MOMENT_S >= probes.time[0]])
         shared = probes.time <= pile.end + _SAME_MOMENT_S
@@ -109,6 +123,7 @@ def _takes_dated(pile: _Pile, file: str, probes: Probes, floor: float) -> bool:
 def _add(pile: _Pile, file: str, probes: Probes, floor: float) -> None:
     pile.files.append(file)
     pile.pieces.append(probes)
+    pile.answered += probes.sent - probes.lost
     pile.floor, pile.end = float(np.fmin(pile.floor, floor)), max(pile.end, probes.time[-1])
 
 

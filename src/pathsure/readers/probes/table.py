@@ -8,7 +8,7 @@ from pathsure.errors import InputError
 from pathsure.readers.probes.building import UNKNOWN_CODE, between, check_interval, evenly_spaced, split_paths
 from pathsure.readers.probes.columns import KNOWN, NAMES, SENT, Columns, find_columns
 from pathsure.readers.source import Source
-from pathsure.readers.tabular import IN_MS, Table, column_key, read_table, sniff
+from pathsure.readers.tabular import IN_MS, Table, column_key, read_table, sniff, text_of
 from pathsure.readers.tabular.layout import split_rows
 from pathsure.readers.times import DateOrder
 
@@ -38,14 +38,12 @@ _DELAY_WORDS = {
 def read(
     source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None, interval: float | None = None
 ) -> list[Probes]:
-    layout, data = sniff(source.head, KNOWN), source.data()
-    if (
-        layout
-        and layout.rows
-        and _is_cut(last := data[data.rfind(b"\n") + 1 :].decode(), layout.separator, layout.rows)
-    ):
-        data = data[: -len(last.encode())]
-        source.notes.append(f"The last line of {source.name} is cut short, and was left out.")
+    layout, data = sniff(source.head, KNOWN), text_of(source)
+    if isinstance(data, bytes) and layout is not None and layout.rows:
+        end = data.rfind(b"\n") + 1
+        if _is_cut(data[end:].decode(), layout.separator, layout.rows):
+            data = data[:end]
+            source.notes.append(f"The last line of {source.name} is cut short, and was left out.")
     # In a lone column of delays, an empty line is a lost probe.
     table = read_table(source.name, data, KNOWN, NAMES, keep_empty=layout is not None and layout.width == 1)
     return probes_in(table, source.plain_name, timezone, date_order, interval)
@@ -130,7 +128,7 @@ def _refuse_missing_rows(table: Table, column: int, probes: Probes) -> None:
 
 
 def _paths(table: Table, columns: Columns, name: str) -> tuple[NDArray[np.integer], list[str]]:
-    codes, names = (np.zeros(len(table), np.int32), [name]) if columns.path is None else table.labels(columns.path)
+    codes, names = (np.zeros(len(table), np.int16), [name]) if columns.path is None else table.labels(columns.path)
     names = [label or name for label in names]
     if columns.source is None:
         return codes, names

@@ -4,6 +4,7 @@ from pathsure.readers.tabular.frames import table_in_memory
 from pathsure.readers.tabular.layout import Layout, column_key, sniff
 from pathsure.readers.tabular.matrix import Matrix, read_matrix
 from pathsure.readers.tabular.numbers import IN_MS, is_number
+from pathsure.readers.tabular.rows import text_of
 from pathsure.readers.tabular.table import Table, read_rows, read_table
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "read_table",
     "sniff",
     "table_in_memory",
+    "text_of",
 ]

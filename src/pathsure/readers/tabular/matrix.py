@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from pathsure.errors import InputError
 from pathsure.readers.tabular.layout import Row
-from pathsure.readers.tabular.table import Table, file_rows, read_table
+from pathsure.readers.tabular.rows import Text, file_rows
+from pathsure.readers.tabular.table import Table, read_table
 
 _LABEL_COLUMNS = ("time", "timestamp", "date", "datetime", "epoch", "index", "name")
 
@@ -19,7 +20,7 @@ class Matrix(NamedTuple):
     table: Table  # for `table.error(row, cause)`, and `table.times(0)` where the row names are times
 
 
-def read_matrix(name: str, data: bytes) -> Matrix:
+def read_matrix(name: str, data: Text) -> Matrix:
     table = read_table(name, data, known=_LABEL_COLUMNS, keep_empty=True)
     if any(cells.has_nulls() or not cells.dtype.is_float() for cells in table.frame):
         table = _checked(table, data)
@@ -35,7 +36,7 @@ def read_matrix(name: str, data: bytes) -> Matrix:
     return Matrix(np.column_stack(columns), names, table.texts(0) if labelled else None, table)
 
 
-def _checked(table: Table, data: bytes) -> Table:
+def _checked(table: Table, data: Text) -> Table:
     """Refuse short rows and drop blank lines; a row of bare separators is a row of missing values."""
     widths = np.array([len(cells) for _, cells in file_rows(table.name, data, table.layout)])
     widths = widths[: len(table)] if table.records is None else widths[table.records]

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -15,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathsure.errors import InputError
-from pathsure.readers.tabular.layout import Layout, Row, column_key, sniff, split_rows
+from pathsure.readers.tabular.layout import Layout, column_key, sniff
 from pathsure.readers.tabular.numbers import parse_numbers
+from pathsure.readers.tabular.rows import Text, as_lines, file_rows, head_of, read_frame
 from pathsure.readers.times import BadCell, DateOrder, Times, find_zone, parse_times, times_from_numbers
 from pathsure.readers.times.zones import to_utc
 
 if TYPE_CHECKING:
     import polars as pl
 
-HEAD_BYTES = 1 << 18
 _PLAIN_NUMBER = re.compile(r"(?:-?\d+\.?\d*(?:[eE][-+]?\d+)?|nan|NaN)?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?")
 _TOTALS = {"total", "totals", "sum", "summe", "grandtotal", "average", "mean"}
@@ -36,9 +34,9 @@ class Table:
 
     name: str
     layout: Layout
-    frame: pl.DataFrame  # a column is Float64 where it held plain numbers, else String
+    frame: pl.DataFrame  # a column is Float64 where it held plain numbers, else String or Categorical
     records: NDArray[np.integer] | None  # which record of the file each row is, if any were left out
-    data: bytes | None  # None for a table that came from memory
+    data: Text | None  # None for a table that came from memory
 
     def __len__(self) -> int:
         return self.frame.height
@@ -94,9 +92,11 @@ class Table:
             if cells.dtype.is_float():
                 values = cells.to_numpy(writable=True) if scale == 1 else cells.to_numpy() * scale
             else:
-                values = parse_numbers(cells, self.layout.decimal, units, scale, words)
-            if np.isinf(values).any():
-                raise BadCell(np.isinf(values).argmax(), "the number is infinite")
+                values = parse_numbers(cells.cast(str), self.layout.decimal, units, scale, words)
+            if (infinite := np.isinf(values)).any():
+                if not words or "inf" not in words:
+                    raise BadCell(infinite.argmax(), "the number is infinite")
+                values[infinite] = words["inf"]
         return values
 
     def times(
@@ -108,7 +108,7 @@ class Table:
                 times = times_from_numbers(self.numbers(column), timezone, self.layout.units[column])
             else:
                 cells = self.series(column) if clock is None else self.series(column) + " " + self.series(clock)
-                times = _iso_times(cells, timezone) or parse_times(_lines(cells), timezone, date_order)
+                times = _iso_times(cells, timezone) or parse_times(as_lines(cells), timezone, date_order)
             if np.isnan(times.seconds).any():
                 raise BadCell(np.isnan(times.seconds).argmax(), "the time is missing")
         return times
@@ -124,28 +124,31 @@ class Table:
         """A column of repeated names: each row's index into the names, which are in order of first appearance."""
         import polars as pl
 
-        cells = self._written(column).fill_null("")
-        changes = (cells != cells.shift(1)).fill_null(True).arg_true()
-        heads = cells.gather(changes) if len(changes) < len(cells) else cells
-        written = heads.unique(maintain_order=True)
+        cells = self.frame.to_series(column)
+        cells = (cells if cells.dtype == pl.Categorical else self._written(column).cast(pl.Categorical)).fill_null("")
+        physical = cells.to_physical()
+        firsts = physical.arg_unique()
+        used = physical.gather(firsts).to_numpy()
         index: dict[str, int] = {}
-        merged = np.array([index.setdefault(name.strip(), len(index)) for name in written], np.int32)
-        codes = merged[heads.cast(pl.Enum(written)).to_physical().to_numpy()]
-        return np.repeat(codes, np.diff(changes.to_numpy().astype(np.int64), append=len(cells))), list(index)
+        code_of = np.zeros(used.max(initial=0) + 1, np.int32)
+        code_of[used] = [index.setdefault(name.strip(), len(index)) for name in cells.gather(firsts)]
+        # Small codes sort by radix.
+        code_of = code_of.astype(np.int16) if len(index) < 1 << 15 else code_of
+        return np.concatenate([code_of[chunk.to_numpy()] for chunk in physical.get_chunks()]), list(index)
 
     def _written(self, column: int) -> pl.Series:
         cells = self.frame.to_series(column)
         if not cells.dtype.is_float():
-            return cells
+            return cells.cast(str)
         if self.data is None:
             return cells.fill_nan(None).cast(str).str.strip_suffix(".0")
         # 007 and 7 are different names.
-        cells = _read_frame(self.name, self.data, self.layout, ()).to_series(column)
+        cells = read_frame(self.name, self.data, self.layout).to_series(column)
         return cells if self.records is None else cells.gather(self.records)
 
 
 def read_table(
-    name: str, data: bytes, known: Collection[str] = (), text: Collection[str] = (), keep_empty: bool = False
+    name: str, data: Text, known: Collection[str] = (), text: Collection[str] = (), keep_empty: bool = False
 ) -> Table:
     """Read UTF-8 `data`, which errors call `name`.
 
@@ -153,7 +156,7 @@ def read_table(
     names saves a second pass when they look like numbers. Empty rows, comments, repeated headers and a last row of
     totals are left out; with `keep_empty`, empty rows between the data stay.
     """
-    layout = sniff(data[:HEAD_BYTES].decode(errors="replace"), known)
+    layout = sniff(head_of(data).decode(errors="replace"), known)
     if layout is None:
         raise InputError(name, "the file is empty")
     if not layout.rows:
@@ -161,7 +164,7 @@ def read_table(
     return read_rows(name, data, layout, text, keep_empty)
 
 
-def read_rows(name: str, data: bytes, layout: Layout, text: Collection[str] = (), keep_empty: bool = False) -> Table:
+def read_rows(name: str, data: Text, layout: Layout, text: Collection[str] = (), keep_empty: bool = False) -> Table:
     """As `read_table`, with a layout that is already known."""
     named, decimal = {layout.find(alias) for alias in text}, layout.decimal
     numeric = [
@@ -170,7 +173,7 @@ def read_rows(name: str, data: bytes, layout: Layout, text: Collection[str] = ()
         if kind == "number" and at not in named and decimal != ","
         if all(_PLAIN_NUMBER.fullmatch(row[at]) for row in layout.rows)
     ]
-    frame = _read_frame(name, data, layout, numeric)
+    frame = read_frame(name, data, layout, numeric, named)
     keep = _wanted_rows(frame, layout, keep_empty)
     table = Table(name, layout, frame, None, data)
     return table if keep is None else table.keep(keep)
@@ -179,10 +182,15 @@ def read_rows(name: str, data: bytes, layout: Layout, text: Collection[str] = ()
 def _wanted_rows(frame: pl.DataFrame, layout: Layout, keep_empty: bool) -> NDArray[np.bool_] | None:
     import polars as pl
 
-    if any(cells.dtype.is_float() and not cells.has_nulls() for cells in frame) and not _ends_in_totals(frame, -1):
-        return None
+    # A column of values that has no gap shows that there is no empty row, and no second header.
+    for at, cells in enumerate(frame):
+        even = cells.dtype.is_float() or (
+            layout.kinds[at] == "time" and cells.cast(str).str.len_bytes().n_unique() == 1
+        )
+        if even and not cells.has_nulls() and not _ends_in_totals(frame, -1):
+            return None
     blank = [
-        pl.col(name).is_null() if kind.is_float() else pl.col(name).str.strip_chars().fill_null("") == ""
+        pl.col(name).is_null() if kind.is_float() else pl.col(name).cast(str).str.strip_chars().fill_null("") == ""
         for name, kind in frame.schema.items()
     ]
     keep = ~frame.select(pl.all_horizontal(blank)).to_series().to_numpy()
@@ -192,7 +200,7 @@ def _wanted_rows(frame: pl.DataFrame, layout: Layout, keep_empty: bool) -> NDArr
     if _ends_in_totals(frame, last):
         keep[last] = False
     if layout.names and not any(kind.is_float() for kind in frame.dtypes):
-        same = [pl.nth(at).str.strip_chars().fill_null("") == name for at, name in enumerate(layout.names)]
+        same = [pl.nth(at).cast(str).str.strip_chars().fill_null("") == name for at, name in enumerate(layout.names)]
         keep &= ~frame.select(pl.all_horizontal(same)).to_series().to_numpy()
     return keep
 
@@ -200,77 +208,6 @@ def _wanted_rows(frame: pl.DataFrame, layout: Layout, keep_empty: bool) -> NDArr
 def _ends_in_totals(frame: pl.DataFrame, last: int) -> bool:
     first = frame.to_series(0)
     return len(first) > 1 and column_key(str(first[last])) in _TOTALS and (first == first[last]).sum() == 1
-
-
-def _read_frame(name: str, data: bytes, layout: Layout, numeric: Collection[int]) -> pl.DataFrame:
-    """One row for each of `file_rows`. Polars reads a regular file; the csv module reads or refuses the others."""
-    import polars as pl
-
-    separator, body, skip = layout.separator[0], data, layout.skip
-    head = data[:HEAD_BYTES]
-    if separator == " " and b'"' not in data:
-        separator, body, skip = "\t", _spaces_as_tabs(data, layout), 0
-    if separator != " " and not re.search(rb'(?:^|[,;|]) +"', head):
-        for floats in [numeric, ()] if numeric else [()]:
-            schema = {str(at): pl.Float64 if at in floats else pl.String for at in range(layout.width)}
-            with suppress(pl.exceptions.PolarsError):
-                frame = pl.read_csv(
-                    body,
-                    has_header=False,
-                    separator=separator,
-                    skip_lines=skip,
-                    schema=schema,
-                    comment_prefix=layout.comment,
-                )
-                if frame.width == layout.width:
-                    return frame
-    rows = []
-    for line, cells in file_rows(name, data, layout):
-        if any(cells[layout.width :]):
-            raise InputError(name, f"this row has {len(cells)} cells, where the table has {layout.width}", line=line)
-        rows.append((cells + [""] * layout.width)[: layout.width])
-    return pl.DataFrame(rows, {str(at): pl.String for at in range(layout.width)}, orient="row")
-
-
-def _spaces_as_tabs(data: bytes, layout: Layout) -> bytes:
-    import polars as pl
-
-    body = data.split(b"\n", layout.skip)[-1]
-    lines = pl.Series([body.decode(errors="replace").removesuffix("\n")]).str.split("\n").explode()
-    lines = lines.filter(~lines.str.starts_with(layout.comment)).str.strip_chars().str.replace_all(r"\s+", "\t")
-    if len(layout.separator) > 1 and "time" in layout.kinds:
-        lines = lines.str.replace_all(r"(\d+[-/.]\d+[-/.]\d+)\t(\d\d?:)", "$1 $2")
-        lines = lines.str.replace_all(r"(:\d\d)\t([AaPp][Mm]\b)", "$1 $2")
-    return _lines(lines)
-
-
-def file_rows(name: str, data: bytes, layout: Layout) -> Iterator[tuple[int, Row]]:
-    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", errors="replace", newline="\n")
-    comments, line = set(), layout.skip
-
-    def watched() -> Iterator[str]:
-        for number, text in enumerate(islice(lines, layout.skip, None)):
-            if text.startswith(layout.comment):
-                comments.add(number)
-            yield text
-
-    try:
-        for number, cells in split_rows(watched(), layout.separator):
-            line = layout.skip + number + 1
-            if number not in comments:
-                if any(cell.count("\n") > 20 for cell in cells):
-                    raise InputError(name, "a quotation mark opens here and is not closed", line=line)
-                yield line, cells
-    except csv.Error as error:
-        raise InputError(name, f"the row cannot be split into cells: {error}", line=line + 1) from None
-
-
-def _lines(cells: pl.Series) -> bytes:
-    buffer = io.BytesIO()
-    cells.str.replace_all("\n", " ", literal=True).to_frame().write_csv(
-        buffer, include_header=False, quote_style="never"
-    )
-    return buffer.getvalue()
 
 
 def _iso_times(cells: pl.Series, timezone: str | None) -> Times | None:

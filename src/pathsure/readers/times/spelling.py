@@ -143,7 +143,7 @@ class Spelling:
 def find_spelling(shape: str, epochs: bool = True) -> Spelling | None:
     """The date or time that stands somewhere in this shape of text, if any; with `epochs`, a count since 1970 too."""
     spans: dict[str, Span] = {}
-    rest = re.sub(r"[^\S ]", " ", shape)
+    rest = re.sub(r"[^\S ]|(?<=00)[T_](?=00:)", " ", shape)
 
     def take(match: re.Match[str] | None) -> dict[str, str]:
         nonlocal rest

@@ -13,7 +13,7 @@ from pathsure.readers.probes.log.run import Events, Run
 from pathsure.readers.probes.log.scan import NO_SEQ, SEQ_PERIOD
 
 MAX_UNSEEN_PROBES = 50_000_000
-_WINDOWS_TIMEOUT_S = 4
+WINDOWS_TIMEOUT_S = 4
 
 
 class TooManyProbes(ValueError):
@@ -46,7 +46,7 @@ def decide(
     offsets = np.concatenate([[0], np.cumsum(np.array(counts, np.int64)[order])])
     begins = np.empty(len(runs), np.int64)
     begins[order] = offsets[:-1]
-    slot = position + (begins[0] if len(runs) == 1 else np.repeat(begins, lines))
+    slot = position + np.repeat(begins, lines) if begins.any() else position
     if position.min(initial=0) < 0:
         events, slot = events.take(position >= 0), slot[position >= 0]
     if np.any(slot[1:] <= slot[:-1]):
@@ -55,14 +55,12 @@ def decide(
     size = offsets[-1]
     told, rtt, stamp = np.zeros(size, np.uint8), np.full(size, np.nan), np.full(size, np.nan)
     told[slot], rtt[slot], stamp[slot] = events.kind, events.rtt, events.stamp
-    if len(waited := np.flatnonzero((events.seq == NO_SEQ) & (events.kind != Kind.REPLY))):
+    if len(waited := np.flatnonzero((events.seq == NO_SEQ) & (events.kind != Kind.REPLY.value))):
         # Windows tells of a failure when it has waited for it, and it sent the probe after the line above.
-        since = np.nan_to_num(events.stamp[waited] - events.stamp[waited - 1], nan=np.inf)
-        stamp[slot[waited]] -= np.minimum(
-            _WINDOWS_TIMEOUT_S, 0.8 * np.where((since < 0) | (waited == 0), np.inf, since)
-        )
+        since = np.where(~np.isin(slot[waited], offsets), events.stamp[waited] - events.stamp[waited - 1], 0)
+        stamp[slot[waited]] -= np.clip(0.8 * np.nan_to_num(since), 0, WINDOWS_TIMEOUT_S)
         told[slot[waited]] = Kind.SENTENCE
-    status = (told != Kind.REPLY).view(np.int8)
+    status = (told != Kind.REPLY.value).view(np.int8)
     return Fates([runs[at] for at in order], offsets, status, rtt, told, stamp)
 
 
@@ -78,7 +76,7 @@ def _count(run: Run, seen: int) -> int:
 def _one_line_a_probe(events: Events, slot: NDArray[np.int64], size: int) -> tuple[Events, NDArray[np.int64]]:
     """Keep the first reply to each probe, or else the first other line about it."""
     rank = np.arange(len(slot))
-    rank[events.kind != Kind.REPLY] += len(slot)
+    rank[events.kind != Kind.REPLY.value] += len(slot)
     best = np.full(size, 2 * len(slot))
     np.minimum.at(best, slot, rank)
     kept = best[slot] == rank
@@ -87,9 +85,7 @@ def _one_line_a_probe(events: Events, slot: NDArray[np.int64], size: int) -> tup
 
 def apply_summaries(fates: Fates, counts: Counter[str]) -> None:
     """Correct the fates by what each run's summary says, and count the corrections."""
-    filled = np.diff(fates.offsets) > 0
-    lost = np.zeros(len(fates.runs), np.int64)
-    lost[filled] = np.add.reduceat(fates.status, fates.offsets[:-1][filled], dtype=np.int64)
+    lost = np.diff(np.searchsorted(np.flatnonzero(fates.status.view(bool)), fates.offsets))
     spans = zip(fates.runs, fates.offsets[:-1].tolist(), fates.offsets[1:].tolist(), lost.tolist(), strict=True)
     for run, begin, end, missing in spans:
         if not missing or run.sent is None or run.received is None:
@@ -98,11 +94,11 @@ def apply_summaries(fates: Fates, counts: Counter[str]) -> None:
         unexplained = run.received - run.answered - (end - begin - missing)
         if unexplained > 0 and (not run.has_lines or (run.whole and run.tool != "windows")):
             # Answers without a line of their own: ping -q, or a garbled line. The losses stay together, at the end.
-            silent = np.flatnonzero(told == Kind.NOTHING)[:unexplained]
+            silent = np.flatnonzero(told == Kind.NOTHING.value)[:unexplained]
             status[silent] = ANSWERED
             counts["unlisted"] += len(silent)
         if run.tool == "windows" and (extra := run.done + end - begin - run.sent) > 0:
-            status[np.flatnonzero(told == Kind.SENTENCE)[-extra:]] = UNKNOWN  # sentences that were not ping's
+            status[np.flatnonzero(told == Kind.SENTENCE.value)[-extra:]] = UNKNOWN  # sentences that were not ping's
         if run.interrupted:
             last = slice(-_in_flight(run, fates.rtt[begin:end], fates.stamp[begin:end]), None)
             after_replies = np.logical_and.accumulate((status[last] == LOST)[::-1])[::-1]

@@ -46,7 +46,7 @@ _IP = r"(?:0{1,3}(?:\.0{1,3}){3}|(?=[\w:]*::|(?:\w+:){7})[0a-fx]{0,4}(?::[0a-fx]
 _ADDRESS = rf"(?<![0a-z.])(?P<address>(?a:{_IP}))(?!0)"
 _HOST = r"(?a:[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b)"
 _BYTES = r"(?:byte|octet|bajt|bájt|bayt|tavu|байт|バイト|位元組|字节|바이트)"
-_DELAY = rf"(?P<below><)?(?(below)|=) ?(?P<rtt>{_NUMBER}) ?(?P<unit>[^\s0.,]*)"
+_DELAY = rf"(?P<below><)?(?(below)|=) ?(?P<rtt>{_NUMBER}) ?(?P<unit>[^\s0.,]+)"
 _SEQ = r"(?:icmp_[sr]eq|\bseq)[= ](?P<seq>0+)"
 _TIMEOUT_WORDS = (
     r"request timed out|berschreitung der anforderung|attente de la demande|tiempo de espera agotado|richiesta scaduta"
@@ -54,7 +54,8 @@ _TIMEOUT_WORDS = (
     r"|시간이 만료|zaman aşımı|general failure|transmit failed|allgemeiner fehler|^\W*destination \w+ unreachable"
 )
 _NOT_A_TIME = re.compile(
-    rf"(?<![0a-z.:])(?a:{_IP})(?!0)|{_HOST}|(?<=[=<])0[0.,]*|(?<![0:./-])0+ ?{_BYTES}", re.IGNORECASE
+    rf"(?<![0a-z.:])(?a:{_IP})(?!0)|{_HOST}|(?<=[=<])0[0.,]*|(?<== )0[0./]*(?![-:0])|(?<![0:./-])0+ ?{_BYTES}",
+    re.IGNORECASE,
 )
 
 _PATTERNS = [
@@ -76,7 +77,7 @@ _PATTERNS = [
         (Kind.REPLY, "unix", rf"{_SEQ}\b.*?(?:(?:ttl|hlim)=0+|(?<=0)\.|(?<=0)(?= time))\W+[^\s=]+ ?{_DELAY}"),
         (Kind.REPLY, "unix", rf"=(?P<seq>0+) (?:ttl|hlim)=0+ [^\s=]+ ?{_DELAY}"),
         (Kind.REPLY, "unix", rf"{_SEQ} (?:ttl|hlim)=0+(?: \(truncated\))?\s*$"),
-        (Kind.NOTHING, "", rf"{_SEQ}.* (?:t|tt|ttl=.*|hlim=.*)$"),
+        (Kind.NOTHING, "", rf"{_SEQ} (?:t|tt|ttl|h|hl|hli|hlim)\b"),  # a reply that was cut short
         (Kind.ERROR, "unix", rf"{_ADDRESS.replace('?P<address>', '')}.*?(?:icmp_[sr]eq|pořadí)=(?P<seq>0+) +\w"),
         (Kind.TIMEOUT, "unix", r"^[^:=]*?(?:icmp_[sr]eq|pořadí)[= ](?P<seq>0+)(?!0)[^=]*$"),
         (Kind.HEADER, "bsd", r"\bPING0\(.*\) (?P<source>\S+) --> (?P<name>(?P<address>\S+))"),
@@ -100,7 +101,7 @@ _PATTERNS = [
         (
             Kind.SUMMARY,
             "unix",
-            rf"^[^=0]*(?P<sent>0+)[^=0/.:]{{2,}}(?P<received>0+)[^=0/.:][^=]*?(?<![0.,])(?:%(?=0)|(?={_NUMBER} ?%))"
+            rf"^[^=]*?(?<![0a-z.:/\[-])(?P<sent>0+)[^=0/.:]{{2,}}(?P<received>0+)[^=0/.:][^=]*?(?<![0.,])(?:%(?=0)|(?={_NUMBER} ?%))"
             rf"(?P<percent>{_NUMBER})(?:[^=0]*(?P<milliseconds>0+) ?[^\s0]+\s*$)?",
         ),
         (Kind.TIMEOUT, "windows", _TIMEOUT_WORDS),
@@ -138,6 +139,7 @@ def _classify(shape: str) -> Line:
             old if kept == hidden else " " for old, hidden, kept in zip(text, masked, stamp.rest, strict=True)
         )
         text = re.sub(r"^[\W\s]*?(?:[^\W0]{2,9}\.?,?)?\s{5,}[\]:|>,;-]*", _blank, text)  # a weekday, brackets
+        text = re.sub(r"^\s+\S+ [\w./-]+\[0+\]:", _blank, text)  # syslog's host and program
         stamp = stamp if stamp.timed else None
     kind, tool, match = _meaning(text.rstrip(), stamp)
     fields = _fields(shape, match) if match else {}

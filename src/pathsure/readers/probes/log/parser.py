@@ -1,5 +1,6 @@
 """One parser for a huge log and a live pipe."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -57,8 +58,8 @@ class LogParser:
         self._events += self._tracker.follow(block, self.clock.seconds(block))
 
     def finish(self, rest: bytes = b"") -> list[Probes]:
-        """`rest` is a last line without a line feed; it counts unless it was visibly cut."""
-        self.take(scan(rest + b"\n" if _is_whole(rest) else b""))
+        """`rest` is a last line without a line feed; it counts if it is whole enough to be understood."""
+        self.take(scan(rest + b"\n"))
         for run in self._tracker.runs:
             run.closed = True
         return self._hand_out()
@@ -151,11 +152,6 @@ class LogParser:
         return [replace(probes, time=probes.time - self._origin) if probes in undated else probes for probes in found]
 
 
-def _is_whole(line: bytes) -> bool:
-    """A cut can leave a line that still parses, with fewer digits: `icmp_seq=12` of `icmp_seq=123`."""
-    return not line.rstrip().endswith((b".", b",")) or not line.rstrip()[-2:-1].isdigit()
-
-
 def _notes(corrections: Counter[str], timeline: Timeline) -> Iterator[str]:
     if count := corrections["unlisted"]:
         yield (
@@ -184,4 +180,6 @@ def read(
     if not found:
         last = source.head.strip().rpartition("\n")[2][:80]
         raise source.error("holds no probes" + (f": it ends {last!r}" if len(source.head) < 4096 else ""))
+    if len(found) == 1 and (ttl := re.search(r"(?i)\b(?:ttl|hlim) ?=(\d{1,3})\b", source.head)):
+        found = [replace(found[0], reply_ttl=int(ttl[1]))]
     return name_sources(found)

@@ -37,7 +37,8 @@ def place(events: Events, runs: list[Run]) -> tuple[list[Run], NDArray[np.intp],
     filled = np.flatnonzero(np.diff(bounds))
     firsts = bounds[filled]
     if len(firsts):
-        replies = np.add.reduceat(events.kind == Kind.REPLY, firsts, dtype=np.intp).tolist()
+        others = np.flatnonzero(events.kind != Kind.REPLY.value)
+        replies = np.diff(bounds - np.searchsorted(others, bounds))[filled].tolist()
         starts = zip(filled.tolist(), events.seq[firsts].tolist(), replies, strict=True)
         offsets = np.array([_first_position(runs[at], seq, count) for at, seq, count in starts])
         step[firsts] = offsets
@@ -81,7 +82,7 @@ def _restarts(
     spacing: float,
 ) -> list[int]:
     """The events at which ping was started again, in a log whose headers were filtered out."""
-    seq, replied = events.seq, events.kind == Kind.REPLY
+    seq, replied = events.seq, events.kind == Kind.REPLY.value
     back = (step[odd] <= 0) & replied[odd] & ((seq[odd] <= _NEAR_START) | (step[odd] < -_NEAR_START))
     leap = (step[odd] > _LONG_OUTAGE) & (seq[odd] < seq[odd - 1])
     found = [

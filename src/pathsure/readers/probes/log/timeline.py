@@ -6,7 +6,7 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
-from pathsure.readers.probes.log.fates import Fates
+from pathsure.readers.probes.log.fates import WINDOWS_TIMEOUT_S, Fates
 from pathsure.readers.probes.log.lines import Kind
 from pathsure.readers.probes.log.sequence import typical_spacing
 
@@ -33,14 +33,19 @@ class Timeline:
         known = np.isfinite(time)
         anchored = np.logical_or.reduceat(known, offsets)
         starts = np.array([run.start for run in fates.runs])
-        starts = np.where(np.isnan(starts), np.fmin.reduceat(fates.stamp, offsets), starts)
+        # A failure of Windows' that opens its run was sent a timeout earlier, though not before the run began.
+        failed = fates.told[offsets] == Kind.SENTENCE.value
+        earliest, told_at = np.fmax(starts, self.latest + self.spacing)[failed], time[offsets[failed]]
+        time[offsets[failed]] = np.minimum(told_at, np.fmax(earliest, told_at - WINDOWS_TIMEOUT_S))
+        if not anchored.all():
+            starts = np.where(np.isnan(starts), np.fmin.reduceat(fates.stamp, offsets), starts)
         if self.clocked is None:
             self.clocked = bool(counts[anchored | np.isfinite(starts)].sum() > 0.6 * len(time))
         spacings = self._spacings(fates)
         if not self.clocked:
             return np.arange(len(time)) * self.spacing + np.nan_to_num(self.latest + self.spacing)
 
-        waited = np.flatnonzero(fates.told == Kind.TIMEOUT)
+        waited = np.flatnonzero(fates.told == Kind.TIMEOUT.value)
         time[waited] -= self.spacing  # such a line is printed when the next probe is due
         if not anchored.all():
             self._place_runs(time, fates.offsets, anchored, starts, spacings)
@@ -53,7 +58,7 @@ class Timeline:
         time[np.isnan(time)] = 0
         time += fates.stamp
         # Lines that share a stamp came faster than the clock ticks, and errors come at no fixed time.
-        vague = fates.told == Kind.ERROR
+        vague = fates.told == Kind.ERROR.value
         vague[1:] |= fates.stamp[1:] == fates.stamp[:-1]
         time[vague] = nan
         return time

@@ -1,0 +1,120 @@
+"""Splitting the text of a table into cells."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pathsure.errors import InputError
+from pathsure.readers.source import Source
+from pathsure.readers.tabular.layout import Layout, Row, split_rows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Text = bytes | Path  # UTF-8, in memory or in a plain file
+_HEAD_BYTES = 1 << 18
+
+
+def text_of(source: Source) -> Text:
+    """The source's text, or the path of a large plain file of whole lines, which Polars reads without a copy."""
+    head = source.head_bytes
+    plain_lines = head.count(b"\r") == head.count(b"\r\n") and not head.startswith(codecs.BOM_UTF8)
+    if source.encoding == "utf_8" and plain_lines and source.path.stat().st_size > _HEAD_BYTES:
+        with source.path.open("rb") as file:
+            if file.read(len(head)) == head and file.seek(-1, io.SEEK_END) and file.read() == b"\n":
+                return source.path.resolve()
+    return source.data()
+
+
+def head_of(data: Text) -> bytes:
+    if isinstance(data, bytes):
+        return data[:_HEAD_BYTES]
+    with data.open("rb") as file:
+        return file.read(_HEAD_BYTES)
+
+
+def bytes_of(data: Text) -> bytes:
+    return data if isinstance(data, bytes) else data.read_bytes()
+
+
+def read_frame(
+    name: str, data: Text, layout: Layout, numeric: Collection[int] = (), named: Collection[int | None] = ()
+) -> pl.DataFrame:
+    """One row for each of `file_rows`. Polars reads a regular file; the csv module reads or refuses the others."""
+    import polars as pl
+
+    separator, body, skip = layout.separator[0], data, layout.skip
+    head = head_of(data)
+    if separator == " " and b'"' not in (whole := bytes_of(data)):
+        separator, body, skip = "\t", _spaces_as_tabs(whole, layout), 0
+    if separator != " " and not re.search(rb'(?:^|[,;|]) +"', head):
+        for floats in [numeric, ()] if numeric else [()]:
+            types = dict.fromkeys(named, pl.Categorical()) | dict.fromkeys(floats, pl.Float64())
+            schema = {str(at): types.get(at, pl.String()) for at in range(layout.width)}
+            with suppress(pl.exceptions.PolarsError):
+                frame = pl.read_csv(
+                    body,
+                    has_header=False,
+                    separator=separator,
+                    skip_lines=skip,
+                    schema=schema,
+                    comment_prefix=layout.comment,
+                    glob=False,
+                )
+                if frame.width == layout.width:
+                    return frame
+    rows = []
+    for line, cells in file_rows(name, data, layout):
+        if any(cells[layout.width :]):
+            raise InputError(name, f"this row has {len(cells)} cells, where the table has {layout.width}", line=line)
+        rows.append((cells + [""] * layout.width)[: layout.width])
+    return pl.DataFrame(rows, {str(at): pl.String for at in range(layout.width)}, orient="row")
+
+
+def _spaces_as_tabs(data: bytes, layout: Layout) -> bytes:
+    import polars as pl
+
+    body = data.split(b"\n", layout.skip)[-1]
+    lines = pl.Series([body.decode(errors="replace").removesuffix("\n")]).str.split("\n").explode()
+    lines = lines.filter(~lines.str.starts_with(layout.comment)).str.strip_chars().str.replace_all(r"\s+", "\t")
+    if len(layout.separator) > 1 and "time" in layout.kinds:
+        lines = lines.str.replace_all(r"(\d+[-/.]\d+[-/.]\d+)\t(\d\d?:)", "$1 $2")
+        lines = lines.str.replace_all(r"(:\d\d)\t([AaPp][Mm]\b)", "$1 $2")
+    return as_lines(lines)
+
+
+def file_rows(name: str, data: Text, layout: Layout) -> Iterator[tuple[int, Row]]:
+    lines = io.TextIOWrapper(io.BytesIO(bytes_of(data)), "utf-8", errors="replace", newline="\n")
+    comments, line = set(), layout.skip
+
+    def watched() -> Iterator[str]:
+        for number, text in enumerate(islice(lines, layout.skip, None)):
+            if text.startswith(layout.comment):
+                comments.add(number)
+            yield text
+
+    try:
+        for number, cells in split_rows(watched(), layout.separator):
+            line = layout.skip + number + 1
+            if number not in comments:
+                if any(cell.count("\n") > 20 for cell in cells):
+                    raise InputError(name, "a quotation mark opens here and is not closed", line=line)
+                yield line, cells
+    except csv.Error as error:
+        raise InputError(name, f"the row cannot be split into cells: {error}", line=line + 1) from None
+
+
+def as_lines(cells: pl.Series) -> bytes:
+    buffer = io.BytesIO()
+    cells.str.replace_all("\n", " ", literal=True).to_frame().write_csv(
+        buffer, include_header=False, quote_style="never"
+    )
+    return buffer.getvalue()
