@@ -13,7 +13,7 @@ Scale = Annotated[float, Option(help="How many times faster each level is than t
 Gamma = Annotated[float, Option(help="The cost of a step up, in units of ln n. Higher gives fewer bursts.")]
 Period = Annotated[
     Literal["year", "month", "week", "day", "hour", "minute", "second"] | None,
-    Option(help="The batches that time is cut into. Default: the longest that give two dozen."),
+    Option(help="The batches that time is cut into. Default: the longest that give a few dozen."),
 ]
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pathsure.data.result import Rows
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
 from pathsure.show.words import Figure, count, duration, listing, number, percent, plural
 from pathsure.subjects.bursts.result import CLEAR_BELOW, Bursts
@@ -33,7 +34,7 @@ def time_axis(dated: bool) -> Axis:
     return Axis("", "time") if dated else Axis("time")
 
 
-def chance(bound: float) -> Figure:
+def _chance(bound: float) -> Figure:
     return Figure("< 0.1%" if bound < 0.001 else "likely" if bound >= 1 else f"≤ {percent(bound, 2)}", float(bound))
 
 
@@ -52,7 +53,10 @@ def _bursts(result: Bursts) -> View:
     heaviest_first = np.argsort(-columns["weight"], kind="stable")
     outer = heaviest_first[columns["level"][heaviest_first] == 1]
     clear = outer[columns["chance"][outer] < CLEAR_BELOW]
-    blocks = [*_charts(result, clear if len(clear) else outer), _facts(result), _table(result, heaviest_first, spell)]
+    counted = {"shares": "hits", "terms": "documents"}.get(result.kind, "events")
+    owner = "term" if result.kind == "terms" else ""
+    table = burst_table("Bursts, heaviest first", result.bursts, heaviest_first, spell, counted, owner)
+    blocks = [*_charts(result, clear if len(clear) else outer), _facts(result), table]
     return View("Bursts", _answer(result, outer, clear, spell), blocks)
 
 
@@ -60,7 +64,7 @@ def _shortest_batch(result: Bursts) -> float:
     return 0.0 if result.kind == "events" or result.activity is None else float(np.diff(result.activity.times).min())
 
 
-def _span(burst: Any, spell: Speller) -> str:
+def span(burst: Any, spell: Speller) -> str:
     start, end = spell(burst.start), spell(burst.end)
     return f"since {start}" if burst.open else f"in {start}" if start == end else f"from {start} to {end}"
 
@@ -75,10 +79,10 @@ def _answer(result: Bursts, outer: np.ndarray, clear: np.ndarray, spell: Speller
     found = f"{plural(len(clear), 'clear burst')} in {whole}{weak}"
     top = [result.bursts[at] for at in clear[:3]]
     if result.kind == "terms":
-        return f"{found}, led by {listing([f'“{burst.term}” {_span(burst, spell)}' for burst in top])}."
+        return f"{found}, led by {listing([f'“{burst.term}” {span(burst, spell)}' for burst in top])}."
     which = "it" if len(outer) == 1 else "the heaviest"
     ran = "has run" if top[0].open else "ran"
-    return f"{found}: {which} {ran} {_span(top[0], spell)}, at {number(top[0].rate_ratio, 2)} times the overall rate."
+    return f"{found}: {which} {ran} {span(top[0], spell)}, at {number(top[0].rate_ratio, 2)} times the overall rate."
 
 
 def _facts(result: Bursts) -> Facts:
@@ -98,24 +102,23 @@ def _facts(result: Bursts) -> Facts:
     return Facts(facts | {"automaton": f"scale {number(result.scale)}, gamma {number(result.gamma)}"})
 
 
-def _table(result: Bursts, order: np.ndarray, spell: Speller) -> Table:
-    terms = result.kind == "terms"
+def burst_table(title: str, bursts: Rows, order: np.ndarray, spell: Speller, counted: str, owner: str = "") -> Table:
+    """`owner` names the column that says whose burst each is."""
     rows = (
         [
-            *([burst.term] if terms else []),
+            *([str(getattr(burst, owner))] if owner else []),
             count(burst.level),
             spell(burst.start),
             Figure(spell(burst.end) + " (open)" * bool(burst.open), float(burst.end)),
             number(burst.weight),
             count(burst.events),
             number(burst.rate_ratio, 2, "×"),
-            chance(burst.chance),
+            _chance(burst.chance),
         ]
-        for burst in map(result.bursts.__getitem__, order)
+        for burst in map(bursts.__getitem__, order)
     )
-    counted = "hits" if result.kind == "shares" else "documents" if terms else "events"
-    columns = ["term"] * terms + ["level", "start", "end", "weight", counted, "rate", "by chance"]
-    return Table("Bursts, heaviest first", columns, rows, total=len(order))
+    columns = [owner] * bool(owner) + ["level", "start", "end", "weight", counted, "rate", "by chance"]
+    return Table(title, columns, rows, total=len(order))
 
 
 def _charts(result: Bursts, outer: np.ndarray) -> Iterator[Block]:

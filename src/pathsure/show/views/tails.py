@@ -10,7 +10,7 @@ from pathsure.subjects.tails.result import BEATEN_BELOW, REJECTED_BELOW, Alterna
 
 @describe.register
 def _tails(result: Tails) -> View:
-    advice = "Collect more values; the largest ones decide." if result.finding == "too few" else ""
+    advice = "Collect more values; the largest ones decide." if result.finding in ("too few", "undecided") else ""
     return View("Heavy tail", result.verdict, list(_blocks(result)), "unsure" if advice else "info", advice)
 
 

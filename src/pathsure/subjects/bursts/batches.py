@@ -1,19 +1,14 @@
 """Bursts in batches: of a share (hits out of totals), or of a plain count."""
 
 import math
-from dataclasses import fields, replace
 
 import numpy as np
 
 from pathsure.data.events import Batches
 from pathsure.data.result import Rows
 from pathsure.errors import PathsureError
-from pathsure.progress import track
 from pathsure.subjects.bursts.automaton import Automaton, Runs, optimal_runs
 from pathsure.subjects.bursts.result import Activity, Bursts
-
-_CHUNK_CELLS = 1 << 20
-MOST_CELLS = 2_000_000_000
 
 
 def batch_bursts(batches: Batches, automaton: Automaton) -> Bursts:
@@ -79,24 +74,3 @@ def share_runs(hits: np.ndarray, totals: np.ndarray, automaton: Automaton) -> Ru
         return np.where(possible, math.log(automaton.scale) + loss, 0.0), np.where(possible, loss, 1.0)
 
     return optimal_runs(hits, np.tile(totals, (len(hits), 1)), binomial, automaton)
-
-
-def topic_runs(topics: np.ndarray, batches: np.ndarray, totals: np.ndarray, automaton: Automaton) -> tuple[Runs, int]:
-    """The bursts of many topics, from the topic and the batch of every hit, and the number of places searched."""
-    length = len(totals)
-    # A hit gains ln(scale) at most, so a rare topic can never pay for the step up.
-    common = np.bincount(topics) * math.log(automaton.scale) > automaton.gamma * math.log(length)
-    kept = np.flatnonzero(common)
-    if len(kept) * length > MOST_CELLS:
-        raise PathsureError(f"{len(kept):,} topics in {length:,} periods are too many: choose longer periods")
-    cells = np.sort(((np.cumsum(common) - 1)[topics] * length + batches)[common[topics]])
-    step, parts = max(1, _CHUNK_CELLS // length), []
-    for first in track(range(0, max(len(kept), 1), step), "Searching topics"):
-        rows = kept[first : first + step]
-        low, high = np.searchsorted(cells, [first * length, (first + step) * length])
-        hits = np.bincount(cells[low:high] - first * length, minlength=len(rows) * length).astype(float)
-        runs = share_runs(hits.reshape(len(rows), length), totals, automaton)
-        parts.append(replace(runs, row=rows[runs.row]))
-    columns = [np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Runs)]
-    heaviest_first = np.argsort(-Runs(*columns).weight, kind="stable")
-    return Runs(*(column[heaviest_first] for column in columns)), max(len(kept), 1) * length

@@ -9,7 +9,6 @@ import polars as pl
 from pathsure.errors import PathsureError, UsageError, require_choice
 
 UNITS = {"year": "1y", "month": "1mo", "week": "1w", "day": "1d", "hour": "1h", "minute": "1m", "second": "1s"}
-_ENOUGH = 24
 _QUARTER_HOUR = 900
 _UNDATED_BATCHES = 100
 
@@ -24,14 +23,16 @@ class Periods:
     of_item: np.ndarray
 
 
-def cut_into_periods(times: np.ndarray, dated: bool, unit: str | None = None, zone: tzinfo = UTC) -> Periods:
-    """Calendar periods, by default the longest that give two dozen. Plain numbers are cut into equal stretches."""
+def cut_into_periods(
+    times: np.ndarray, dated: bool, unit: str | None = None, zone: tzinfo = UTC, enough: int = 24
+) -> Periods:
+    """Calendar periods, by default the longest that give `enough` of them. Plain numbers are cut evenly."""
     if unit is not None:
         require_choice("per", unit, UNITS)
         if not dated:
             raise UsageError(f"the times are plain numbers, not dates, so they cannot be cut per {unit}")
     distinct, places = np.unique(times, return_inverse=True)
-    periods = _by_calendar(distinct, unit, zone) if dated else _by_number(distinct)
+    periods = _by_calendar(distinct, unit, zone, enough) if dated else _by_number(distinct)
     if len(periods.starts) < 2:
         raise PathsureError(f"everything falls in one {unit or 'moment'}, so there is nothing to compare it with")
     return replace(periods, of_item=periods.of_item[places])
@@ -44,13 +45,13 @@ def _by_number(times: np.ndarray) -> Periods:
     return Periods(None, times[first], times[np.append(first[1:], 0) - 1], numbers)
 
 
-def _by_calendar(times: np.ndarray, unit: str | None, zone: tzinfo) -> Periods:
+def _by_calendar(times: np.ndarray, unit: str | None, zone: tzinfo, enough: int) -> Periods:
     if zone is not UTC:
         quarters, which = np.unique(times // _QUARTER_HOUR * _QUARTER_HOUR, return_inverse=True)
         local = (datetime.fromtimestamp(quarter, zone).replace(tzinfo=UTC).timestamp() for quarter in quarters.tolist())
         times = times + (np.fromiter(local, float) - quarters)[which]
     wall = pl.Series(np.floor(times * 1000).astype(np.int64)).cast(pl.Datetime("ms"))
-    unit = unit or _longest_useful(wall)
+    unit = unit or _longest_useful(wall, enough)
     keys = wall.dt.truncate(UNITS[unit])
     firsts = keys.unique().sort()
     starts, nexts = (
@@ -60,10 +61,10 @@ def _by_calendar(times: np.ndarray, unit: str | None, zone: tzinfo) -> Periods:
     return Periods(unit, starts, nexts - 1, firsts.search_sorted(keys).to_numpy().astype(np.int64))
 
 
-def _longest_useful(moments: pl.Series) -> str:
+def _longest_useful(moments: pl.Series, enough: int) -> str:
     sizes = {}
     for unit, every in UNITS.items():
         sizes[unit] = moments.dt.truncate(every).n_unique()
-        if sizes[unit] >= _ENOUGH:
+        if sizes[unit] >= enough:
             break
     return max(sizes, key=sizes.__getitem__)

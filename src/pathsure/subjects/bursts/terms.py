@@ -9,9 +9,9 @@ from pathsure.data.events import DatedTexts
 from pathsure.data.result import Rows
 from pathsure.errors import PathsureError
 from pathsure.subjects.bursts.automaton import Automaton
-from pathsure.subjects.bursts.batches import topic_runs
 from pathsure.subjects.bursts.periods import cut_into_periods
 from pathsure.subjects.bursts.result import Bursts
+from pathsure.subjects.bursts.topics import topic_bursts
 from pathsure.subjects.peers.tokens import token_table
 
 
@@ -23,18 +23,8 @@ def term_bursts(documents: DatedTexts, automaton: Automaton, per: str | None = N
         raise PathsureError("the texts hold no words")
     terms = uses["token"].unique().sort()
     uses = uses.select("row", pl.col("token").cast(pl.Enum(terms)).to_physical()).unique()
-    topics, totals = uses["token"].to_numpy().astype(np.int64), np.bincount(periods.of_item).astype(float)
-    runs, places = topic_runs(topics, periods.of_item[uses["row"].to_numpy()], totals, automaton)
-    rows = Rows(
-        term=terms.gather(runs.row).to_list(),
-        level=runs.level,
-        start=periods.starts[runs.first],
-        end=periods.ends[runs.stop - 1],
-        weight=runs.weight,
-        events=runs.hits.astype(np.int64),
-        rate_ratio=runs.hits / runs.exposure / (np.bincount(topics)[runs.row] / totals.sum()),
-        chance=runs.chance(places),
-        open=runs.stop == len(totals),
+    topics, columns = topic_bursts(
+        uses["token"].to_numpy().astype(np.int64), uses["row"].to_numpy(), periods, automaton
     )
     return Bursts(
         kind="terms",
@@ -43,6 +33,6 @@ def term_bursts(documents: DatedTexts, automaton: Automaton, per: str | None = N
         scale=automaton.scale,
         gamma=automaton.gamma,
         period=periods.unit,
-        bursts=rows,
+        bursts=Rows(term=terms.gather(topics).to_list(), **columns),
         notes=documents.notes,
     )

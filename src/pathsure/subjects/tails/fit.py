@@ -103,7 +103,7 @@ def _moment_finite(order: int, alpha: Estimate, finding: Finding) -> bool | None
     """Only a power law that passed its tests can make a moment infinite."""
     if alpha.ends[0] > order + 1:
         return True
-    return False if alpha.ends[1] <= order + 1 and finding == "power law" else None
+    return False if alpha.ends[1] <= order + 1 and finding == "power law or lognormal" else None
 
 
 def _curves(sample: Values, law: Law, rivals: Sequence[Rival]) -> Curves:

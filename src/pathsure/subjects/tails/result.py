@@ -11,7 +11,9 @@ from pathsure.data.result import Record, Result, detail
 # The p-values under which the power law is rejected, and beaten: the latter is stricter, since four rivals each try.
 REJECTED_BELOW, BEATEN_BELOW = 0.1, 0.05
 
-Finding = Literal["too few", "not heavy", "power law", "cut-off", "other heavy tail", "untested"]
+Finding = Literal[
+    "too few", "not heavy", "undecided", "power law or lognormal", "cut-off", "other heavy tail", "untested"
+]
 
 
 class Alternative(Record):

@@ -2,22 +2,29 @@
 
 from collections.abc import Sequence
 
-from pathsure.subjects.tails.alternatives import CUT_OFF, EXPONENTIAL, LOGNORMAL, STRETCHED, Rival
+import numpy as np
+
+from pathsure.subjects.tails.alternatives import CUT_OFF, EXPONENTIAL, LOGNORMAL, STRETCHED, Rival, fit_rivals
 from pathsure.subjects.tails.law import Law
 from pathsure.subjects.tails.result import BEATEN_BELOW, REJECTED_BELOW, Finding
+from pathsure.subjects.tails.scan import scan
 
 _CLEAR_BELOW = 0.01
 FEWEST_VALUES = 50
 # Half of chi-squared's 99.9% point. It is strict because xmin is chosen to make the tail look like a power law.
 _HEAVY_GAIN = 5.4
+# In log-likelihood, of one rival over another with as many parameters.
+_CLEAR_LEAD = 3.0
 
 
 def judge(law: Law, p_value: float | None, rivals: Sequence[Rival]) -> tuple[Finding, str]:
-    by_name = {rival.name: rival for rival in rivals}
     start = f"{law.xmin:,.0f}" if 1000 <= law.xmin < 1e15 else f"{law.xmin:.4g}"
     where = f"the {law.tail_size:,} values from {start} up"
     fitted = f"a power law with exponent {law.alpha:.2f}"
-    if not _is_heavy(by_name[EXPONENTIAL], by_name[STRETCHED]):
+    if not _is_heavy(rivals):
+        if _top_fifth_is_heavy(law):
+            doubt = f"{where} cannot tell a power law from an exponential"
+            return "undecided", f"Undecided: the top fifth of the values is heavier than an exponential, but {doubt}."
         return "not heavy", f"No sign of a heavy tail: an exponential, or a lighter law, is enough for {where}."
     if law.tail_size < FEWEST_VALUES:
         return "too few", f"Heavy-tailed, but {where} are too few to say whether they follow a power law."
@@ -25,23 +32,41 @@ def judge(law: Law, p_value: float | None, rivals: Sequence[Rival]) -> tuple[Fin
     better = [rival for rival in rivals if rival.log_likelihood_ratio < 0 and rival.p_value < BEATEN_BELOW]
     if better:
         best = min(better, key=lambda rival: rival.log_likelihood_ratio)
-        finding: Finding = "cut-off" if best.name == CUT_OFF else "other heavy tail"
-        return finding, f"Heavy-tailed, but {_not(best.p_value)} a pure power law: a {best.name} fits {where} better."
+        sentence = f"Heavy-tailed, but {_not(best.p_value)} a pure power law: a {best.name} fits {where} better"
+        lead = _named(rivals, LOGNORMAL).log_likelihood_ratio - best.log_likelihood_ratio
+        if best.name != LOGNORMAL and lead < _CLEAR_LEAD:
+            return "other heavy tail", f"{sentence}, and a lognormal is about as good as that."
+        return "cut-off" if best.name == CUT_OFF else "other heavy tail", f"{sentence}."
     if p_value is None:
         return "untested", f"Heavy-tailed; the best fit to {where} is {fitted}, but that fit was not tested."
     if p_value < REJECTED_BELOW:
         reason = f"{where} stray too far from the best one"
         return "other heavy tail", f"Heavy-tailed, but {_not(p_value)} a power law: {reason}."
     # A lognormal can imitate any power law as closely as it likes, so it never loses.
-    lognormal = "a lognormal" if by_name[LOGNORMAL].parameters else "a very wide lognormal"
-    return "power law", f"Heavy-tailed: {fitted} fits {where}, but {lognormal} fits as well."
+    lognormal = "a lognormal" if _named(rivals, LOGNORMAL).parameters else "a very wide lognormal"
+    return "power law or lognormal", f"Heavy-tailed: {fitted} fits {where}, but {lognormal} fits as well."
 
 
 def _not(p_value: float) -> str:
     return "not" if p_value < _CLEAR_BELOW else "probably not"
 
 
-def _is_heavy(exponential: Rival, stretched: Rival) -> bool:
+def _named(rivals: Sequence[Rival], name: str) -> Rival:
+    return next(rival for rival in rivals if rival.name == name)
+
+
+def _top_fifth_is_heavy(law: Law) -> bool:
+    """A short tail may show nothing only because it is short."""
+    start = int(np.searchsorted(np.cumsum(law.counts), 0.8 * law.counts.sum()))
+    if start >= law.start:
+        return False
+    values, logs, counts = law.values[start:], law.logs[start:], law.counts[start:]
+    alpha = scan(values, logs, counts, law.discrete, law.inset, 0.0, 0)[1]
+    return _is_heavy(fit_rivals(values, counts, alpha, law.discrete))
+
+
+def _is_heavy(rivals: Sequence[Rival]) -> bool:
     """Whether stretching the exponential (beta < 1; the power law is its limit at 0) is a clear gain."""
+    exponential, stretched = _named(rivals, EXPONENTIAL), _named(rivals, STRETCHED)
     gain = exponential.log_likelihood_ratio - stretched.log_likelihood_ratio
     return stretched.parameters.get("beta", 0.0) < 1 and gain > _HEAVY_GAIN

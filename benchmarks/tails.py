@@ -1,0 +1,59 @@
+"""Tail fits beside igraph's plfit."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import igraph
+import numpy as np
+
+import pathsure
+from benchmarks import harness
+from benchmarks.harness import SHARED, Row, in_process
+from pathsure.processes.sizes import pareto, zipf
+
+TITLE = "Heavy tails"
+METHOD = """Each fit has 2,500 resamples for its p-value. Ours also resamples the data 1,000 times for the interval and
+fits four rival laws, which igraph does not do. In process, igraph is timed on 100 resamples (25 for the slowest) and
+scaled. The fit of ten million values has no resamples; its peer is `numpy.sort` of the same values."""
+
+RESAMPLES = 2500
+IGRAPH = """
+import sys, igraph
+print(igraph.power_law_fit([float(line) for line in open(sys.argv[1])], method="discrete", p_precision=0.01))
+"""
+
+
+def samples() -> Iterator[tuple[str, np.ndarray, bool]]:
+    rng = np.random.default_rng(0)
+    for size in (1000, 10_000):
+        yield f"{size:,} Pareto values", pareto(size, 2.5, 1, rng), False
+    yield "20,000 lognormal values", rng.lognormal(0, 2, 20_000), False
+    for size, alpha in ((1000, 2.5), (10_000, 2.5), (100_000, 2.0)):
+        yield f"{size:,} Zipf values", zipf(size, alpha, 1, rng), True
+    for name, discrete in (("blackouts", False), ("cities", False), ("words", True)):
+        if (file := SHARED / "tails" / f"{name}.txt").exists():
+            values = np.loadtxt(file)
+            yield f"{name} ({len(values):,} values)", values, discrete
+
+
+def rows(scratch: Path) -> Iterator[Row]:
+    for name, values, discrete in samples():
+        method, wanted = ("discrete", 3) if discrete else ("continuous", 10)
+        ours = in_process(partial(pathsure.tails, values, discrete=discrete, resamples=RESAMPLES))
+        timed = 25 if len(values) >= 10_000 and not discrete else 100
+        job = partial(igraph.power_law_fit, values.tolist(), method=method, p_precision=0.5 / timed**0.5)
+        theirs = in_process(job, repeats=1).scaled(RESAMPLES / (timed + 1))
+        met = theirs.seconds >= wanted * ours.seconds
+        yield Row(f"{method} fit, {name}", ours, "igraph", theirs, f"≥ {wanted}×", met)
+
+    values = pareto(10_000_000, 2.5, 1, np.random.default_rng(1))
+    ours, sort = in_process(partial(pathsure.tails, values, resamples=0)), in_process(partial(np.sort, values))
+    yield Row("one fit, 10 million Pareto values", ours, "sort", sort, "≤ 20 sorts", ours.seconds <= 20 * sort.seconds)
+
+    small, large = scratch / "small.txt", scratch / "large.txt"
+    pathsure.simulate.zipf(size=20_000, alpha=2.0, out=small)
+    ours = harness.pathsure("tails", small, "--resamples", RESAMPLES)
+    yield Row("`tails`, 20,000 Zipf values", ours, "igraph", harness.python(IGRAPH, small))
+    np.savetxt(large, values[:1_000_000], "%.9g")
+    yield Row("`tails`, a million Pareto values, default resamples", harness.pathsure("tails", large, repeats=1))

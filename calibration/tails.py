@@ -1,0 +1,62 @@
+"""The interval for alpha, the goodness-of-fit test and the verdict, on samples whose law is known."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+import pathsure
+from calibration.harness import Row, coverage_row
+from pathsure.processes.sizes import pareto, zipf
+
+RUNS, RESAMPLES = 1000, 200
+Draw = Callable[[np.random.Generator], np.ndarray]
+
+
+def with_body(size: int, alpha: float, xmin: float, rng: np.random.Generator) -> np.ndarray:
+    """Clauset, Shalizi and Newman's test case: an exponential below xmin that joins the power law smoothly."""
+    body, tail = np.expm1(alpha) / alpha, 1 / (alpha - 1)
+    in_tail = rng.binomial(size, tail / (body + tail))
+    below = -xmin / alpha * np.log1p(rng.random(size - in_tail) * np.expm1(-alpha))
+    return np.concatenate([below, pareto(in_tail, alpha, xmin, rng)])
+
+
+def flat_body(size: int, alpha: float, xmin: int, rng: np.random.Generator) -> np.ndarray:
+    return np.concatenate([rng.integers(1, xmin, size // 2), zipf(size // 2, alpha, xmin, rng)])
+
+
+POWER_LAWS: dict[str, tuple[float, Draw]] = {
+    "Pareto, α 2.5, 100 values": (2.5, lambda rng: pareto(100, 2.5, 1, rng)),
+    "Pareto, α 2.5, 1,000 values": (2.5, lambda rng: pareto(1000, 2.5, 1, rng)),
+    "Pareto, α 1.2, 500 values": (1.2, lambda rng: pareto(500, 1.2, 1, rng)),
+    "Zipf, α 2.5, 5,000 values": (2.5, lambda rng: zipf(5000, 2.5, 1, rng)),
+    "Zipf, α 3.5, 1,000 values": (3.5, lambda rng: zipf(1000, 3.5, 1, rng)),
+    "Zipf, α 1.8, 200 values": (1.8, lambda rng: zipf(200, 1.8, 1, rng)),
+    "Zipf from 8 over a flat body, α 2.3, 1,000 values": (2.3, lambda rng: flat_body(1000, 2.3, 8, rng)),
+    "Pareto rounded to 0.1, α 2.5, 5,000 values": (2.5, lambda rng: pareto(5000, 2.5, 1, rng).round(1)),
+    "Pareto joined smoothly to a body, α 2.5, 2,000 values": (2.5, lambda rng: with_body(2000, 2.5, 10, rng)),
+}
+OTHER_LAWS: dict[str, Draw] = {
+    "exponential, 2,000 values": lambda rng: rng.exponential(1, 2000),
+    "geometric, 10,000 values": lambda rng: rng.geometric(0.2, 10_000),
+    "Poisson, 10,000 values": lambda rng: rng.poisson(8, 10_000),
+    "lognormal, σ 1, 2,000 values": lambda rng: rng.lognormal(0, 1, 2000),
+    "lognormal, σ 2, 2,000 values": lambda rng: rng.lognormal(0, 2, 2000),
+    "stretched exponential, β 0.5, 2,000 values": lambda rng: rng.weibull(0.5, 2000),
+}
+
+
+def fits(draw: Draw, runs: int) -> list:
+    rng = np.random.default_rng(4)
+    return [pathsure.tails(draw(rng), resamples=RESAMPLES, seed=run) for run in range(runs)]
+
+
+def rows() -> Iterator[Row]:
+    for case, (alpha, draw) in POWER_LAWS.items():
+        results = fits(draw, RUNS)
+        yield coverage_row("α", case, [result.alpha for result in results], alpha, at_least=0.93)
+        rejected = float(np.mean([result.p_value < 0.1 for result in results]))
+        yield Row("test at 0.1", case, f"rejects {rejected:.1%} of {RUNS:,}", "≤ 12%", rejected <= 0.12)
+    for case, draw in OTHER_LAWS.items():
+        findings, counts = np.unique([result.finding for result in fits(draw, RUNS // 5)], return_counts=True)
+        shares = [f"{findings[at]} {counts[at] / counts.sum():.0%}" for at in np.argsort(-counts)]
+        yield Row("verdict", case, ", ".join(shares))

@@ -1,0 +1,76 @@
+"""How a graph grew, and when its communities burst."""
+
+from typing import Any
+
+import numpy as np
+
+from pathsure.data.snapshots import Snapshots
+from pathsure.errors import InputError, PathsureError, UsageError, require_confidence
+from pathsure.readers.graphs.load import load_graph
+from pathsure.readers.snapshots import load_snapshots
+from pathsure.readers.source import is_location, sources
+from pathsure.readers.times import DateOrder, find_zone
+from pathsure.subjects.bursts.automaton import Automaton
+from pathsure.subjects.growth.result import GraphBursts
+from pathsure.subjects.growth.study import Settings, snapshot_growth, timed_growth
+
+MOST_SHUFFLES = 10_000
+
+
+def bursts(
+    data: Any,
+    *,
+    undirected: bool = False,
+    scale: float = 2.0,
+    gamma: float = 1.0,
+    levels: int = 1,
+    per: str | None = None,
+    shuffles: int | None = None,
+    keep_order: bool = False,
+    timezone: str | None = None,
+    date_order: DateOrder | None = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+    input_format: str | None = None,
+) -> GraphBursts:
+    """The growth of the giant component and of communities, against time-shuffled copies, and the communities' bursts.
+
+    `data` is a graph whose links have times (a file, a data frame, a `Graph`), or snapshots (a folder, several files, a
+    list of graphs). Snapshots sort by the date or number in their names unless `keep_order`, and partial ones are
+    flagged and left out. `scale`, `gamma`, `levels` and `per` are as in `pathsure.bursts`.
+    """
+    require_confidence(confidence)
+    if shuffles is not None and not 19 <= shuffles <= MOST_SHUFFLES:
+        raise UsageError(f"shuffles is {shuffles:,}; give 19 to {MOST_SHUFFLES:,}")
+    automaton, rng = Automaton(scale, gamma, levels), np.random.default_rng(seed)
+    settings = Settings(automaton, rng, confidence, shuffles, find_zone(timezone))
+    reading: dict[str, Any] = {"undirected": undirected, "input_format": input_format}
+
+    # Standard input can be opened only once.
+    files = sources(data) if is_location(data) and data not in ("-", ["-"]) else []
+    if isinstance(data, Snapshots) or _lists_graphs(data) or (len(files) > 1 and not _has_times(files[0].path)):
+        if per is not None:
+            raise UsageError("--per applies only to timed links; each snapshot is a batch of its own")
+        series = data if isinstance(data, Snapshots) else load_snapshots(data, keep_order=keep_order, **reading)
+        return snapshot_growth(series, settings)
+    if keep_order:
+        raise UsageError("--keep-order applies only to snapshots")
+    graph = load_graph(data, third="time", timezone=timezone, date_order=date_order, **reading)
+    try:
+        return timed_growth(graph, settings, per)
+    except PathsureError as error:
+        raise (InputError(files[0].name, str(error)) if len(files) == 1 else error) from None
+
+
+def _lists_graphs(data: Any) -> bool:
+    """Whether this is a list of graphs, as opposed to one of files or of links."""
+    if not isinstance(data, list | tuple) or not data or is_location(data):
+        return False
+    return not isinstance(data[0], list | tuple) or not data[0] or isinstance(data[0][0], list | tuple)
+
+
+def _has_times(file: Any) -> bool:
+    try:
+        return load_graph(file).timed is not None
+    except PathsureError:  # a folder's README, say; the loader of snapshots deals with it
+        return False

@@ -1,0 +1,1 @@
+"""How a graph grew: its giant component and communities over time, and their bursts."""
