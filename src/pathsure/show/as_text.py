@@ -24,7 +24,7 @@ _RULE_UNDER_HEAD = box.Box("    \n    \n -  \n    \n    \n    \n    \n    \n", a
 def render(result: Result) -> str:
     view = view_of(result)
     # The answer stays on one line: monitoring systems and `head -1` read just that.
-    return "\n\n".join([printable(view.answer), *_body(view)]) + "\n"
+    return "\n\n".join([printable(view.status_line or view.answer), *_body(view)]) + "\n"
 
 
 def _body(view: View) -> Iterator[str]:

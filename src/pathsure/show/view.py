@@ -85,6 +85,7 @@ class View:
     status: Status = "info"
     advice: str = ""
     notes: Sequence[str] = ()  # a result's own notes are added by `view_of`
+    status_line: str = ""  # replaces the answer as the terminal's first line, for monitoring systems to read
     page_only: bool = False  # as a block of another view: folded on the page, and absent from the terminal
 
 

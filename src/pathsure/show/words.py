@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, tzinfo
-from typing import Self
+from typing import Any, Self
 
 from pathsure.data.estimate import Estimate
 
@@ -100,3 +100,8 @@ def listing(names: Sequence[str], most: int = 3) -> str:
     """`a, b and c`, or `a, b, c and 7 more`."""
     shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def path_name(row: Any) -> str:
+    """Of anything with a `path` and a `window`."""
+    return str(row.path) if row.window is None else f"{row.path} in {row.window}"

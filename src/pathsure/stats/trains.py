@@ -1,19 +1,60 @@
 """Trains: stretches of probing with pauses between them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from pathsure.data.probes import Probes
 
-PAUSE_IN_GAPS = 25  # a Poisson stream has a gap of this many median gaps once in 30 million
+POISSON_PAUSE_IN_GAPS = 25  # a Poisson stream has a gap of this many median gaps once in 30 million
+PERIODIC_PAUSE_IN_GAPS = 4
+# Many short trains are a sample of the whole span. With fewer or longer ones, the time measured is just their own.
+FEWEST_SAMPLING_TRAINS = 8
+LONGEST_SAMPLING_TRAIN_S = 600.0
+LEAST_PAUSED_SHARE = 0.2
+
+_GAPS_LOOKED_AT = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """When probes were sent. Unbroken probing is one train."""
+
+    starts: np.ndarray  # the index of each train's first probe
+    spacing: float  # the mean gap within a train
+    periodic: bool
+    sampled: bool  # short trains stand for the pauses between them too
+
+    def starts_among(self, kept: np.ndarray) -> np.ndarray:
+        """The trains' starts once only the probes in the mask `kept` remain."""
+        sizes = np.add.reduceat(kept, self.starts, dtype=np.intp)
+        return (np.cumsum(sizes) - sizes)[sizes > 0]
+
+
+def schedule_of(probes: Probes) -> Schedule:
+    gaps = np.diff(probes.time)
+    if not len(gaps):
+        return Schedule(np.zeros(len(probes), dtype=np.intp), 0.0, periodic=True, sampled=False)
+    # Spread by the golden ratio, so that the choice cannot fall in step with the trains.
+    looked_at = gaps if len(gaps) <= _GAPS_LOOKED_AT else gaps[(_GOLDEN * len(gaps)).astype(np.intp)]
+    usual = float(np.sort(looked_at)[(len(looked_at) - 1) // 2])
+    periodic = bool(np.count_nonzero(np.abs(looked_at - usual) <= 0.2 * usual) >= 0.45 * len(looked_at))
+    if probes.clock == "order" and probes.run is not None:
+        pauses = np.flatnonzero(np.diff(probes.run))
+    else:
+        pauses = np.flatnonzero(gaps > usual * (PERIODIC_PAUSE_IN_GAPS if periodic else POISSON_PAUSE_IN_GAPS))
+    starts = np.append(0, pauses + 1)
+    span, paused = float(probes.time[-1] - probes.time[0]), float(gaps[pauses].sum())
+    sampled = (
+        len(starts) >= FEWEST_SAMPLING_TRAINS
+        and (span - paused) / len(starts) <= LONGEST_SAMPLING_TRAIN_S
+        and (probes.clock == "order" or paused >= LEAST_PAUSED_SHARE * span)
+    )
+    return Schedule(starts, max(0.0, span - paused) / max(1, len(probes) - len(starts)), periodic, sampled)
 
 
 def train_starts(probes: Probes) -> np.ndarray:
-    """The index of the first probe of each train. Unbroken probing is one train."""
-    gaps = np.diff(probes.time)
-    if not len(gaps):
-        return np.zeros(len(probes), dtype=np.intp)
-    if probes.clock == "order" and probes.run is not None:
-        pauses = np.diff(probes.run) != 0
-    else:
-        pauses = gaps > PAUSE_IN_GAPS * np.partition(gaps, len(gaps) // 2)[len(gaps) // 2]
-    return np.concatenate([[0], np.flatnonzero(pauses) + 1])
+    return schedule_of(probes).starts
+
+
+_GOLDEN = np.arange(_GAPS_LOOKED_AT) * (5**0.5 - 1) / 2 % 1

@@ -1,0 +1,93 @@
+"""Choosing probes or traces by time, and cutting them into hours, days or months."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Literal
+
+import numpy as np
+
+from pathsure.data.probes import Clock
+from pathsure.errors import UsageError
+
+PERIODS = ("hour", "day", "month")
+HOUR, DAY = 3600, 86400
+
+
+@dataclass(frozen=True)
+class Bound:
+    """`daily` counts seconds from local midnight, on every day."""
+
+    seconds: float
+    kind: Literal["date", "elapsed", "daily"]
+
+
+@dataclass(frozen=True)
+class Window:
+    """From `start` up to but not including `end`, and if `per` is set, one piece for each hour, day or month."""
+
+    start: Bound | None = None
+    end: Bound | None = None
+    per: str | None = None
+    zone: tzinfo = UTC
+
+    def cut(self, time: np.ndarray, clock: Clock) -> list[tuple[str | None, slice | np.ndarray]]:
+        """The label and the members of each piece that holds any of the rising times."""
+        if self.start is None and self.end is None and self.per is None:
+            return [(None, slice(None))]
+        self._require_clock(clock)
+        chosen = np.flatnonzero(self._holds(time))
+        if self.per is None:
+            return [(None, chosen)] if len(chosen) else []
+        return [(label, chosen[piece]) for label, piece in self._pieces(time[chosen], self.per, clock)]
+
+    def _require_clock(self, clock: Clock) -> None:
+        kinds = {bound.kind for bound in (self.start, self.end) if bound}
+        if clock == "order":
+            raise UsageError("the log has no clock, so it cannot be cut by time; give its spacing with --interval")
+        if clock == "elapsed" and (kinds - {"elapsed"} or self.per == "month"):
+            raise UsageError("the log has no dates; give --from and --to in seconds, and --per as hour or day")
+        if clock == "wall" and "elapsed" in kinds:
+            raise UsageError(
+                "the log has dates; give --from and --to as dates, such as 2024-05-01 or '2024-05-01 18:00'"
+            )
+
+    def _holds(self, time: np.ndarray) -> np.ndarray:
+        daily = any(bound and bound.kind == "daily" for bound in (self.start, self.end))
+        place = self._time_of_day(time) if daily else time
+        start, end = self.start.seconds if self.start else -np.inf, self.end.seconds if self.end else np.inf
+        return (place >= start) | (place < end) if daily and start > end else (place >= start) & (place < end)
+
+    def _time_of_day(self, time: np.ndarray) -> np.ndarray:
+        local = time.copy()
+        for _, hour in self._pieces(time, "hour", "wall"):
+            local[hour] += (
+                datetime.fromtimestamp(time[hour.start], self.zone).utcoffset() or timedelta()
+            ).total_seconds()
+        return local % DAY
+
+    def _pieces(self, time: np.ndarray, per: str, clock: Clock) -> Iterator[tuple[str, slice]]:
+        first = 0
+        while first < len(time):
+            label, end = self._calendar_piece(time[first], per) if clock == "wall" else _counted_piece(time[first], per)
+            stop = max(first + 1, int(np.searchsorted(time, end)))
+            yield label, slice(first, stop)
+            first = stop
+
+    def _calendar_piece(self, moment: float, per: str) -> tuple[str, float]:
+        """The label and the end of the piece that holds `moment`."""
+        whole_seconds = int(moment // 1)
+        local = datetime.fromtimestamp(whole_seconds, self.zone)
+        if per == "hour":
+            label = f"{local:%Y-%m-%d %H}:00" + (" (again)" if local.fold else "")  # summer time ends
+            return label, whole_seconds - 60 * local.minute - local.second + HOUR
+        midnight = local.replace(hour=0, minute=0, second=0, fold=0)
+        if per == "day":
+            return f"{local:%Y-%m-%d}", (midnight + timedelta(days=1)).timestamp()
+        return f"{local:%Y-%m}", (midnight.replace(day=1) + timedelta(days=32)).replace(day=1).timestamp()
+
+
+def _counted_piece(moment: float, per: str) -> tuple[str, float]:
+    length = HOUR if per == "hour" else DAY
+    number = int(moment // length) + 1
+    return f"{per} {number}", number * length

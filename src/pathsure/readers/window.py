@@ -1,0 +1,49 @@
+"""The time options, as people type them."""
+
+import re
+from datetime import date
+
+from pathsure.data.windows import PERIODS, Bound, Window
+from pathsure.errors import UsageError, require_choice
+from pathsure.readers.times import BadCell, DateOrder, find_zone, parse_time
+from pathsure.units import seconds
+
+When = str | float | date | None
+
+_EARLIEST_EPOCH = 1e8  # 1973; a smaller number counts seconds from the start of a log
+
+
+def parse_window(
+    from_: When = None,
+    to: When = None,
+    per: str | None = None,
+    timezone: str | None = None,
+    date_order: DateOrder | None = None,
+) -> Window:
+    if per is not None:
+        require_choice("--per", per, PERIODS)
+    start, end = parse_bound(from_, "--from", timezone, date_order), parse_bound(to, "--to", timezone, date_order)
+    if start and end and start.kind != end.kind:
+        raise UsageError("--from and --to must be of one kind: both dates, both times of day, or both seconds")
+    if start and end and (start.seconds == end.seconds or (start.kind != "daily" and start.seconds > end.seconds)):
+        raise UsageError(f"--to {to} is not after --from {from_}; the window stops just before --to")
+    return Window(start, end, per, find_zone(timezone))
+
+
+def parse_bound(when: When, option: str, timezone: str | None, date_order: DateOrder | None) -> Bound | None:
+    if when is None:
+        return None
+    text = str(when).strip()
+    if clock := re.fullmatch(r"([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?", text):
+        return Bound(3600 * int(clock[1]) + 60 * int(clock[2]) + int(clock[3] or 0), "daily")
+    if re.fullmatch(r"\d+(\.\d*)?", text) and float(text) < _EARLIEST_EPOCH:
+        return Bound(float(text), "elapsed")
+    if re.fullmatch(r"[\d.]+ ?[a-z]+", text):
+        return Bound(seconds(text, option), "elapsed")
+    try:
+        moment = parse_time(text + "-01" * bool(re.fullmatch(r"\d{4}-\d\d", text)), timezone, date_order)
+    except BadCell as error:
+        raise UsageError(f"{option}: {error.cause}") from error
+    if not moment >= _EARLIEST_EPOCH:
+        raise UsageError(f"{option} is {text!r}; give a date, a time of day such as 18:00, or seconds")
+    return Bound(moment, "date")

@@ -1,0 +1,1 @@
+"""Loss: how much, how sure, and how long to probe."""

@@ -1,0 +1,103 @@
+"""Checks on the assumptions behind a long-run loss interval."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.result import Record
+from pathsure.stats.spectrum import centred_sums, even_starts
+from pathsure.subjects.loss.intervals import share_interval
+from pathsure.subjects.loss.rates import Losses
+
+FEWEST_PROBES = 20
+FEWEST_RUNS = 20
+SIGNIFICANCE = 0.01
+_MOST_KURTOSIS = 0.5  # of a correlation, beyond that of the normal law
+
+
+class SplitHalf(Record):
+    """Two random halves of the probes. They share their episodes, so agreeing is necessary but not enough."""
+
+    first: Estimate
+    second: Estimate
+    agree: bool
+
+
+class Shift(Record):
+    """The loss rate before and after `time` differ by more than their bursts explain."""
+
+    time: float
+    before: float
+    after: float
+
+
+class RunIndependence(Record):
+    """The strongest rank correlation between a run's length and that of the next run or the one after it."""
+
+    correlation: float
+    p_value: float
+    independent: bool
+
+
+def split_half(losses: Losses, rng: np.random.Generator) -> SplitHalf | None:
+    if losses.sent < FEWEST_PROBES:
+        return None
+    chosen = rng.permuted(np.arange(losses.sent) % 2 == 0) if losses.sent < 200 else rng.random(losses.sent) < 0.5
+    halves = [np.flatnonzero(mask) for mask in (chosen, ~chosen)]
+    first, second = (
+        share_interval(np.count_nonzero(losses.lost[half]), len(half), _clump(losses, half), losses.confidence)
+        for half in halves
+    )
+    return SplitHalf(first=first, second=second, agree=_overlap(first, second))
+
+
+def find_shift(losses: Losses) -> Shift | None:
+    """Cuts the series where its halves differ most, keeping a tenth on either side, and compares their intervals."""
+    if losses.sent < 5 * FEWEST_PROBES or losses.count in (0, losses.sent):
+        return None
+    starts = even_starts(losses.sent, 100)
+    share = starts[10:91] / losses.sent
+    excess = np.cumsum(centred_sums(losses.lost, starts))[9:90]
+    contrast = excess**2 / (share * (1 - share) * losses.count * (1 - losses.count / losses.sent))
+    if contrast.max() < 10:  # not even independent losses would be surprising
+        return None
+    cut = int(starts[10 + contrast.argmax()])
+    sides = slice(cut), slice(cut, None)
+    clump = max(_clump(losses, side) for side in sides)
+    before, after = (
+        share_interval(np.count_nonzero(lost), len(lost), clump, 1 - SIGNIFICANCE)
+        for lost in (losses.lost[side] for side in sides)
+    )
+    return None if _overlap(before, after) else Shift(time=losses.time[cut], before=before.value, after=after.value)
+
+
+def run_independence(losses: Losses) -> RunIndependence | None:
+    # The first and last runs are cut short by the ends of the log.
+    lengths = np.diff(np.flatnonzero(losses.lost[1:] != losses.lost[:-1]))
+    pairs = len(lengths) // 2
+    if pairs < FEWEST_RUNS:
+        return None
+    one, other = (_scores(lengths[parity : 2 * pairs : 2]) for parity in (0, 1))
+    neighbours = [(one, other), (other[:-1], one[1:]), (one[:-1], one[1:]), (other[:-1], other[1:])]
+    # Where nearly all runs are of one length, a lone pair of long ones would pass for a strong correlation.
+    tested = [(a, b) for a, b in neighbours if pairs * (a**4).sum() * (b**4).sum() <= _MOST_KURTOSIS]
+    strongest = max((float(earlier @ later) for earlier, later in tested), key=abs, default=0.0)
+    p_value = min(1.0, 2 * len(neighbours) * float(ndtr(-abs(strongest) * math.sqrt(pairs - 1))))
+    return RunIndependence(correlation=strongest, p_value=p_value, independent=p_value >= SIGNIFICANCE)
+
+
+def _scores(lengths: np.ndarray) -> np.ndarray:
+    """Mid-ranks, centred and of unit length; all zero if the runs are all alike."""
+    ordered = np.sort(lengths)
+    ranks = np.searchsorted(ordered, lengths) + np.searchsorted(ordered, lengths, side="right") - len(lengths)
+    return ranks / max(1.0, float(np.linalg.norm(ranks)))
+
+
+def _clump(losses: Losses, part: slice | np.ndarray) -> float:
+    return losses.clump_of(losses.time[part], losses.lost[part]).cautious
+
+
+def _overlap(one: Estimate, other: Estimate) -> bool:
+    return one.ends[0] <= other.ends[1] and other.ends[0] <= one.ends[1]

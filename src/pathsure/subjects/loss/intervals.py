@@ -1,0 +1,91 @@
+"""Intervals for a loss rate.
+
+Every method comes down to a clump: how many probes carry the information of one independent probe. The interval is
+Clopper and Pearson's on that many fewer probes, with room for one more episode than was seen.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv, ndtri, stdtrit
+
+from pathsure.data.estimate import Estimate
+from pathsure.stats.spectrum import centred_sums, sum_variance
+
+# The episode that was just missed is this much larger than those seen, as runs that lack the long ones look steady.
+MISSED_EPISODE = 0.8
+
+
+@dataclass(frozen=True)
+class Clump:
+    """`cautious` allows for the error in `likeliest`, and sets the interval."""
+
+    likeliest: float = 1.0
+    cautious: float = 1.0
+
+    def at_least(self, other: "Clump") -> "Clump":
+        return Clump(max(self.likeliest, other.likeliest), max(self.cautious, other.cautious))
+
+
+INDEPENDENT = Clump()
+
+
+def share_interval(lost: float, sent: float, clump: float, confidence: float) -> Estimate:
+    clump = min(clump, sent)
+    bad, good, miss = lost / clump, (sent - lost) / clump, (1 - confidence) / 2
+    extra = 1 + MISSED_EPISODE * (1 - 1 / clump) * (0 < lost < sent)
+    # The larger allowance belongs to the rarer outcome, whose episodes are the ones that get missed.
+    more_bad, more_good = (extra, 1.0) if lost <= sent / 2 else (1.0, extra)
+    low = betaincinv(bad, good + more_good, miss) if bad else 0.0
+    high = betaincinv(bad + more_bad, good, 1 - miss) if good else 1.0
+    return Estimate(lost / sent, low, high)
+
+
+def _independent_variance(lost: np.ndarray) -> float:
+    count = np.count_nonzero(lost)
+    return count * (1 - count / len(lost))
+
+
+def _as_clump(lost: np.ndarray, likeliest: float, cautious: float) -> Clump:
+    independent = _independent_variance(lost)
+    return Clump(likeliest / independent, cautious / independent).at_least(INDEPENDENT) if independent else INDEPENDENT
+
+
+def spectral_clump(lost: np.ndarray, confidence: float) -> Clump:
+    if not _independent_variance(lost):
+        return INDEPENDENT
+    variance = sum_variance(lost, confidence)
+    return _as_clump(lost, variance.likeliest, variance.cautious)
+
+
+def empirical_clump(lost: np.ndarray) -> Clump:
+    """Sums the sample autocovariance until it turns to noise (Geyer's initial positive sequence)."""
+    padded = 1 << (2 * len(lost)).bit_length()
+    covariance = np.fft.irfft(np.abs(np.fft.rfft(lost - lost.mean(), padded)) ** 2)[: len(lost)]
+    pairs = covariance[:-1:2] + covariance[1::2]
+    variance = 2 * pairs[: np.argmax(np.append(pairs, 0) <= 0)].sum() - covariance[0]
+    return _as_clump(lost, variance, variance)
+
+
+def train_clump(lost: np.ndarray, starts: np.ndarray, confidence: float) -> Clump:
+    """Each train is a cluster of a survey."""
+    trains, level = len(starts), (1 + confidence) / 2
+    if trains < 2:
+        return Clump(len(lost), len(lost))
+    sums = centred_sums(lost, starts)
+    variance = float(sums @ sums) * trains / (trains - 1)
+    return _as_clump(lost, variance, variance * float(stdtrit(trains - 1, level) / ndtri(level)) ** 2)
+
+
+def with_assumption(seen: Clump, assumed: float, episodes: int) -> Clump:
+    """A few short episodes do not show that all are short. The assumed clump fades with each one seen."""
+    trust = min(0.5, (seen.likeliest / assumed) ** (1 / 3)) ** episodes
+    return Clump(*(clump + max(0.0, assumed - clump) * trust for clump in (seen.likeliest, seen.cautious)))
+
+
+def probes_in_episode(episode_s: float, spacing: float, periodic: bool) -> float:
+    """How many probes an exponential episode drops on average, given that it drops any."""
+    if spacing <= 0:
+        return math.inf
+    return -1 / math.expm1(-spacing / episode_s) if periodic else 1 + episode_s / spacing

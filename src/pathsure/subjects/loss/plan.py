@@ -1,0 +1,117 @@
+"""How long to probe for a given margin on the long-run loss rate."""
+
+import math
+
+from pathsure.data.probes import Probes
+from pathsure.data.result import Record, Result, detail
+from pathsure.subjects.loss.intervals import share_interval
+from pathsure.subjects.loss.rates import Losses
+from pathsure.subjects.loss.summary import assumptions
+
+RATE_FACTORS = (0.01, 0.1, 0.5, 1, 2, 10, 100)
+NEAR_THE_FLOOR = 1.25  # a rate is fast enough once no rate at all could save more than a fifth of the time
+PLAINLY_BURSTY = 1.2  # below this clump, episodes are too short for the probes to show their length
+
+
+class RatePlan(Record):
+    rate_per_s: float
+    duration_s: float
+    probes: int
+
+
+class PathPlan(Record):
+    """Totals, counting what was already measured. `cautious_duration_s` holds if loss is at its upper bound."""
+
+    path: str
+    window: str | None
+    sent: int
+    margin_now: float
+    probes: int
+    duration_s: float | None
+    cautious_duration_s: float | None
+    rate_per_s: float | None
+    enough_rate_per_s: float | None
+    shortest_duration_s: float | None
+    rates: tuple[RatePlan, ...]
+    caveats: tuple[str, ...] = detail()
+
+
+class PlanResult(Result):
+    """The top-level figures are those of the path that needs most."""
+
+    table = "rates"
+
+    margin: float
+    confidence: float
+    duration_s: float | None
+    probes: int
+    rates: tuple[RatePlan, ...]
+    paths: tuple[PathPlan, ...]
+
+
+def plan_path(probes: Probes, margin: float, confidence: float) -> PathPlan | None:
+    losses = Losses(probes, confidence)
+    if (now := losses.long_run()) is None:
+        return None
+    clump = losses.long_run_clump
+    independent = _independent_probes(now.value, clump.cautious, margin, confidence)
+    needed = math.ceil(independent * clump.cautious)
+    worst_share = min(max(0.5, now.ends[0]), now.ends[1])
+    cautious = max(needed, _independent_probes(worst_share, clump.cautious, margin, confidence) * clump.cautious)
+    span = float(losses.time[-1] - losses.time[0])
+    gap = span / losses.sent if losses.schedule.sampled else losses.schedule.spacing
+    rate = 1 / gap if gap > 0 and probes.clock != "order" else None
+    caveats = assumptions(probes, losses)
+    memory = None
+    if rate is None:
+        caveats.append("The log does not show the rate of probing, so there is no duration; give --interval.")
+    elif losses.schedule.sampled or clump.likeliest < PLAINLY_BURSTY or losses.count in (0, losses.sent):
+        caveats.append("These probes do not show how long episodes last, so the gain from faster probing is unknown.")
+    else:
+        memory = _Memory(clump.cautious, rate, losses.schedule.periodic)
+    rates = []
+    for factor in RATE_FACTORS if rate else ():
+        if rate and (memory or factor <= 1):
+            count = math.ceil(independent * memory.clump_at(rate * factor)) if memory and factor != 1 else needed
+            rates.append(RatePlan(rate_per_s=rate * factor, duration_s=count / (rate * factor), probes=count))
+    return PathPlan(
+        path=probes.path,
+        window=probes.window,
+        sent=losses.sent,
+        margin_now=now.width / 2,
+        probes=needed,
+        duration_s=needed / rate if rate else None,
+        cautious_duration_s=cautious / rate if rate else None,
+        rate_per_s=rate,
+        enough_rate_per_s=memory.enough_rate if memory else None,
+        shortest_duration_s=independent * memory.seconds if memory else None,
+        rates=tuple(rates),
+        caveats=tuple(caveats),
+    )
+
+
+class _Memory:
+    """`seconds` is twice the integral of the autocorrelation, which is taken to decay exponentially."""
+
+    def __init__(self, clump: float, rate: float, periodic: bool) -> None:
+        self.periodic = periodic
+        self.seconds = 1 / (rate * math.atanh(1 / clump)) if periodic else (clump - 1) / rate
+
+    def clump_at(self, rate: float) -> float:
+        return 1 / math.tanh(1 / (rate * self.seconds)) if self.periodic else 1 + rate * self.seconds
+
+    @property
+    def enough_rate(self) -> float:
+        # x / tanh x is about 1 + x²/3
+        excess = NEAR_THE_FLOOR - 1
+        return 1 / (self.seconds * (math.sqrt(3 * excess) if self.periodic else excess))
+
+
+def _independent_probes(share: float, clump: float, margin: float, confidence: float) -> float:
+    """How many make the interval at most twice `margin` wide, by bisection."""
+    few, many = 1.0, 1e16
+    for _ in range(40):
+        middle = math.sqrt(few * many)
+        wide = share_interval(share * middle * clump, middle * clump, clump, confidence).width > 2 * margin
+        few, many = (middle, many) if wide else (few, middle)
+    return many

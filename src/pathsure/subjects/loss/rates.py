@@ -1,0 +1,79 @@
+"""The loss rate of one path, in the long run and while measured."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.probes import LOST, UNKNOWN, Probes
+from pathsure.stats.trains import schedule_of
+from pathsure.subjects.loss.intervals import (
+    INDEPENDENT,
+    Clump,
+    probes_in_episode,
+    share_interval,
+    spectral_clump,
+    train_clump,
+    with_assumption,
+)
+
+ASSUMED_EPISODE_S = 1.0  # the mean length of episodes, until some have been seen
+
+# From the times and the fates of some probes, the clump that they show.
+Method = Callable[[np.ndarray, np.ndarray], Clump]
+
+
+class Losses:
+    """The probes whose fate is known. Estimates are `None` where there are none."""
+
+    def __init__(self, probes: Probes, confidence: float = 0.95, method: Method | None = None) -> None:
+        self.confidence = confidence
+        self.method: Method = method or (lambda _, lost: spectral_clump(lost, confidence))
+        self.schedule = schedule_of(probes)
+        known = probes.known()
+        self.time, self.lost = known.time, known.status == LOST
+        self.starts = self.schedule.starts_among(probes.status != UNKNOWN) if probes.unknown else self.schedule.starts
+        self.sent, self.count = probes.sent, probes.lost
+
+    def long_run(self) -> Estimate | None:
+        """What the path does if conditions persist."""
+        return self.interval(self.long_run_clump) if self.sent else None
+
+    def period(self) -> Estimate | None:
+        """The share of the measured time that was lossy."""
+        return self.interval(self.period_clump) if self.sent else None
+
+    def interval(self, clump: Clump) -> Estimate | None:
+        return share_interval(self.count, self.sent, clump.cautious, self.confidence) if self.sent else None
+
+    @cached_property
+    def long_run_clump(self) -> Clump:
+        return self.clump_of(self.time, self.lost).at_least(self.period_clump)
+
+    @cached_property
+    def period_clump(self) -> Clump:
+        if not self.schedule.sampled:
+            return INDEPENDENT
+        # An episode may outlast a train, and then drops all of it.
+        rare = self.lost if self.count <= self.sent / 2 else ~self.lost
+        trains_hit = int(np.count_nonzero(np.logical_or.reduceat(rare, self.starts)))
+        return with_assumption(train_clump(self.lost, self.starts, self.confidence), self.train_size, trains_hit)
+
+    @property
+    def alternations(self) -> int:
+        """How often the path went from one state to the other and back."""
+        return _alternations(self.lost)
+
+    @property
+    def train_size(self) -> float:
+        return self.sent / len(self.starts)
+
+    def clump_of(self, time: np.ndarray, lost: np.ndarray) -> Clump:
+        """For some of this path's probes."""
+        assumed = probes_in_episode(ASSUMED_EPISODE_S, self.schedule.spacing, self.schedule.periodic)
+        return with_assumption(self.method(time, lost), min(assumed, self.train_size), _alternations(lost))
+
+
+def _alternations(lost: np.ndarray) -> int:
+    return (int(np.count_nonzero(lost[1:] != lost[:-1])) + 1) // 2

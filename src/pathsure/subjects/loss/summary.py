@@ -1,0 +1,124 @@
+"""Everything about the loss of one path."""
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.probes import Probes
+from pathsure.data.result import Record, Result, Rows, detail
+from pathsure.subjects.loss.checks import RunIndependence, Shift, SplitHalf, find_shift, run_independence, split_half
+from pathsure.subjects.loss.episodes import find_episodes
+from pathsure.subjects.loss.intervals import INDEPENDENT, empirical_clump
+from pathsure.subjects.loss.model import GammaModel
+from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S, Losses
+
+METHODS = ("auto", "sail", "empirical", "iid")
+FEW_EPISODES = 5
+
+
+class PathLoss(Record):
+    """`loss` is the long-run rate, `period_loss` the rate while measured, and `naive_loss` the textbook interval."""
+
+    path: str
+    window: str | None
+    start: float | None
+    end: float | None
+    sent: int
+    lost: int
+    unknown: int
+    loss: Estimate | None
+    period_loss: Estimate | None
+    naive_loss: Estimate | None
+    effective_probes: float | None
+    episodes: Rows
+    model: GammaModel | None
+    split_half: SplitHalf | None
+    shift: Shift | None
+    run_independence: RunIndependence | None
+    caveats: tuple[str, ...] = detail()
+    probes: Probes = detail()
+
+
+class LossResult(Result):
+    table = "paths"
+
+    method: str
+    confidence: float
+    paths: tuple[PathLoss, ...]
+
+
+def summarise_loss(
+    probes: Probes, rng: np.random.Generator, method: str = "auto", confidence: float = 0.95
+) -> PathLoss:
+    losses, model = _by_method(probes, method, confidence)
+    clump = INDEPENDENT if method == "iid" or not losses.sent else losses.long_run_clump
+    episodes, independence = find_episodes(losses), run_independence(losses)
+    shift = find_shift(losses if method == "auto" else Losses(probes, confidence))
+    caveats = [*assumptions(probes, losses, method)]
+    if shift:
+        caveats.append("The loss rate shifted, so the long-run figure mixes two states; --from and --to pick out one.")
+    if method == "sail" and model is None:
+        caveats.append(f"SAIL needs {FEW_EPISODES} episodes, so there is no model, and the interval is that of auto.")
+    if model and independence and not independence.independent:
+        caveats.append("Successive runs are not independent, as SAIL assumes; its interval may be too narrow.")
+    if model and probes.clock == "order":
+        caveats.append("The log has no clock, so the model's scales count probes; --interval makes them seconds.")
+    return PathLoss(
+        path=probes.path,
+        window=probes.window,
+        start=float(probes.time[0]) if len(probes) else None,
+        end=float(probes.time[-1]) if len(probes) else None,
+        sent=probes.sent,
+        lost=probes.lost,
+        unknown=probes.unknown,
+        loss=losses.interval(clump),
+        period_loss=losses.period(),
+        naive_loss=losses.interval(INDEPENDENT),
+        effective_probes=max(1.0, losses.sent / clump.likeliest) if losses.sent else None,
+        episodes=episodes,
+        model=model,
+        split_half=split_half(losses, rng),
+        shift=shift,
+        run_independence=independence,
+        caveats=tuple(caveats),
+        probes=probes,
+    )
+
+
+def assumptions(probes: Probes, losses: Losses, method: str = "auto") -> list[str]:
+    """What the intervals rest on, where the data alone do not settle it."""
+    if not losses.sent:
+        return ["The fate of every probe is unknown, so there is no loss rate."]
+    if method == "iid":
+        return ["The iid interval assumes that losses are independent. If they come in bursts, it is too narrow."]
+    if losses.schedule.sampled:
+        length = "that last a whole train of probes"
+    elif probes.clock == "order":
+        length = "that last about as long as the gap between probes"
+    else:
+        length = f"of about {ASSUMED_EPISODE_S:g} s"
+    notes = []
+    if losses.count == 0:
+        notes.append(f"No loss was seen. The bound assumes loss episodes {length}; longer, rarer ones could be missed.")
+    elif losses.count == losses.sent:
+        notes.append(f"No probe was answered. The bound assumes clear spells {length}; an outage may yet end.")
+    elif losses.alternations < FEW_EPISODES:
+        notes.append(f"Fewer than {FEW_EPISODES} loss episodes were seen, so the long-run interval is rough.")
+    if losses.schedule.sampled:
+        notes.append("Probes came in short trains, which stand for the pauses between them too.")
+    elif len(losses.starts) > 1:
+        notes.append("Probing paused, and the pauses are not part of the time measured.")
+    return notes
+
+
+def _by_method(probes: Probes, method: str, confidence: float) -> tuple[Losses, GammaModel | None]:
+    if method == "iid":
+        return Losses(probes, confidence, lambda *_: INDEPENDENT), None
+    if method == "empirical":
+        return Losses(probes, confidence, lambda _, lost: empirical_clump(lost)), None
+    losses = Losses(probes, confidence)
+    if method == "auto" or losses.alternations < FEW_EPISODES:
+        return losses, None
+    from pathsure.subjects.loss.sail import fit_sail, model_clump
+
+    model = fit_sail(losses.time, losses.lost)
+    return Losses(probes, confidence, lambda time, _: model_clump(model, time)), model

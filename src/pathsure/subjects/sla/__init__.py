@@ -1,0 +1,1 @@
+"""Verdicts: within a limit, and better or worse than before."""
