@@ -8,6 +8,7 @@ import numpy as np
 from pathsure.show.view import Axis, Block, Chart, Drawing, Series, Status, Table, View, describe
 from pathsure.show.words import count, listing, milliseconds, moment, percent, plural
 from pathsure.subjects.hops.results import Hop, Hops, LossOnset, PathHops, Route
+from pathsure.subjects.hops.samples import FEW_PROBES
 
 # The paths shown hop by hop: in the terminal, and on a page. The most troubled come first.
 _IN_TERMINAL, _ON_PAGE = 5, 40
@@ -32,7 +33,7 @@ def _name(path: PathHops) -> str:
 
 
 def _few_probes(path: PathHops) -> bool:
-    return max((hop.sent for hop in path.hops), default=0) < 30
+    return max((hop.sent for hop in path.hops), default=0) < FEW_PROBES
 
 
 def _status(paths: Sequence[PathHops]) -> Status:
@@ -103,9 +104,9 @@ def _answer(path: PathHops) -> str:
         ]
     if limited := [str(hop.hop) for hop in path.hops if hop.finding == "rate-limited"]:
         parts.append(
-            f"hops {listing(limited, 4)} only limit their replies"
+            f"hops {listing(limited, 4)} seem only to limit their replies"
             if limited[1:]
-            else f"hop {limited[0]} only limits its replies"
+            else f"hop {limited[0]} seems only to limit its replies"
         )
     if path.route_changes:
         parts.append(

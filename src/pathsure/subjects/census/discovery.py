@@ -43,7 +43,9 @@ def forecast(found: Incidence, more: int, confidence: float, *, of_sources: bool
     # Its squared coefficient of variation is itself estimated, and is widened as Student's t widens a normal.
     spread = found.alone.var(ddof=1) / rate**2 if rate else 0.0
     spread *= (stdtrit(max(found.units - 1, 3), tails[1]) / ndtri(tails[1])) ** 2
-    least = min(found.units, _MANY_SOURCES**2 / found.units) / _TRUSTED_SOURCES if of_sources else 0.0
+    # Among targets, those that share an item make the count of lone items vary more (Esty).
+    paired = min(2.0, 1 + 2 * found.frequencies[2] / (generous * found.units))
+    least = min(found.units, _MANY_SOURCES**2 / found.units) / _TRUSTED_SOURCES if of_sources else paired * spread
     spread = max(spread, least, 1 / generous)
     ratios = fdtri(2 * more / spread, 2 * found.units / min(spread, found.units / 1.5), tails)
     low = math.floor(rate * fastest * min(ratios[0], 1))

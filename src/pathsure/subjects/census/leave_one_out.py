@@ -16,7 +16,7 @@ from pathsure.data.estimate import Estimate
 # A fair draw of targets fails a test this often, and the estimate is then needlessly withheld.
 _FALSE_ALARM = 0.002
 # Targets are not independent trials, since each helps to reveal the others. That raises the variance by up to this.
-_DEPENDENCE = 1.3
+_DEPENDENCE = 1.6
 # Routers lie on each other's routes. When fewer targets than this share do, the targets are hosts.
 _LEAST_SHARE_SEEN_AGAIN = 0.005
 

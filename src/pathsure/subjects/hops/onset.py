@@ -20,7 +20,9 @@ _LOSS_BEGINS = 0.02
 # Hops are probed at different moments, so equal loss shows as shares that differ by about this fraction.
 _WOBBLE = 0.15
 _LEVELS = np.concatenate([[1e-4], np.geomspace(0.002, 0.3, 27), np.linspace(0.35, 0.95, 13), [0.99]])
+# Loss is reported when it is this likely, and pinned on the first hop that it has reached with the second chance.
 _SURE, _NAMED_FROM = 0.9, 0.7
+_FEWEST_LOST = 4
 
 
 class Evidence(NamedTuple):
@@ -49,9 +51,10 @@ def diagnose(path: tuple[Evidence, ...], confidence: float) -> tuple[tuple[Findi
     begins, limits, level = _posterior(sent, lost, may_limit, silent)
     limited = (limits > 0.5) & ((lost >= 2) | (lost >= 0.2 * sent))
     last = int(np.flatnonzero(~silent)[-1])
-    # A stray probe or two is not loss that carries on.
-    carried = lost[last] >= 2 or (lost[last] > 0 and level[last] >= 0.02 and lost[~silent & ~limited].sum() >= 3)
-    onsets = _onsets(begins, ~silent & ~limited & (lost > 0), confidence) if carried else ()
+    blamable = ~silent & ~limited & (lost > 0)
+    # A few stray probes are not loss that carries on.
+    carried = lost[blamable].sum() >= _FEWEST_LOST and (lost[last] >= 2 or (lost[last] > 0 and level[last] >= 0.02))
+    onsets = _onsets(begins, blamable, confidence) if carried else ()
     findings: list[Finding] = []
     for hop in range(len(path)):
         if silent[hop] or limited[hop]:

@@ -13,8 +13,8 @@ from pathsure.data.traces import Traces
 from pathsure.subjects.delay.statistics import median_change
 from pathsure.subjects.hops.onset import diagnose
 from pathsure.subjects.hops.results import Hop, LossOnset, PathHops, Route, RouteChange
-from pathsure.subjects.hops.routing import Stretch, stretches
-from pathsure.subjects.hops.samples import samples_of
+from pathsure.subjects.hops.routing import LEAST_STAY, Stretch, stretches
+from pathsure.subjects.hops.samples import FEW_PROBES, samples_of
 
 
 def path_hops(
@@ -58,8 +58,8 @@ def _caveats(path: PathHops, pair: Traces) -> list[str]:
         )
     elif any(onset.hop == path.hops[-1].hop for onset in path.loss_begins):
         notes.append("Loss that begins at the target may be the target limiting its own replies; a ping would tell.")
-    if max(hop.sent for hop in path.hops) < 30:
-        notes.append("Fewer than 30 probes a hop show only heavy loss; 100 place a loss of 10%.")
+    if max(hop.sent for hop in path.hops) < FEW_PROBES:
+        notes.append(f"Fewer than {FEW_PROBES} probes a hop show only heavy loss; 100 place a loss of 10%.")
     if pair.totals[0] is not None:
         notes.append(
             "Totals hide the order of probes, so the intervals assume that losses and delays come in short spells. "
@@ -67,14 +67,19 @@ def _caveats(path: PathHops, pair: Traces) -> list[str]:
         )
     if path.loss_begins:
         notes.append("A reply can be lost on its way back, so loss may lie on the return path from the named hop.")
-    if 1 < len(pair) < 10 and any(len(hop.addresses) > 1 and not hop.load_balanced for hop in path.hops):
-        notes.append("There are too few traces to tell load balancing from a change of route.")
+    if any(len(hop.addresses) > 1 and not hop.load_balanced for hop in path.hops):
+        notes.append(
+            "There are too few traces to tell load balancing from a change of route."
+            if len(pair) < 10
+            else f"Another way that lasts under {LEAST_STAY} traces is not listed as a change of route."
+        )
     return notes
 
 
 def _route(number: int, route: Traces, confidence: float) -> Route:
     samples = samples_of(route) if len(route.node) else []
-    findings, onsets = diagnose(tuple(sample.evidence() for sample in samples), confidence)
+    reached = bool(samples) and samples[-1].is_target
+    findings, onsets = diagnose(tuple(sample.evidence(reached) for sample in samples), confidence)
     hops = []
     for sample, finding in zip(samples, findings, strict=True):
         addresses = tuple(route.names[node] for node in sample.addresses())
@@ -100,7 +105,6 @@ def _route(number: int, route: Traces, confidence: float) -> Route:
         )
         for at in onsets
     )
-    reached = bool(samples) and samples[-1].is_target
     return Route(route=number, traces=len(route), reached=reached, loss_begins=begins, hops=tuple(hops))
 
 

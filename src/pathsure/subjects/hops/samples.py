@@ -19,6 +19,7 @@ from pathsure.subjects.hops.onset import ROUTER_LIMITS, Evidence
 from pathsure.subjects.loss.intervals import probes_in_episode, share_interval
 from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S, Losses
 
+FEW_PROBES = 30
 # A trace that ends in this many silent hops gave up, so the hops beyond were out of reach too.
 _GIVING_UP = 3
 # Totals hide how delays follow one another. Each is taken to be worth this much of an independent one.
@@ -51,7 +52,9 @@ class Sample:
         return [node for node, _ in Counter(self.node).most_common() if node >= 0]
 
     def balanced(self) -> bool:
-        """Whether addresses answer within the same trace, or keep taking turns."""
+        """Whether addresses answer within the same trace, or keep taking turns. One run of totals cannot tell."""
+        if len(self.totals) == 1:
+            return False
         answers = list(dict.fromkeys(pair for pair in zip(self.trace, self.node, strict=True) if pair[1] >= 0))
         turns = [one[0] == other[0] for one, other in pairwise(answers) if one[1] != other[1]]
         return len(turns) >= max(3, len(answers) / 50) or (any(turns) and len(turns) >= len(answers) / 50)
@@ -84,13 +87,17 @@ class Sample:
             timed.long_run(0.5, confidence),
         )
 
-    def evidence(self) -> Evidence:
+    def evidence(self, reached: bool) -> Evidence:
+        """Where the target never answered, nothing confirms that loss carries on, and routers get more credit."""
         sent, lost = self.sent, self.lost
         if self.cut_off and lost < sent:
             missing = self.cut_off * sent / len(set(self.trace))
             sent, lost = sent + missing, lost + missing  # type: ignore[assignment]
         clump = self._clump()
-        may_limit = ROUTER_LIMITS if not self.is_target else 0.99 if self.drops_later_probes() else 0.0
+        if self.is_target:
+            may_limit = 0.99 if self.drops_later_probes() else ROUTER_LIMITS if sent < FEW_PROBES else 0.0
+        else:
+            may_limit = ROUTER_LIMITS if reached else 2.5 * ROUTER_LIMITS
         return Evidence(sent / clump, lost / clump, may_limit)
 
     def _clump(self) -> float:
@@ -110,7 +117,7 @@ class Sample:
             return False
         first, lost = np.diff(self.trace, prepend=-1) > 0, np.array(self.node) < 0
         lost_first = int(np.count_nonzero(lost & first))
-        return bool(lost_first < first.mean() * self.lost / 3 and bdtr(lost_first, self.lost, first.mean()) < 1e-3)
+        return bool(lost_first < 0.6 * first.mean() * self.lost and bdtr(lost_first, self.lost, first.mean()) < 1e-3)
 
 
 def samples_of(route: Traces) -> list[Sample]:
