@@ -1,5 +1,37 @@
-"""Rows of the reader table."""
+"""Rows of the reader table for measurements of paths, and for matrices of numbers."""
 
-from pathsure.readers.format import Format
+from pathsure.readers.format import Format, Match
+from pathsure.readers.source import Source
+from pathsure.readers.tabular import sniff
 
-FORMATS: tuple[Format, ...] = ()
+TIME = ("time", "timestamp", "datetime", "date", "epoch", "ts", "t")
+SOURCE = ("source", "src", "from", "origin")
+TARGET = ("target", "dst", "destination", "dest", "to")
+QUANTITIES = {
+    "delay_ms": ("delay", "one_way_delay", "owd", "latency"),
+    "rtt_ms": ("rtt", "round_trip", "round_trip_time"),
+    "loss": ("loss", "loss_rate", "packet_loss"),
+}
+HEADER_WORDS = (*TIME, *SOURCE, *TARGET)
+
+_WIDE = 7  # columns; narrower tables of numbers are more often something else
+
+
+def looks_like_measurements(source: Source) -> Match:
+    layout = sniff(source.head, HEADER_WORDS)
+    if layout is None or any(layout.find(*names) is None for names in (TIME, SOURCE, TARGET)):
+        return Match.NO
+    return Match.SURE if any(layout.find(*names) is not None for names in QUANTITIES.values()) else Match.NO
+
+
+def looks_like_matrix(source: Source) -> Match:
+    layout = sniff(source.head)
+    if layout is None or "number" not in layout.kinds[1:] or not set(layout.kinds[1:]) <= {"number", "empty"}:
+        return Match.NO
+    return Match.LIKELY if layout.width >= _WIDE else Match.NO
+
+
+FORMATS: tuple[Format, ...] = (
+    Format("path-measurements", "measurements", looks_like_measurements, f"{__name__}.measurements:read"),
+    Format("matrix", "matrix", looks_like_matrix, f"{__name__}.matrices:read"),
+)

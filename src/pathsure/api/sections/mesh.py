@@ -1,0 +1,94 @@
+"""Report sections on topologies, on measurements of their paths, and on series of delay matrices."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from pathsure.api import mesh
+from pathsure.api.sections.pile import Finding, Item, Pile
+from pathsure.data.graph import Graph
+from pathsure.data.routing import Measurements, Routing
+from pathsure.readers.mesh import looks_like_measurements, matrices, measurements
+from pathsure.subjects.mesh.learned import FEWEST_TIMES
+
+_MOST_NODES = 1000
+_FORMATS = ("gml", "graphml", "rocketfuel-weights", "abilene", "edges")
+_ENOUGH_TIMES = 2 * FEWEST_TIMES
+_QUICK_ROUNDS = 1
+
+
+def findings(pile: Pile) -> Iterator[Finding]:
+    tables = [item for item in pile.of_kind("measurements", "probes") if looks_like_measurements(item.source)]
+    routed: list[tuple[Item, Routing]] = []
+    for item in pile.of_kind("graph"):
+        if (
+            item.format.name in _FORMATS
+            and item.source.path.stat().st_size < 2_000_000
+            and not _is_companion(item, pile)
+        ):
+            with pile.attempt(item):
+                if _is_topology(graph := pile.read(item), item):
+                    routed.append((item, routing := mesh.routing(topology=graph)))
+                    yield Finding("mesh", [item], mesh.select(topology=routing, rounds=_QUICK_ROUNDS, seed=pile.seed))
+    for item in tables:
+        if routed or item.format.kind == "measurements":
+            with pile.attempt(item):
+                dates = {key: pile.window[key] for key in ("timezone", "date_order")}
+                yield from _measured(pile, item, measurements.read(item.source, **dates), routed)
+    yield from _delay_matrices(pile)
+
+
+def _is_companion(item: Item, pile: Pile) -> bool:
+    """Rocketfuel's latencies belong to the weights beside them."""
+    weights = item.source.path.with_name("weights.intra")
+    return item.source.path.name == "latencies.intra" and any(other.source.path == weights for other in pile.items)
+
+
+def _is_topology(graph: Graph, item: Item) -> bool:
+    """A small graph whose links mostly run both ways; a web crawl or a log of messages is none."""
+    if not 3 <= graph.nodes <= _MOST_NODES or not graph.links or (graph.timed and item.format.name == "edges"):
+        return False
+    links = graph.to_scipy()
+    return bool(links.multiply(links.T).nnz >= 0.8 * links.nnz and links.nnz <= 8000)
+
+
+def _measured(pile: Pile, item: Item, values: Measurements, routed: list[tuple[Item, Routing]]) -> Iterator[Finding]:
+    fitting = [(topology, routing) for topology, routing in routed if (routing.paths.find(values.paths) >= 0).all()]
+    long_enough = len(values.times) >= 1.5 * _ENOUGH_TIMES
+    if fitting:
+        topology, routing = fitting[0]
+        yield Finding(
+            "mesh-prediction", [topology, item], mesh.predict(values, topology=routing, confidence=pile.confidence)
+        )
+        if long_enough and len(values.paths) > 0.45 * len(routing.paths):
+            yield Finding(
+                "mesh-backtest",
+                [topology, item],
+                mesh.backtest(values, topology=routing, confidence=pile.confidence, seed=pile.seed),
+            )
+    elif long_enough and len(values.paths) >= 0.45 * len(values.paths.names) * (len(values.paths.names) - 1) >= 5:
+        yield Finding("mesh-backtest", [item], mesh.backtest(values, confidence=pile.confidence, seed=pile.seed))
+    else:
+        pile.skip(item, "holds measurements of paths; add the topology that they cross, and the rest will be predicted")
+
+
+def _delay_matrices(pile: Pile) -> Iterator[Finding]:
+    """Square matrices with nothing on the diagonal are delays between sites; those of one size are one series."""
+    series = defaultdict(list)
+    by_source = {item.source: item for item in pile.of_kind("matrix")}
+    for source in matrices.in_time_order(list(by_source)):
+        with pile.attempt(item := by_source[source]):
+            values = (numbers := pile.read(item)).values
+            if values.shape[0] == values.shape[1] and not np.nan_to_num(values.diagonal()).any():
+                series[len(values)].append((item, numbers))
+    for found in series.values():
+        items = [item for item, _ in found]
+        pile.take(items)
+        with pile.attempt(*items):
+            delays = matrices.delay_series([numbers for _, numbers in found])
+            yield Finding(
+                "mesh-backtest",
+                items,
+                mesh.backtest(delays, method="greedy", confidence=pile.confidence, seed=pile.seed),
+            )

@@ -1,0 +1,154 @@
+"""A full mesh of measurements whose links are known."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pathsure.api.mesh_inputs import Network
+from pathsure.api.simulate.writing import deliver
+from pathsure.data.graph import Graph
+from pathsure.data.routing import Measurements, Quantity, Routing
+from pathsure.errors import UsageError, require_choice
+from pathsure.output import whole_file
+from pathsure.processes.mesh import backbone, link_delays
+from pathsure.processes.simulation import Simulation
+from pathsure.readers.mesh import QUANTITIES
+from pathsure.readers.source import Location
+from pathsure.subjects.mesh import anomalies
+from pathsure.subjects.mesh.observed import natural
+from pathsure.subjects.mesh.select import Wish, pose
+from pathsure.units import seconds
+
+MAX_ROWS = 20_000_000
+_START = 1_767_225_600.0  # 2026-01-01
+_LOSS_PER_MS = 1e-3  # a link's loss follows its queue
+
+
+def mesh(
+    *,
+    out: Location | None = None,
+    nodes: int | None = None,
+    topology_out: Location | None = None,
+    times: int = 288,
+    step: str | float = "5min",
+    quantity: Quantity = "delay_ms",
+    paths: int | None = None,
+    history_times: int = 0,
+    history_out: Location | None = None,
+    noise: float = 0.0,
+    missing: float = 0.0,
+    correlation: float = 0.8,
+    spikes: int = 3,
+    seed: int = 0,
+    **network: Any,
+) -> Simulation:
+    """Delay or loss on all paths, or on the best few `paths`, of a `topology`, `routes`, or a backbone of `nodes`.
+
+    `noise` is a measurement's standard deviation, and `missing` the share left out. `history_times` earlier rounds
+    of all paths go to `history_out`. The data are the `routing`, `measured`, `history`, and every path's `truth`.
+    """
+    require_choice("quantity", quantity, QUANTITIES)
+    if not (
+        times >= 1
+        and history_times >= 0
+        and spikes >= 0
+        and 0 <= noise < np.inf
+        and 0 <= missing < 1
+        and 0 <= correlation < 1
+    ):
+        raise UsageError(
+            "--times must be 1 or more; --spikes, --noise and --history-times 0 or more; and --missing and --correlation from 0 up to 1"
+        )
+    if out is not None and bool(history_times) != (history_out is not None):
+        raise UsageError("--history-times and --history-out go together")
+    rng = np.random.default_rng(seed)
+    routing = _routing(network, nodes, topology_out, rng)
+    rows, count = history_times + times, len(routing.paths)
+    if rows * count > MAX_ROWS or not 1 <= (paths or 1) <= count or paths == 0:
+        raise UsageError(
+            f"the network has {count:,} paths: --paths must be from 1 to that, and times × paths at most {MAX_ROWS:,}"
+        )
+    lengths = np.ones(len(routing.links)) if routing.link_lengths is None else routing.link_lengths
+    links = link_delays(
+        lengths * (quantity != "loss"),
+        rows,
+        rng,
+        correlation=correlation,
+        spikes=spikes,
+        calm_rows=history_times + min(12, times - 1),
+    )
+    truth = natural(links.values * (_LOSS_PER_MS if quantity == "loss" else 1) @ routing.matrix.T, quantity)
+    back = routing.paths.find(routing.paths.reversed())
+    if quantity == "rtt_ms" and (back < 0).any():
+        raise UsageError("round trips need the routes both ways, and some are not known")
+    seen = (truth + truth[:, back] if quantity == "rtt_ms" else truth) + noise * rng.standard_normal(truth.shape)
+    seen = np.where(rng.random(truth.shape) < missing, np.nan, seen.clip(0, 1 if quantity == "loss" else None))
+    clock = _START + np.arange(rows) * seconds(step, "--step")
+    whole = Measurements("the simulation", routing.paths, clock, seen, quantity, dated=True)
+    history, measured = whole.keep_times(slice(history_times)), whole.keep_times(slice(history_times, None))
+    if paths is not None:
+        problem = pose(routing, None, 0.0, 0.0, np.full(count, 1 / count), Wish(round_trips=quantity == "rtt_ms"))
+        measured = measured.keep_paths(np.array(problem.choose(paths, "greedy", rng)))
+    if history_out is not None:
+        with whole_file(history_out) as stream:
+            frame_of(history).write_csv(stream)
+    average = truth[history_times:].mean(axis=1)
+    scores = anomalies.scores(average, anomalies.window_starts(measured.times, 3600))
+    facts = {
+        "paths": count,
+        "links": len(routing.links),
+        "measured_paths": len(measured.paths),
+        "mean_loss" if quantity == "loss" else "mean_delay_ms": float(average.mean()),
+        "average": average,
+        "anomaly_times": measured.times[scores > 3].tolist(),
+        "spike_times": clock[links.spike_rows].tolist(),
+        "spike_links": [routing.links.label(link) for link in links.spike_links],
+    }
+    data = {
+        "routing": routing,
+        "measured": measured,
+        "history": history if history_times else None,
+        "truth": truth[history_times:],
+    }
+    return deliver("mesh", facts, data, out, lambda stream: frame_of(measured).write_csv(stream))
+
+
+def frame_of(measurements: Measurements) -> pl.DataFrame:
+    """The plain table of time, source, target and value."""
+    rows, paths = np.nonzero(~np.isnan(measurements.values))
+    names, times = pl.Series(measurements.paths.names), measurements.times[rows]
+    columns = {
+        "time": times.astype(np.int64) if (times % 1 == 0).all() else times,
+        "source": names.gather(measurements.paths.sources[paths]),
+        "target": names.gather(measurements.paths.targets[paths]),
+        measurements.quantity: measurements.values[rows, paths].round(8 if measurements.quantity == "loss" else 5),
+    }
+    return pl.DataFrame(columns)
+
+
+def _routing(
+    network: dict[str, Any], nodes: int | None, topology_out: Location | None, rng: np.random.Generator
+) -> Routing:
+    if network.get("topology") is None and network.get("routes") is None:
+        if not 2 <= (nodes := 12 if nodes is None else nodes) <= 1000:
+            raise UsageError("--nodes must be from 2 to 1,000")
+        network = network | {"topology": backbone(nodes, rng)}
+        if topology_out is not None:
+            with whole_file(topology_out) as stream:
+                stream.write(_as_gml(network["topology"]).encode())
+    elif nodes is not None or topology_out is not None:
+        raise UsageError("--nodes and --topology-out do not go with --topology or --routes")
+    routing = Network(**network).routing()
+    assert routing is not None
+    return routing
+
+
+def _as_gml(graph: Graph) -> str:
+    places = zip(graph.names, graph.node_values["latitude"], graph.node_values["longitude"], strict=True)
+    nodes = [
+        f'  node [ id {at} label "{name}" Latitude {north} Longitude {east} ]'
+        for at, (name, north, east) in enumerate(places)
+    ]
+    links = [f"  edge [ source {a} target {b} ]" for a, b in zip(graph.sources(), graph.targets, strict=True) if a < b]
+    return "\n".join(["graph [", *nodes, *links, "]", ""])

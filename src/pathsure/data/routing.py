@@ -1,0 +1,123 @@
+"""Which links each path crosses, and values measured on paths over time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Quantity = Literal["delay_ms", "rtt_ms", "loss"]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Distinct ordered pairs of named nodes."""
+
+    names: Sequence[str]
+    sources: np.ndarray
+    targets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def ends(self, index: int) -> tuple[str, str]:
+        return self.names[self.sources[index]], self.names[self.targets[index]]
+
+    def label(self, index: int) -> str:
+        return " → ".join(self.ends(index))
+
+    def take(self, indices: np.ndarray) -> Pairs:
+        return Pairs(self.names, self.sources[indices], self.targets[indices])
+
+    def reversed(self) -> Pairs:
+        return Pairs(self.names, self.targets, self.sources)
+
+    def find(self, wanted: Pairs) -> np.ndarray:
+        """Where each wanted pair stands among these; -1 if it is absent."""
+        numbers = number_nodes(self.names, wanted.names)
+        sources, targets = numbers[wanted.sources], numbers[wanted.targets]
+        keys, order = self._sorted_keys
+        wanted_keys = sources * len(self.names) + targets
+        at = np.searchsorted(keys, wanted_keys).clip(max=len(keys) - 1)
+        return np.where((keys[at] == wanted_keys) & (sources >= 0) & (targets >= 0), order[at], -1)
+
+    @cached_property
+    def _sorted_keys(self) -> tuple[np.ndarray, np.ndarray]:
+        keys = self.sources.astype(np.int64) * len(self.names) + self.targets
+        order = np.argsort(keys, kind="stable")
+        return keys[order], order
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[str, str]]) -> Pairs:
+        names, numbers = np.unique(np.array(pairs, dtype=str).reshape(-1, 2), return_inverse=True)
+        return cls(names.tolist(), *numbers.reshape(-1, 2).T)
+
+
+def number_nodes(names: Sequence[str], wanted: Sequence[str]) -> np.ndarray:
+    """The number of each wanted name, or -1. Letter case matters only between names that it alone tells apart."""
+    exact = {name: number for number, name in enumerate(names)}
+    folded: dict[str, int] = {}
+    for number, name in enumerate(names):
+        folded[name.casefold()] = -1 if name.casefold() in folded else number
+    return np.array([exact.get(name, folded.get(name.casefold(), -1)) for name in wanted], dtype=np.int64)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Routing:
+    """``matrix[p, l]`` is the share of path p's packets that cross link l. Links are directed."""
+
+    matrix: csr_array
+    paths: Pairs
+    links: Pairs
+    basis: str  # what the routes follow, as a phrase: "IGP weights"
+    unused_links: Pairs | None = None  # on no path, and so no column of the matrix
+    link_lengths: np.ndarray | None = None  # propagation delay in ms
+    link_weights: np.ndarray | None = None  # IGP weights
+    coordinates: np.ndarray | None = None  # latitude and longitude of each node, NaN where unknown
+    notes: tuple[str, ...] = ()
+    # Equal to `matrix @ values`, by a faster way where the paths form shortest-path trees.
+    shortcut: Callable[[np.ndarray], np.ndarray] | None = None
+
+    def total(self, link_values: np.ndarray) -> np.ndarray:
+        """The sum of one value a link along every path."""
+        return self.shortcut(link_values) if self.shortcut else self.matrix @ link_values
+
+    def keep_paths(self, indices: np.ndarray) -> Routing:
+        return replace(self, matrix=self.matrix[indices], paths=self.paths.take(indices), shortcut=None)
+
+    def __repr__(self) -> str:
+        return f"Routing({len(self.paths):,} paths over {len(self.links):,} links, by {self.basis})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measurements:
+    """``values[t, p]`` is what path p showed at ``times[t]``, NaN where it was not measured."""
+
+    name: str
+    paths: Pairs
+    times: np.ndarray
+    values: np.ndarray
+    quantity: Quantity
+    dated: bool = False
+    lines: Callable[[int], int | None] = lambda path: None  # the line of the file that first names a path
+    notes: tuple[str, ...] = ()
+
+    def keep_times(self, rows: slice) -> Measurements:
+        return replace(self, times=self.times[rows], values=self.values[rows])
+
+    def keep_paths(self, indices: np.ndarray) -> Measurements:
+        return replace(
+            self,
+            paths=self.paths.take(indices),
+            values=self.values[:, indices],
+            lines=lambda path: self.lines(int(indices[path])),
+        )
+
+    def __repr__(self) -> str:
+        return f"Measurements({self.quantity} of {len(self.paths):,} paths at {len(self.times):,} times)"

@@ -1,0 +1,128 @@
+"""Matrices of numbers: routing, loads and flows; and square matrices of delays between all sites, one a time."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pathsure.data.routing import Measurements, Pairs, Quantity
+from pathsure.errors import InputError
+from pathsure.readers.source import Source, is_location, sources
+from pathsure.readers.tabular import column_key, read_matrix
+from pathsure.readers.times import time_in
+
+_CLOCKS = ("hour", "hours", "minute", "minutes", "second", "seconds", "day", "t", "ts", "row", "step", "interval")
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """NaN stands for an empty cell."""
+
+    name: str
+    values: np.ndarray
+    columns: tuple[str, ...] | None = None
+    rows: tuple[str, ...] | None = None
+    lines: Callable[[int], int | None] = lambda row: None
+
+    def refuse(self, bad: np.ndarray, cause: str) -> None:
+        """An error about the first cell that `bad` marks, if there is one."""
+        if bad.any():
+            row, column = (int(at) for at in np.argwhere(bad)[0])
+            place = f"column {column + 1}" if self.lines(row) else f"row {row + 1}, column {column + 1}"
+            raise InputError(self.name, f"{place} is {self.values[row, column]:g}: {cause}", self.lines(row))
+
+    def transposed(self) -> "Numbers":
+        return Numbers(self.name, self.values.T, self.rows, self.columns)
+
+    def in_order_of(self, names: Sequence[str] | None) -> "Numbers":
+        """With its columns in the order of `names`, if it has just those."""
+        if not names or not self.columns or len(set(names)) < len(names) or sorted(names) != sorted(self.columns):
+            return self
+        position = {name: at for at, name in enumerate(self.columns)}
+        return replace(self, values=self.values[:, [position[name] for name in names]], columns=tuple(names))
+
+
+def read(source: Source) -> Numbers:
+    if not source.head_bytes.strip():
+        raise source.error("is a folder, and this needs one file" if source.path.is_dir() else "is empty")
+    values, columns, rows, table = read_matrix(source.name, source.data())
+    if rows is None and columns and len(columns) > 1 and column_key(columns[0]) in _CLOCKS:
+        values, columns, rows = values[:, 1:], columns[1:], table.texts(0)
+    return Numbers(source.name, values, tuple(columns) if columns else None, tuple(rows) if rows else None, table.line)
+
+
+def load_numbers(given: Any, name: str) -> Numbers:
+    """From a file, an array, a sparse matrix or a data frame; `name` is what errors call data in memory."""
+    if isinstance(given, Numbers):
+        return given
+    if is_location(given):
+        parts = [read(source) for source in in_time_order(sources(given))]
+        if len(parts) == 1:
+            return parts[0]
+        _require_alike(parts, lambda part: part.values.shape[1:])
+        rows = tuple(row for part in parts for row in part.rows or ()) if all(part.rows for part in parts) else None
+        return Numbers(
+            parts[0].name,
+            np.vstack([part.in_order_of(parts[0].columns).values for part in parts]),
+            parts[0].columns,
+            rows,
+        )
+    try:
+        values = np.array(given.toarray() if hasattr(given, "toarray") else given, dtype=float, ndmin=2)
+    except (TypeError, ValueError):
+        raise InputError(name, "must be rows of numbers, all of one length") from None
+    if not values.size:
+        raise InputError(name, "there are no numbers")
+    columns = tuple(map(str, given.columns)) if hasattr(given, "columns") else None
+    numbers = Numbers(name, values.reshape(len(values), -1), columns)
+    numbers.refuse(np.isinf(numbers.values), "it must be finite")
+    return numbers
+
+
+def in_time_order(found: Sequence[Source]) -> list[Source]:
+    """By the dates in their names, else by the numbers in them, so that 9 comes before 10."""
+    if all(time_in(source.plain_name) is not None for source in found):
+        return sorted(found, key=lambda source: time_in(source.plain_name) or 0)
+    return sorted(found, key=lambda source: re.sub(r"\d+", lambda digits: digits[0].zfill(20), source.name))
+
+
+def delay_series(
+    matrices: Sequence[Numbers], quantity: Quantity | None = None, *, to_ms: float = 1.0, step: float | None = None
+) -> Measurements:
+    """Square matrices, a row for each source, in order of time. A delay of zero or less is missing."""
+    first = matrices[0]
+    _require_alike(matrices, lambda matrix: matrix.values.shape)
+    sites = len(first.values)
+    if first.values.shape != (sites, sites) or sites < 2:
+        raise InputError(
+            first.name, "is neither a table of time, source, target and delay_ms, rtt_ms or loss, nor a square matrix"
+        )
+    names = first.rows or first.columns
+    ends = np.nonzero(~np.eye(sites, dtype=bool))
+    for matrix in matrices:
+        if (matrix.rows or matrix.columns) != names:
+            raise InputError(matrix.name, f"names other sites than {first.name}, or in another order")
+        if quantity == "loss":
+            matrix.refuse((matrix.values < 0) | (matrix.values > 1), "a loss is from 0 to 1")
+    values = np.array([matrix.in_order_of(names).values[ends] for matrix in matrices])
+    notes = []
+    if quantity != "loss":
+        if missing := int((values <= 0).sum()):
+            notes.append(f"{missing:,} delays of zero or less are taken as missing.")
+        values = np.where(values > 0, values * to_ms, np.nan)
+    dates = [time_in(re.split(r"[/\\]", matrix.name)[-1]) for matrix in matrices]
+    dated = step is None and None not in dates and len(set(dates)) == len(dates)
+    if not dated and step is None and len(matrices) > 1:
+        notes.append("The matrices have no dates, so their times count from 0; --step gives their spacing.")
+    times = np.array(dates, dtype=float) if dated else np.arange(len(matrices)) * (step or 1.0)
+    paths = Pairs(list(names or map(str, range(sites))), *ends)
+    return Measurements(first.name, paths, times, values, quantity or "rtt_ms", dated, notes=tuple(notes))
+
+
+def _require_alike(parts: Sequence[Numbers], shape: Callable[[Numbers], tuple[int, ...]]) -> None:
+    for part in parts:
+        if shape(part) != shape(parts[0]):
+            sizes = ["×".join(map(str, matrix.values.shape)) for matrix in (part, parts[0])]
+            raise InputError(part.name, f"is {sizes[0]}, and does not go with {parts[0].name}, which is {sizes[1]}")

@@ -1,0 +1,79 @@
+from collections.abc import Iterator
+
+from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
+from pathsure.show.views.mesh.wording import NOUNS, amount
+from pathsure.show.words import count, number, percent, plural
+from pathsure.subjects.mesh.backtest import Backtest, Trial
+
+
+@describe.register
+def _(result: Backtest) -> View:
+    trials = [trial for trial in result.trials if trial.method == result.trials[0].method]
+    shown = next((trial for trial in trials if (trial.relative_error or 0) <= 0.1), trials[-1])
+    answer = (
+        f"{shown.paths:,} of the {plural(result.all_paths, 'path')} would have given the {result.summary} "
+        f"{NOUNS[result.quantity]} to within {amount(shown.error, result.quantity)}, which is {percent(shown.relative_error)} "
+        "of the error of assuming no change"
+    )
+    if shown.anomalies_found is not None:
+        answer += f", and found {percent(shown.anomalies_found)} of {plural(result.anomalies, 'anomaly', 'anomalies')}"
+    return View("A few paths against the full mesh", answer + ".", _blocks(result, trials))
+
+
+def _blocks(result: Backtest, first_method: list[Trial]) -> Iterator[Block]:
+    yield Facts(
+        {
+            "Routes follow": result.routing,
+            "Times learned from": count(result.history_times),
+            "Times tested": count(result.tested_times),
+        }
+    )
+    by_method = {
+        trial.method: [other for other in result.trials if other.method == trial.method] for trial in result.trials
+    }
+    series = [
+        Series(
+            f"{method}: {label}",
+            [trial.paths for trial in trials],
+            [getattr(trial, key) or 0.0 for trial in trials],
+            "line+points",
+        )
+        for method, trials in by_method.items()
+        for label, key in ((result.summary, "relative_error"), ("single paths", "path_relative_error"))
+    ]
+    caption = "Root mean square error, as a share of that of each path's past mean."
+    yield Chart(
+        "Error against the number of paths",
+        Axis("Paths measured"),
+        Axis("Relative error", "percent"),
+        series,
+        caption=caption,
+    )
+    rows = [
+        (
+            trial.method,
+            count(trial.paths),
+            amount(trial.error, result.quantity),
+            *map(percent, (trial.relative_error, trial.coverage, trial.path_relative_error, trial.path_coverage)),
+        )
+        for trial in result.trials
+    ]
+    yield Table("Errors", ("Method", "Paths", "Error", "Relative", "Covered", "Single paths", "Covered"), rows)
+    if tested := [trial for trial in result.trials if trial.auc is not None]:
+        found = [
+            (t.method, count(t.paths), percent(t.anomalies_found), percent(t.false_alarms), number(t.auc))
+            for t in tested
+        ]
+        yield Table("Anomalies", ("Method", "Paths", "Found", "False alarms", "AUC"), found)
+        curves = [
+            Series(plural(t.paths, "path"), t.roc.columns["false_alarms"], t.roc.columns["found"], "line+points")
+            for t in first_method
+        ]
+        caption = "Each point is a threshold, from 6 standard deviations down to 0."
+        yield Chart(
+            "Anomalies found against false alarms",
+            Axis("False alarms, of calm times", "percent"),
+            Axis("Found", "percent"),
+            curves,
+            caption=caption,
+        )

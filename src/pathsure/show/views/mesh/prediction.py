@@ -1,0 +1,96 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
+from pathsure.show.views.mesh.wording import amount
+from pathsure.show.words import Figure, listing, moment, number, percent, plural
+from pathsure.subjects.mesh.predict import Anomaly, Prediction
+
+_FINDINGS = {
+    "off-route": "the other paths show that it does not take its route; it was not used",
+    "disputed": "it disagrees with others here, and any of them could be wrong",
+    "negative-link": "it would need a link with a value below zero",
+    "changed": "it stops agreeing with the other paths",
+}
+
+
+@describe.register
+def _(result: Prediction) -> View:
+    key = "loss" if result.quantity == "loss" else "delay_ms"
+    latest = amount(result.average.columns[key][len(result.average) - 1], key)
+    noun = "loss" if key == "loss" else "one-way delay"
+    subject = f"average {noun}" if result.summary == "average" else f"{result.summary} of {noun}"
+    found = (
+        f", with {plural(len(result.anomalies), 'anomaly', 'anomalies')} before"
+        if result.anomalies
+        else ", with no anomaly" * result.screened
+    )
+    warning = "; but the measurements contradict the routing" if result.contradictions else ""
+    when = " at the last time" if len(result.average) > 1 else ""
+    answer = f"From {result.measured_paths:,} of {plural(result.all_paths, 'path')}, the {subject} is {latest}{when}{found.removesuffix(' before')}{warning}."
+    status: Status = "unsure" if result.contradictions else "bad" if result.anomalies else "info"
+    return View("The whole network, from a few paths", answer, _blocks(result, key, subject), status)
+
+
+def _when(result: Prediction, time: float) -> Figure:
+    return moment(time, "wall" if result.dated else "elapsed")
+
+
+def _blocks(result: Prediction, key: str, subject: str) -> Iterator[Block]:
+    times, values = result.average.columns["time"], result.average.columns[key]
+    facts = {"Routes follow": result.routing}
+    if len(times) > 1:
+        facts["Times"] = f"{len(times):,}, from {_when(result, times[0])} to {_when(result, times[-1])}"
+        facts["Lowest, mean and highest"] = ", ".join(
+            amount(take(values.value), key) for take in (np.min, np.mean, np.max)
+        )
+    if result.noise > 1e-4 * np.abs(values.value).mean():
+        facts["Noise of one measurement"] = amount(result.noise, key)
+    yield Facts(facts)
+    series = [Series("Predicted", times, values.value, "line" if len(times) > 1 else "points", values.low, values.high)]
+    if result.anomalies:
+        rows = np.searchsorted(times, [anomaly.time for anomaly in result.anomalies])
+        series.append(
+            Series("Anomaly", times[rows], values.value[rows], "points", labels=list(map(_causes, result.anomalies)))
+        )
+    y = Axis("Loss", "percent") if key == "loss" else Axis("ms")
+    yield Chart(subject.capitalize(), Axis("Time", "time") if result.dated else Axis("Seconds"), y, series)
+    if result.anomalies:
+        flagged = [
+            (
+                _when(result, found.time),
+                amount(found.rise, key),
+                Figure(number(found.sigmas, 2) + " (borderline)" * found.borderline, found.sigmas),
+                _causes(found),
+            )
+            for found in result.anomalies
+        ]
+        yield Table("Anomalies", ("Time", "Rise", "Standard deviations", "Likeliest links"), flagged)
+    if result.contradictions:
+        contrary = [
+            (
+                found.source,
+                found.target,
+                _FINDINGS[found.finding] + ("" if found.since is None else f" at {_when(result, found.since)}"),
+            )
+            for found in result.contradictions
+        ]
+        yield Table("Paths that contradict the routing", ("Source", "Target", "Finding"), contrary)
+    if (paths := result.paths) is not None:
+        last = len(paths) - result.all_paths
+        order = last + np.argsort(-paths.columns[key].value[last:], kind="stable")
+        listed = (
+            (row.source, row.target, amount(getattr(row, key), key), "yes" if row.measured else "")
+            for row in map(paths.__getitem__, order)
+        )
+        yield Table(
+            "Each path at the last time",
+            ("Source", "Target", "Loss" if key == "loss" else "One-way delay", "Measured"),
+            listed,
+            result.all_paths,
+        )
+
+
+def _causes(anomaly: Anomaly) -> str:
+    return listing([f"{link.source} → {link.target} ({percent(link.probability, 2)})" for link in anomaly.links])

@@ -1,0 +1,59 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
+from pathsure.show.views.mesh.wording import amount
+from pathsure.show.words import count, percent, plural
+from pathsure.subjects.mesh.select import Selection
+
+
+@describe.register
+def _(result: Selection) -> View:
+    goal = "every path" if result.goal == "all paths" else f"the {result.goal}"
+    if result.relative_error == 0:
+        outcome = f"gives {goal} exactly"
+    else:
+        size = (
+            ""
+            if result.error is None or result.quantity is None
+            else f" of about {amount(result.error, result.quantity)},"
+        )
+        outcome = (
+            f"predicts {goal} with an error{size or ' of'} {percent(result.relative_error)} of its usual variation"
+        )
+    answer = f"Measuring {len(result.selected):,} of the {plural(result.paths, 'path')} {outcome}."
+    advice = "Probe these pairs (--out pairs.csv lists them), then give the measurements to `pathsure mesh predict`."
+    notes = (
+        ()
+        if result.quantity
+        else ("Links are taken to vary independently and equally; --history learns how they really do.",)
+    )
+    return View("Paths to measure", answer, _blocks(result), advice=advice, notes=notes)
+
+
+def _blocks(result: Selection) -> Iterator[Block]:
+    from pathsure.show.views.mesh.map import draw
+
+    chosen, facts = len(result.selected), {"Routes follow": result.routing, "Method": result.method}
+    if result.links is not None:
+        facts["Paths that would give all the others exactly (rank)"] = count(result.rank)
+        facts["Links that no chosen path crosses"] = f"{len(result.uncrossed_links):,} of {result.links:,}"
+    if result.error_bound is not None:
+        facts["Spectral bound on the error"] = percent(result.error_bound)
+    yield Facts(facts)
+    if result.links is not None:
+        yield from filter(None, [draw(result.network, result.chosen)])
+    rows = ((row.source, row.target, percent(row.relative_error)) for row in result.selected)
+    yield Table("Chosen paths", ("Source", "Target", "Error with the paths so far"), rows, chosen)
+    counts, errors = np.arange(1, len(result.error_by_paths) + 1), result.error_by_paths
+    series = [Series("Chosen", counts[:chosen], errors[:chosen], "line+points")]
+    if len(errors) > chosen:
+        series.append(Series("With more", counts[chosen - 1 :], errors[chosen - 1 :], muted=True))
+    yield Chart("Error against the number of paths", Axis("Paths measured"), Axis("Relative error", "percent"), series)
+    spectrum = Series("", np.arange(1, result.rank + 1), result.spectrum / result.spectrum[0])
+    caption = "The faster the eigenvalues of the paths' covariance fall, the fewer paths are needed."
+    yield Chart("Spectrum", Axis("Eigenvalue"), Axis("Share of the largest", "log"), [spectrum], caption=caption)
+    if len(result.uncrossed_links):
+        links = ((row.source, row.target) for row in result.uncrossed_links)
+        yield Table("Links on which a fault would go unseen", ("From", "To"), links, len(result.uncrossed_links))

@@ -1,0 +1,109 @@
+"""How estimated and filled traffic matrices read."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from pathsure.data.estimate import Estimate
+from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
+from pathsure.show.words import count, number, percent, plural
+from pathsure.subjects.traffic.estimate import Flows
+from pathsure.subjects.traffic.gaps import Filled
+
+_DRAWN = 3
+
+
+@describe.register
+def _(result: Flows) -> View:
+    order = np.argsort(-result.flows[-1], kind="stable")
+    wrong = {suspect.link for suspect in result.suspect_loads}
+    answer = f"Of {plural(len(order), 'flow')}, the largest{' at the last time' * (len(result.flows) > 1)} is {result.names[order[0]]}, at {_last(result, order[0])}"
+    if wrong:
+        answer += f"; {plural(len(result.suspect_loads), 'load')} on {plural(len(wrong), 'link')} looked wrong and went unused"
+    advice = "" if result.history_rows else "A day of measured flows, given as --history, narrows these intervals."
+    return View(
+        "Traffic between all pairs", answer + ".", _flow_blocks(result, order), "unsure" if wrong else "info", advice
+    )
+
+
+def _last(result: Flows, flow: int) -> str:
+    return number(Estimate(result.flows[-1, flow], result.low[-1, flow], result.high[-1, flow]))
+
+
+def _flow_blocks(result: Flows, order: np.ndarray) -> Iterator[Block]:
+    yield Facts(
+        {
+            "Method": result.method
+            + (f", with {plural(result.history_rows, 'row')} of history" if result.history_rows else ""),
+            "Rows of loads": count(len(result.flows)),
+            "Missing loads": count(result.missing_loads),
+            "Conservation checks": count(result.conservation_checks),
+            "Half-width of the intervals, over the traffic": percent(
+                (result.high - result.low).sum() / 2 / result.flows.sum()
+            ),
+        }
+    )
+    rows, means = np.arange(len(result.flows)), result.flows.mean(axis=0)
+    style = "line" if len(rows) > 1 else "points"
+    series = [
+        Series(
+            result.names[flow],
+            rows,
+            result.flows[:, flow],
+            style,
+            result.low[:, flow],
+            result.high[:, flow],
+            panel=panel,
+        )
+        for panel, flow in enumerate(np.argsort(-means)[:_DRAWN])
+    ]  # type: ignore[arg-type]
+    yield Chart("The largest flows", Axis("Row of loads"), [Axis(line.name) for line in series], series)
+    listed = (
+        (result.names[flow], _last(result, flow), number(means[flow]), percent(means[flow] / means.sum()))
+        for flow in order
+    )
+    yield Table("Flows", ("Flow", "At the last time", "Mean", "Share"), listed, len(order))
+    if result.suspect_loads:
+        yield Table(
+            "Loads that break conservation",
+            ("Link", "Rows", "First row", "Read there", "Expected", "Blame"),
+            list(_suspects(result)),
+        )
+
+
+def _suspects(result: Flows) -> Iterator[tuple[str, ...]]:
+    for link, group in groupby(sorted(result.suspect_loads, key=lambda load: load.link), lambda load: load.link):
+        first, *rest = group
+        blame = "certain" if first.certain else "this or another"
+        yield (
+            result.link_names[link],
+            count(1 + len(rest)),
+            count(first.row),
+            number(first.load),
+            number(first.expected),
+            blame,
+        )
+
+
+@describe.register
+def _(result: Filled) -> View:
+    answer = f"Filled {result.filled:,} of {plural(result.flows.size, 'cell')}"
+    if result.expected_error is not None:
+        answer += f"; on known cells hidden like the gaps the error was {percent(result.expected_error)}, against {percent(result.interpolation_error)} for straight lines in time"
+    blocks = []
+    if result.filled:
+        flow = int(np.argmax(np.nansum(result.flows * result.gaps, axis=0)))
+        rows, values, gaps = np.arange(len(result.flows)), result.flows[:, flow], result.gaps[:, flow]
+        series = [
+            Series("Measured", rows, np.where(gaps, np.nan, values)),
+            Series("Filled", rows[gaps], values[gaps], "points"),
+        ]
+        blocks.append(Chart(f"The flow with most filled in: {result.names[flow]}", Axis("Row"), Axis("Flow"), series))
+    advice = "Write the whole matrix with --out filled.csv." if result.filled else ""
+    return View(
+        "Gaps in a traffic matrix",
+        answer + "." if result.gaps.any() else "The matrix has no gaps.",
+        blocks,
+        advice=advice,
+    )

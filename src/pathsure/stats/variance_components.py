@@ -1,0 +1,49 @@
+"""The variances of independent sources, from samples of a few sums of them."""
+
+import numpy as np
+
+_ROUNDS = 20
+_STEP = 0.7
+
+
+def fit_variances(
+    mixing: np.ndarray,
+    samples: np.ndarray,
+    prior: np.ndarray,
+    pull: float | np.ndarray,
+    *,
+    tail: float | None = None,
+    known: np.ndarray | float = 0.0,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Variances v for which the rows of `samples` have covariance ``mixing · diag(v) · mixing′ + known``.
+
+    Log variances are drawn towards a multiple of `prior`. `pull` is the weight of that guess, where 1 is the weight
+    of a source that is seen on its own. Also returns that weight for each source, from 0 to 1.
+    `tail` is the degrees of freedom of Student's t, which keeps spikes from setting a source's usual variance.
+    """
+    variances = prior * max(np.mean(samples**2), 1e-30) / np.mean(mixing**2 @ prior)
+    for _ in range(_ROUNDS):
+        _, seen, surprise = evidence(mixing, samples, variances, tail=tail, known=known)
+        weights = seen**2
+        centre = prior * np.exp(np.average(np.log(variances / prior), weights=weights + 1e-300))
+        step = (weights * surprise + pull * np.log(centre / variances)) / ((seen + weights) / 2 + pull)
+        variances = variances * np.exp(_STEP * step.clip(-3, 3))
+    return variances, weights
+
+
+def evidence(
+    mixing: np.ndarray,
+    samples: np.ndarray,
+    variances: np.ndarray,
+    *,
+    tail: float | None,
+    known: np.ndarray | float = 0.0,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Covariance⁻¹ · mixing; the share of each source that shows; and the log of its size over the size expected."""
+    covariance = (mixing * variances) @ mixing.T + known
+    covariance[np.diag_indices_from(covariance)] += 1e-11 * covariance.diagonal().mean()
+    filters = np.linalg.solve(covariance, mixing)
+    precision = np.einsum("ij,ij->j", mixing, filters).clip(1e-300)
+    squares = (samples @ filters) ** 2 / precision
+    ratio = squares.mean(axis=0) if tail is None else np.average(squares, axis=0, weights=1 / (tail + squares))
+    return filters, variances * precision, np.log(ratio.clip(1e-6))

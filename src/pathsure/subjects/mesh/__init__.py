@@ -1,0 +1,1 @@
+"""Network kriging: measure a few paths, and predict the rest."""

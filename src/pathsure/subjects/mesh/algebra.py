@@ -1,0 +1,51 @@
+"""Products of a tall sparse matrix that stay in link space: nothing here is paths × paths."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+_KERNEL_FROM = 2_000_000  # cells; below this a dense product is done before Numba has loaded
+_ZERO = 1e-12  # eigenvalues of a Gram matrix below this share of the largest are rounding
+
+
+def gram(rows: csr_array) -> np.ndarray:
+    """rows′ · rows"""
+    if rows.shape[0] * rows.shape[1] < _KERNEL_FROM:
+        dense = rows.toarray()
+        return dense.T @ dense
+    from pathsure.subjects.mesh.kernels import add_outer_products
+
+    half = np.zeros((rows.shape[1], rows.shape[1]))
+    add_outer_products(*_arrays(rows), half)
+    return half + half.T
+
+
+def row_variances(rows: csr_array, covariance: np.ndarray) -> np.ndarray:
+    """The diagonal of rows · covariance · rows′."""
+    if rows.shape[0] * rows.shape[1] < _KERNEL_FROM:
+        return np.einsum("ij,ij->i", rows @ covariance, rows.toarray()).clip(0)
+    from pathsure.subjects.mesh.kernels import quadratic_forms
+
+    return quadratic_forms(*_arrays(rows), np.ascontiguousarray(covariance)).clip(0)
+
+
+def nonzero(eigenvalues: np.ndarray) -> np.ndarray:
+    return eigenvalues > _ZERO * eigenvalues.max(initial=0)
+
+
+def row_space(rows: csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The singular values above zero, largest first, and their right singular vectors as columns."""
+    wide = rows.shape[0] < rows.shape[1]
+    values, vectors = np.linalg.eigh((rows @ rows.T).toarray() if wide else gram(rows))
+    kept = np.flatnonzero(nonzero(values))[::-1]
+    singular, vectors = np.sqrt(values[kept]), vectors[:, kept]
+    return singular, rows.T @ vectors / singular if wide else vectors
+
+
+def square_root(covariance: np.ndarray) -> np.ndarray:
+    """A matrix S with S · S′ = covariance; negative eigenvalues count as zero."""
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors * np.sqrt(values.clip(0))
+
+
+def _arrays(rows: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return rows.indptr.astype(np.int64), rows.indices.astype(np.int32, copy=False), rows.data

@@ -1,0 +1,123 @@
+"""Kriging through time. The filter's state is only the part of the links that the measured paths can see."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lu_factor, lu_solve
+from scipy.sparse import csr_array
+from scipy.special import stdtrit
+
+from pathsure.progress import track
+from pathsure.subjects.mesh.algebra import row_variances
+from pathsure.subjects.mesh.model import Model
+from pathsure.subjects.mesh.observed import Observed
+
+_LEAST_NOISE = 1e-11  # of a typical path's variance: exact measurements, to the precision that solving allows
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """The variance of some predicted sums, in the part that does not change with time and the part that does."""
+
+    fixed: np.ndarray
+    moving: np.ndarray
+
+
+class Kriging:
+    """The links' expected values at each time, given the measurements up to it."""
+
+    def __init__(self, model: Model, measured: Observed) -> None:
+        self.model, self.measured = model, measured
+        root = model.dynamics.root
+        self.root = np.diag(root) if root.ndim == 1 else root
+        loadings = measured.rows @ self.root
+        self.noise = (
+            model.dynamics.noise + model.own[measured.index] + _LEAST_NOISE * np.mean(loadings**2) * loadings.shape[1]
+        )
+        left, sizes, right = np.linalg.svd(loadings / np.sqrt(self.noise)[:, None], full_matrices=False)
+        visible = sizes > 1e-9 * sizes[0]
+        self.seeing, self.sizes = (left * sizes)[:, visible], sizes[visible]
+        self.redundancy = 1 - (left[:, visible] ** 2).sum(axis=1)  # how far other paths can check each
+        self.to_links = self.root @ right[visible].T
+        self.centres = measured.rows @ model.link_means + model.offsets[measured.index]
+        self.deviations = measured.values - self.centres
+
+    def run(self, summary: np.ndarray, rows: csr_array, first: int = 0) -> "Predicted":
+        """Filter, following the variance of the sum with link weights `summary`, and from `first` on that of `rows`."""
+        times, rank = self.measured.times, len(self.sizes)
+        memory = self.model.dynamics.memory
+        scaled, seen = np.nan_to_num(self.deviations) / np.sqrt(self.noise), np.isfinite(self.deviations)
+        hidden = self.root @ self.root.T - self.to_links @ self.to_links.T
+        summary_state = summary @ self.to_links
+        states, variances = np.zeros((len(times), rank)), np.zeros(len(times))
+        path_variances, fresh = np.zeros((len(times) - first, rows.shape[0])), False
+        state, covariance, prior = np.zeros(rank), np.eye(rank), np.zeros((rank, rank))
+        for at in track(range(len(times)), "Filtering"):
+            kept = np.exp(-(times[at] - times[at - 1]) / memory) if at and memory else 0.0
+            state, before, prior = kept * state, prior, kept**2 * covariance + (1 - kept**2) * np.eye(rank)
+            if at and (seen[at] == seen[at - 1]).all() and np.abs(prior - before).max() < 1e-7:
+                variances[at] = variances[at - 1]
+            else:
+                seeing = self.seeing[seen[at]]
+                factor = lu_factor(np.eye(rank) + prior @ (seeing.T @ seeing), check_finite=False)
+                covariance = lu_solve(factor, prior, check_finite=False)
+                covariance = (covariance + covariance.T) / 2
+                variances[at] = summary_state @ covariance @ summary_state
+                fresh = False
+            if at >= first and rows.shape[0]:
+                if not fresh:
+                    latest, fresh = row_variances(rows, self.to_links @ covariance @ self.to_links.T), True
+                path_variances[at - first] = latest
+            surprise = (scaled[at, seen[at]] - seeing @ state) @ seeing
+            states[at] = state = state + lu_solve(factor, prior @ surprise, check_finite=False)
+        uncertain = self._uncertain_means()
+        # The unseen links' means rest on the same few times as their variances.
+        hidden *= 1 + 1 / max(self.model.dynamics.samples, 2)
+        scale, freedom = self._turbulence(states)
+        return Predicted(
+            self.model.link_means + states @ self.to_links.T,
+            self.deviations - states @ self.seeing.T * np.sqrt(self.noise),
+            Spread(np.array(summary @ uncertain @ summary), variances + scale * (summary @ hidden @ summary)),
+            Spread(
+                row_variances(rows, uncertain), path_variances + np.outer(scale[first:], row_variances(rows, hidden))
+            ),
+            self.model.mean_freedom,
+            freedom,
+        )
+
+    def _uncertain_means(self) -> np.ndarray:
+        """The covariance of the error that wrong link means leave once the measured paths have corrected for them."""
+        if (covariance := self.model.mean_covariance) is None:
+            return np.zeros((len(self.root), len(self.root)))
+        gain = (self.seeing / (1 + self.sizes**2) / np.sqrt(self.noise)[:, None]).T @ self.measured.rows
+        left = covariance - self.to_links @ (gain @ covariance)
+        return left - (left @ gain.T) @ self.to_links.T
+
+    def _turbulence(self, states: np.ndarray) -> tuple[np.ndarray, float]:
+        """When the seen links stray further than usual, so do the unseen: a Student-t process, fitted by moments."""
+        expected = self.sizes**2 / (1 + self.sizes**2)
+        seen, samples = expected.sum(), self.model.dynamics.samples
+        if seen < 0.5 or not samples:
+            return np.ones(len(states)), np.inf
+        energy = (states**2).sum(axis=1)
+        logs = np.log(energy + 0.01 * seen)
+        wander = np.var(logs) + (logs.mean() - np.log(seen) + 1 / seen) ** 2 - 2 / seen
+        weight = 2 / max(wander, 1e-3)
+        return (weight + energy) / (weight + seen), 1 / (1 / (weight + seen) + 1 / (3 * samples))
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    links: np.ndarray  # times × links
+    residuals: np.ndarray  # times × measured paths: what the links do not explain
+    summary: Spread
+    paths: Spread
+    fixed_freedom: float
+    moving_freedom: float
+
+    def margin(self, spread: Spread, own: np.ndarray | float, confidence: float) -> np.ndarray:
+        """Half the width of each interval: each part of the variance has a Student quantile of its own."""
+        fixed, moving = (
+            stdtrit(min(freedom, 1e6), (1 + confidence) / 2) for freedom in (self.fixed_freedom, self.moving_freedom)
+        )
+        return np.sqrt((fixed**2 * spread.fixed + moving**2 * (spread.moving + own)).clip(0))

@@ -1,0 +1,124 @@
+"""Link means from path means: what the paths determine, and a prior for the rest."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from scipy.sparse import csr_array
+
+from pathsure.data.routing import Pairs
+from pathsure.subjects.mesh.algebra import row_space, row_variances
+
+_SCATTERS = np.geomspace(0.004, 2.5, 15)  # how far links may lie from the prior's shape, in typical link means
+_SYMMETRIES = (0.0, 0.9, 0.999)  # correlations between the two directions of a link
+_CLEAR = 5.0  # standard deviations at which a path's mean contradicts the rest
+TOLERANCE = 0.02  # share of a typical path below which a contradiction is of no consequence
+_MOST_DROPPED = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Reconciled:
+    """Path means reduced to the combinations of links that they determine."""
+
+    directions: np.ndarray  # links × rank
+    values: np.ndarray
+    variances: np.ndarray
+    misfit: float  # variance of path means about any link values, beyond their noise
+    excess: np.ndarray  # each path's mean less what the links give
+    dropped: list[int]  # paths that the others single out as wrong
+    disputed: list[int]  # paths that contradict each other, with no telling which is wrong
+
+
+def reconcile(rows: csr_array, means: np.ndarray, noise: float) -> Reconciled:
+    """Least squares, leaving out one by one the paths whose means the others clearly contradict."""
+    floor = TOLERANCE * float(np.median(np.abs(means)))
+    kept, dropped, disputed = np.arange(len(means)), [], []
+    while True:
+        part = rows[kept]
+        sizes, directions = row_space(part)
+        values = directions.T @ (part.T @ means[kept]) / sizes**2
+        residual, spare = means[kept] - part @ (directions @ values), len(kept) - len(sizes)
+        if not spare or len(dropped) == _MOST_DROPPED:
+            break
+        free = 1 - row_variances(part, directions / sizes**2 @ directions.T)
+        scores = np.where(free > 1e-6, np.abs(residual) / np.sqrt(free.clip(1e-6)), 0)
+        rest = 1.48 * np.median(scores[free > 1e-6]) if spare >= 10 else 0.0
+        if scores.max() <= max(_CLEAR * max(np.sqrt(noise), rest), floor):
+            break
+        worst = np.flatnonzero(scores > scores.max() * (1 - 1e-6))
+        if len(worst) > 1 or spare < 2:
+            disputed = kept[worst].tolist()
+            break
+        dropped.append(int(kept[worst[0]]))
+        kept = np.delete(kept, worst[0])
+    scatter = float(residual @ residual) / spare if spare else 0.0
+    excess = means - rows @ (directions @ values)
+    return Reconciled(
+        directions, values, max(noise, scatter) / sizes**2, max(0.0, scatter - noise), excess, dropped, disputed
+    )
+
+
+def needs_negative_links(rows: csr_array, means: np.ndarray, noise: float) -> np.ndarray:
+    """The paths that no links of zero or more can give, as when a part of a path takes longer than the whole."""
+    from scipy.optimize import nnls
+
+    dense = rows[:, np.unique(rows.indices)].toarray()
+    fitted = dense @ nnls(dense, means, maxiter=50 * dense.shape[1])[0]
+    unbounded = dense @ np.linalg.lstsq(dense, means)[0]
+    return np.flatnonzero(
+        np.abs(fitted - unbounded) > max(_CLEAR * np.sqrt(noise), TOLERANCE * np.median(np.abs(means)))
+    )
+
+
+def link_means(known: Reconciled, links: Pairs, shape: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, float]:
+    """The posterior mean and covariance of link means, and the degrees of freedom of that covariance.
+
+    Links are a·shape + b + scatter. The scatter's size, whether it grows with the shape, and how alike the two
+    directions of a link are, are all unknown: the posterior averages over a grid of them.
+    """
+    count, seen = len(links), known.directions
+    shape = np.ones(count) if shape is None else shape / shape.mean()
+    along = seen.T @ shape
+    unit = max(abs(float(along @ known.values / (along @ along))), 1e-12)
+    values, noise = known.values / unit - along, known.variances / unit**2 + 1e-14
+    if seen.shape[1] == count:
+        return seen @ known.values, seen * known.variances @ seen.T, np.inf
+    trends = np.column_stack([2 * shape, 0.5 * (1 - shape)])
+    back = links.find(links.reversed())
+    paired = np.flatnonzero((back >= 0) & (back[back] == np.arange(count)))
+    opposite = csr_array((np.ones(len(paired)), (paired, back[paired])), shape=(count, count)).toarray()
+    spreads = [np.ones(count)] + ([(shape + 0.05) / 1.05] if shape.std() > 0 else [])
+    scatters = _SCATTERS if shape.std() > 0 else _SCATTERS[_SCATTERS > 0.1]
+    trend = trends @ trends.T
+    seen_trend, candidates = seen.T @ trend @ seen + np.diag(noise), []
+    for spread, symmetry in product(spreads, _SYMMETRIES if len(paired) else (0.0,)):
+        form = (np.eye(count) + symmetry * opposite) * np.outer(spread, spread)
+        seen_form = seen.T @ form @ seen
+        for scatter in scatters:
+            factor = cho_factor(seen_trend + scatter**2 * seen_form, lower=True)
+            # Tiny scatter is possible but unusual: a few paths that happen to fit must not be taken as proof of it.
+            odds = (
+                0.5 * np.log(min(scatter, 0.5))
+                - np.log(factor[0].diagonal()).sum()
+                - values @ cho_solve(factor, values) / 2
+            )
+            candidates.append((odds, scatter, form))
+    weights = np.exp(np.array([odds for odds, *_ in candidates]) - max(odds for odds, *_ in candidates))
+    weights = np.where(weights > 0.003, weights, 0) / weights[weights > 0.003].sum()
+    mean, second, sizes = np.zeros(count), np.zeros((count, count)), []
+    for index in np.flatnonzero(weights):
+        _, scatter, form = candidates[index]
+        prior = trend + scatter**2 * form
+        lower = np.linalg.cholesky(seen.T @ prior @ seen + np.diag(noise))
+        gain = solve_triangular(lower, seen.T @ prior, lower=True)
+        shift, posterior = solve_triangular(lower, values, lower=True) @ gain, prior - gain.T @ gain
+        mean += weights[index] * shift
+        second += weights[index] * (posterior + np.outer(shift, shift))
+        sizes.append(np.trace(posterior))
+    kurtosis = (
+        np.average(np.square(sizes), weights=weights[weights > 0])
+        / np.average(sizes, weights=weights[weights > 0]) ** 2
+    )
+    freedom = 4 + 2 / max(kurtosis - 1, 1e-6)
+    return unit * (shape + mean), unit**2 * (second - np.outer(mean, mean)) * (freedom - 2) / freedom, float(freedom)

@@ -1,0 +1,241 @@
+"""Choosing paths: greedy variance reduction, refined by exchanges; and SVD with pivoted QR."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from pathsure.progress import track
+from pathsure.subjects.mesh.design import KNOWN, Design, Knowledge
+
+_EXACT = 1e-12  # share of the prior variance below which a summary counts as known
+_WORK = 4e8  # exchanges × paths scanned; a count of work, not a clock, so that results repeat
+_ROUNDS = (
+    50,
+    400,
+)  # annealing pays only if the work allows the first of these many passes, and little beyond the second
+_HEAT = (
+    0.72,
+    0.36,
+)  # what an exchange may give up, at first and at last, in units of the error over the count of paths
+
+
+@dataclass(eq=False)
+class Rules:
+    """Which paths may still be chosen, given the ends of each and a limit of paths for each site."""
+
+    sources: np.ndarray
+    targets: np.ndarray
+    required: np.ndarray
+    forbidden: np.ndarray
+    per_site: int | None = None
+    closed: np.ndarray = field(init=False)  # for each path, how many reasons stand against choosing it
+    _load: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.closed = np.zeros(len(self.sources), dtype=np.int8)
+        self.closed[self.forbidden] = 1
+        self._load = np.zeros(max(self.sources.max(), self.targets.max()) + 1, dtype=int)
+
+    def take(self, path: int, change: int = 1) -> None:
+        self.closed[path] += change
+        if self.per_site is None:
+            return
+        for site in {self.sources[path], self.targets[path]}:
+            was_full = self._load[site] >= self.per_site
+            self._load[site] += change
+            if was_full != (self._load[site] >= self.per_site):
+                self.closed[(self.sources == site) | (self.targets == site)] += change
+
+    def release(self, path: int) -> None:
+        self.take(path, -1)
+
+
+class Goal:
+    """What measuring each path would take off the error variance of a summary, or of all paths together."""
+
+    def __init__(self, design: Design, summary: np.ndarray | None) -> None:
+        self.design, self.summary = design, summary
+        self.variances = design.variances + design.noise
+        self._floor = 100 * KNOWN * design.variances + np.finfo(float).tiny
+        if summary is None:
+            self.prior = float(np.trace(design.gram))
+            self._shared = design.forms(design.gram)
+        else:
+            self.prior = float(summary @ summary)
+            self._shared = design.along(summary)
+        self.error = self.prior
+
+    def gains(self, closed: np.ndarray) -> np.ndarray:
+        gains = self._shared**2 if self.summary is not None else self._shared.copy()
+        gains /= np.maximum(self.variances, self._floor)
+        gains[(self.variances <= self._floor) | (closed != 0)] = -1.0
+        return gains
+
+    def update(self, direction: np.ndarray, sign: int, unknown: Callable[[np.ndarray], np.ndarray]) -> None:
+        """The covariance of z gains `sign · direction · direction′`; `unknown` multiplies by it as it was before."""
+        pull = self.design.gram @ direction if self.summary is None else self.summary * (self.summary @ direction)
+        along, size = self.design.along(direction), float(direction @ pull)
+        self.error += sign * size
+        if self.summary is not None:
+            self._shared = self._shared + sign * (self.summary @ direction) * along
+        else:
+            self._shared = self._shared + along * (2 * sign * self.design.along(unknown(pull)) + size * along)
+        along *= along
+        self.variances = self.variances + along if sign > 0 else self.variances - along
+
+    def learn(self, knowledge: Knowledge, path: int) -> bool:
+        """Measure a path; False if it tells nothing new."""
+        direction = knowledge.measure(path)
+        self.update(direction, -1, lambda vector: knowledge.unknown(vector) + direction * (direction @ vector))
+        return bool(direction.any())
+
+
+def greedy(design: Design, summary: np.ndarray | None, rules: Rules, count: int, error: float = 0.0) -> list[int]:
+    """Up to `count` paths, each the best given those before, until the share of variance left is `error`.
+
+    `summary` is the loading of the sum to predict, or None for all paths.
+    """
+    rules.clear()
+    goal, knowledge, chosen = Goal(design, summary), Knowledge(design), []
+    for _ in track(range(count), "Choosing paths"):
+        if len(chosen) < len(rules.required):
+            path = int(rules.required[len(chosen)])
+        elif error and goal.error <= error * goal.prior:
+            break
+        else:
+            gains = goal.gains(rules.closed)
+            if goal.error <= _EXACT * goal.prior or gains.max() <= _EXACT**2 * goal.prior:
+                gains = np.where(gains < 0, gains, goal.variances)  # nothing to gain: learn the least known path
+            path = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))  # the first of equals, whatever the rounding
+            if gains[path] < 0:
+                break
+        goal.learn(knowledge, path)
+        rules.take(path)
+        chosen.append(path)
+    return chosen
+
+
+class _Chosen:
+    """A set of paths from which any one can be taken out again, through the inverse of their covariance."""
+
+    def __init__(self, goal: Goal, paths: list[int]) -> None:
+        self.goal, self.paths = goal, list(paths)
+        self.loadings = np.array([goal.design.path(path) for path in paths])
+        self.refresh()
+
+    def refresh(self) -> None:
+        covariance = self.loadings @ self.loadings.T
+        covariance[np.diag_indices_from(covariance)] += (
+            self.goal.design.noise[self.paths] + 1e-13 * covariance.diagonal()
+        )
+        self.inverse = np.linalg.inv(covariance)
+
+    def exchange(self, slot: int, choose: Callable[[Goal], int]) -> None:
+        """Let `choose` pick the path for a slot, given the goal as it stands with the slot empty."""
+        column = self.inverse[slot] / np.sqrt(self.inverse[slot, slot])
+        without = copy(self.goal)
+        without.update(column @ self.loadings, 1, self._unknown)
+        if (path := choose(without)) == self.paths[slot]:
+            return
+        self.inverse -= np.outer(column, column)
+        self.inverse[slot] = self.inverse[:, slot] = 0
+        self.goal, self.paths[slot], self.loadings[slot] = without, path, without.design.path(path)
+        shared = self.loadings @ self.loadings[slot]
+        column = -self.inverse @ shared
+        column[slot] = 1
+        column /= np.sqrt(max(column @ shared + without.design.noise[path], KNOWN * shared[slot]))
+        self.goal.update(column @ self.loadings, -1, self._unknown)
+        self.inverse += np.outer(column, column)
+
+    def _unknown(self, vector: np.ndarray) -> np.ndarray:
+        return vector - (self.inverse @ (self.loadings @ vector)) @ self.loadings
+
+
+def refine(
+    design: Design,
+    summary: np.ndarray | None,
+    rules: Rules,
+    paths: list[int],
+    rng: np.random.Generator,
+    rounds: int | None = None,
+) -> list[int]:
+    """Take out each path in turn and put in a good one given the rest: by simulated annealing, then the best."""
+    rules.clear()
+    goal, knowledge = Goal(design, summary), Knowledge(design)
+    useful = [path for path in paths if goal.learn(knowledge, path)]
+    idle = sorted(set(paths) - set(useful))
+    for path in paths:
+        rules.take(path)
+    movable = np.flatnonzero(~np.isin(useful, rules.required))
+    if not len(movable):
+        return paths
+    chosen, best, least = _Chosen(goal, useful), useful, goal.error
+    for heat in track(_heats(rounds or rounds_for(design, summary, len(useful))), "Exchanging paths"):
+        for slot in rng.permutation(movable):
+            if least <= 1e3 * _EXACT * goal.prior:
+                return idle + best
+            old = chosen.paths[slot]
+            rules.release(old)
+            chosen.exchange(slot, partial(_draw, rules, heat * least / len(useful), rng, old))
+            rules.take(chosen.paths[slot])
+            if chosen.goal.error < least * (1 - 1e-9):
+                best, least = list(chosen.paths), chosen.goal.error
+        chosen.refresh()
+    return idle + best
+
+
+def rounds_for(design: Design, summary: np.ndarray | None, count: int) -> int:
+    """How many passes of exchanges are worth their time."""
+    sources = design.root.shape[-1]
+    effort = len(design.noise) + count * sources / 8 + (design.root.size / 4 if design.root.ndim == 2 else 0)
+    if summary is None:
+        effort = 10 * (effort + sources**2 / 4)  # dearer, and with less to gain
+    rounds = min(int(_WORK / (effort * count)), _ROUNDS[1], _ROUNDS[0] + 4 * count)
+    return rounds if rounds >= _ROUNDS[0] else 1
+
+
+def _heats(rounds: int) -> np.ndarray:
+    cold = min(rounds, 4)
+    return np.concatenate([np.linspace(*_HEAT, rounds - cold), np.linspace(_HEAT[1] / 2, 0, cold) * (rounds > cold)])
+
+
+def _draw(rules: Rules, temperature: float, rng: np.random.Generator, otherwise: int, goal: Goal) -> int:
+    gains = goal.gains(rules.closed)
+    top = gains.max()
+    if top <= 0:
+        return otherwise
+    close = np.flatnonzero(gains >= max(top * (1 - 1e-7) - 8 * temperature, 0))
+    if temperature == 0:
+        return int(close[0])
+    odds = np.cumsum(np.exp((gains[close] - top) / temperature))
+    return int(close[np.searchsorted(odds, rng.random() * odds[-1])])
+
+
+def pivoted_qr(design: Design, rules: Rules, count: int) -> list[int]:
+    """Subset selection: pivot on the rows of the first `count` left singular vectors."""
+    rules.clear()
+    leading = design.singular_vectors[:, :count]
+    norms, basis, chosen = design.forms(leading @ leading.T), np.zeros((count, leading.shape[1])), []
+    for step in range(count):
+        open_norms = np.where(rules.closed == 0, norms, 0)
+        if step < len(rules.required):
+            path = int(rules.required[step])
+        elif open_norms.max() > 1e-12:
+            path = int(np.argmax(open_norms >= open_norms.max() * (1 - 1e-9)))
+        else:
+            break
+        row = design.path(path) @ leading
+        for _ in range(2):
+            row -= (basis @ row) @ basis
+        if row @ row > 1e-14:
+            basis[step] = row / np.linalg.norm(row)
+            norms -= design.along(leading @ basis[step]) ** 2
+        rules.take(path)
+        chosen.append(path)
+    return chosen

@@ -1,0 +1,289 @@
+"""Which paths to measure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from pathsure.data.result import Result, Rows, detail
+from pathsure.data.routing import Pairs, Routing
+from pathsure.errors import UsageError
+from pathsure.subjects.mesh import search
+from pathsure.subjects.mesh.algebra import gram, nonzero
+from pathsure.subjects.mesh.design import Design, Knowledge
+from pathsure.subjects.mesh.patterns import Named, match_paths
+
+Method = Literal["greedy", "qr"]
+METHODS: tuple[Method, ...] = ("greedy", "qr")
+
+MAX_LINKS = 8000
+_LOOK_AHEAD = 5_000_000  # paths × further steps that the error curve may cost
+_TRIAL_ROUNDS = 50
+
+
+@dataclass(frozen=True)
+class Wish:
+    """`paths` or `error` says how many to choose; with neither, an error of 10%."""
+
+    paths: int | None = None
+    error: float | None = None
+    method: Method = "greedy"
+    require: Sequence[Named] = ()
+    exclude: Sequence[Named] = ()
+    per_site: int | None = None
+    round_trips: bool = False
+    rounds: int | None = None
+
+
+class Selection(Result):
+    """Errors are standard deviations over that of the goal with nothing measured; `variance_left` is their square."""
+
+    method: str
+    goal: str
+    routing: str
+    paths: int
+    links: int | None
+    rank: int
+    selected: Rows  # source, target, and the relative error once it and those before it are measured
+    relative_error: float
+    variance_left: float
+    error: float | None  # in the history's own units
+    error_bound: float | None
+    approximation_error: float | None
+    spectrum: np.ndarray
+    error_by_paths: np.ndarray  # with 1, 2, ... paths; past those selected, by greedy additions
+    uncrossed_links: Rows
+    network: Routing = detail()
+    chosen: np.ndarray = detail()
+    quantity: str | None = detail(default=None)
+
+    table = "selected"
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`design` holds what can be measured, `summary` the loading of the sum to predict (None for all paths)."""
+
+    design: Design
+    summary: np.ndarray | None
+    rules: search.Rules
+    own: np.ndarray  # each path's part in the goal's variance that only measuring it removes
+    reach: float  # the goal's error is at most this times the norm of what is left of the routing matrix
+
+    def errors(self, paths: Sequence[int]) -> np.ndarray:
+        """The goal's variance with the first 0, 1, 2... of `paths` measured."""
+        knowledge = Knowledge(self.design)
+        for path in paths:
+            knowledge.measure(path)
+        basis = knowledge.basis
+        if self.summary is None:
+            prior, gains = np.trace(self.design.gram), np.einsum("ij,ij->i", basis @ self.design.gram, basis)
+        else:
+            prior, gains = self.summary @ self.summary, (basis @ self.summary) ** 2
+        left = prior + self.own.sum() - np.append(0, np.cumsum(gains + self.own[list(paths)]))
+        return np.where(left > 1e-13 * left[0], left, 0)
+
+    def choose(self, count: int, method: Method, rng: np.random.Generator, rounds: int | None = None) -> list[int]:
+        if method == "qr":
+            return search.pivoted_qr(self.design, self.rules, count)
+        paths = search.greedy(self.design, self.summary, self.rules, count)
+        return paths if rounds == 0 else search.refine(self.design, self.summary, self.rules, paths, rng, rounds)
+
+
+def require_size(routing: Routing) -> None:
+    if (links := routing.matrix.shape[1]) > MAX_LINKS:
+        raise UsageError(f"these paths cross {links:,} links, and the limit is {MAX_LINKS:,}: choose fewer --sites")
+
+
+def pose(
+    routing: Routing,
+    root: np.ndarray | None,
+    noise: np.ndarray | float,
+    own: np.ndarray | float,
+    weights: np.ndarray | None,
+    wish: Wish,
+) -> Problem:
+    """`root` is the links' standard deviations or a root of their covariance; `weights` None asks for all paths."""
+    paths, links = routing.matrix.shape
+    require_size(routing)
+    required = match_paths(routing.paths, wish.require, "--require")
+    forbidden = match_paths(routing.paths, wish.exclude, "--exclude", either_end=True)
+    design = Design(
+        routing.matrix, routing.total, np.ones(links) if root is None else root, np.zeros(paths) + noise + own
+    )
+    if wish.round_trips:
+        back = routing.paths.find(routing.paths.reversed())
+        if (back[required] < 0).any() or (back < 0).all():
+            raise UsageError("a round trip needs the routes both ways, and they are not known")
+        required = required[~(np.isin(back[required], required) & (back[required] < required))]
+        forbidden = np.union1d(np.union1d(forbidden, back[forbidden][back[forbidden] >= 0]), np.flatnonzero(back < 0))
+        design = design.both_ways(back)
+    if len(clash := np.intersect1d(required, forbidden)):
+        raise UsageError(f"the path {routing.paths.label(clash[0])} is both required and excluded")
+    ends = np.concatenate([routing.paths.sources[required], routing.paths.targets[required]])
+    if wish.per_site is not None and len(ends) and np.bincount(ends).max() > wish.per_site:
+        raise UsageError(
+            f"more paths are required at {routing.paths.names[np.bincount(ends).argmax()]} than --per-site allows"
+        )
+    rules = search.Rules(routing.paths.sources, routing.paths.targets, required, forbidden, wish.per_site)
+    summary = None if weights is None else design.loadings(weights @ routing.matrix)
+    return Problem(
+        design,
+        summary,
+        rules,
+        np.zeros(paths) + own * (1 if weights is None else weights**2),
+        float(np.sqrt(links) if weights is None else np.linalg.norm(weights)),
+    )
+
+
+def select(
+    routing: Routing,
+    problem: Problem,
+    wish: Wish,
+    goal: str,
+    rng: np.random.Generator,
+    *,
+    quantity: str | None = None,
+    has_links: bool = True,
+) -> Selection:
+    """`quantity` names the units of the problem's variances, where they come from history."""
+    design, notes = problem.design, list(routing.notes)
+    spectrum = np.linalg.eigvalsh(design.gram)[::-1]
+    plain = design.root.ndim == 1 and (design.root == 1).all()
+    rank = int(nonzero(spectrum if plain else np.linalg.eigvalsh(gram(routing.matrix))).sum())
+    most = len(routing.paths) if design.noise.any() and wish.method == "greedy" else rank
+    most = max(min(most, MAX_LINKS), len(problem.rules.required))
+    if wish.paths is None:
+        error = 0.1 if wish.error is None else wish.error
+        chosen = _fewest(problem, wish, error**2, min(most, max(4 * rank, len(problem.rules.required))), rng)
+    elif wish.paths < len(problem.rules.required):
+        raise UsageError(f"{len(problem.rules.required):,} paths are required, which is more than --paths {wish.paths}")
+    else:
+        chosen = problem.choose(min(wish.paths, most), wish.method, rng, wish.rounds)
+    if not chosen:
+        raise UsageError("every path is excluded")
+    if wish.method == "greedy" and problem.summary is not None:
+        chosen = _best_first(problem, chosen)
+    variances = problem.errors(_extended(problem, chosen, rank) if wish.method == "greedy" else chosen)
+    if not variances[0]:
+        raise UsageError(f"the {goal} does not depend on any link, so there is nothing to measure")
+    errors = np.sqrt(variances[1:] / variances[0])
+    left = float(errors[len(chosen) - 1])
+    if wish.paths is None and left > error * (1 + 1e-9):
+        notes.append(
+            f"An error of {error:.1%} cannot be reached with the paths that may be measured; this is the nearest."
+        )
+    if wish.paths is not None and len(chosen) < wish.paths:
+        notes.append(f"Only {len(chosen):,} paths were chosen: any other that may be measured would add nothing.")
+    norm = _unknown_norm(design, chosen) if has_links else None
+    crossed = np.isin(np.arange(len(routing.links)), design.rows[chosen].indices)
+    uncrossed = [routing.links.take(np.flatnonzero(~crossed & has_links)), *filter(None, [routing.unused_links])]
+    return Selection(
+        method=wish.method,
+        goal=goal,
+        routing=routing.basis,
+        paths=len(routing.paths),
+        links=len(routing.links) + len(routing.unused_links or ()) if has_links else None,
+        rank=rank,
+        selected=pair_rows([routing.paths.take(np.array(chosen))], relative_error=errors[: len(chosen)]),
+        relative_error=left,
+        variance_left=left**2,
+        error=None
+        if quantity is None
+        else left * float(np.sqrt(variances[0] / (len(routing.paths) if problem.summary is None else 1))),
+        error_bound=None if norm is None else norm * problem.reach / float(np.sqrt(variances[0])),
+        approximation_error=None if norm is None else norm / float(np.sqrt(spectrum[0])),
+        spectrum=spectrum[:rank].clip(0),
+        error_by_paths=errors,
+        uncrossed_links=pair_rows(uncrossed),
+        network=routing,
+        chosen=np.array(chosen),
+        quantity=quantity,
+        notes=tuple(notes),
+    )
+
+
+def pair_rows(parts: Sequence[Pairs], **columns: object) -> Rows:
+    ends = [part.ends(index) for part in parts for index in range(len(part))]
+    return Rows(source=[source for source, _ in ends], target=[target for _, target in ends], **columns)
+
+
+def _fewest(problem: Problem, wish: Wish, share: float, most: int, rng: np.random.Generator) -> list[int]:
+    """The fewest paths found that leave `share` of the variance."""
+
+    def enough(paths: list[int]) -> bool:
+        variances = problem.errors(paths)
+        return bool(variances[-1] <= share * variances[0])
+
+    least = max(1, len(problem.rules.required))
+    if wish.method == "qr":
+        count = least
+        while not enough(best := problem.choose(count, "qr", rng)) and count < most:
+            least, count = count + 1, min(most, 2 * count)
+        return _bisect(best, least, lambda count: problem.choose(count, "qr", rng), enough)
+    prior = problem.errors([])[0]
+    shared = prior - problem.own.sum()
+    best = search.greedy(
+        problem.design,
+        problem.summary,
+        problem.rules,
+        most,
+        max(1e-12, (share * prior - problem.own.sum()) / (shared or 1)),
+    )
+    if wish.rounds == 0 or not enough(best):
+        return best
+    rounds = wish.rounds or min(_TRIAL_ROUNDS, search.rounds_for(problem.design, problem.summary, len(best)))
+    return _bisect(
+        best, max(least, 3 * len(best) // 4), lambda count: problem.choose(count, "greedy", rng, rounds), enough
+    )
+
+
+def _bisect(
+    best: list[int], least: int, choose: Callable[[int], list[int]], enough: Callable[[list[int]], bool]
+) -> list[int]:
+    while least < len(best):
+        count = (least + len(best)) // 2
+        if enough(paths := choose(count)):
+            best = paths
+        else:
+            least = count + 1
+    return best
+
+
+def _best_first(problem: Problem, chosen: list[int]) -> list[int]:
+    """The same paths, in the order in which greedy choice would take them."""
+    rows, every = problem.design.rows[chosen], np.arange(len(chosen))
+    design = Design(rows, rows.__matmul__, problem.design.root, problem.design.noise[chosen])
+    rules = search.Rules(every, every, every[np.isin(chosen, problem.rules.required)], every[:0])
+    order = search.greedy(design, problem.summary, rules, len(chosen))
+    return [chosen[index] for index in dict.fromkeys([*order, *every])]
+
+
+def _extended(problem: Problem, chosen: list[int], rank: int) -> list[int]:
+    """The chosen paths and, if that is cheap, those that greedy choice would add."""
+    count = min(rank, 3 * len(chosen) + 10)
+    if count <= len(chosen) or count * len(problem.own) > _LOOK_AHEAD:
+        return chosen
+    return search.greedy(problem.design, problem.summary, replace(problem.rules, required=np.array(chosen)), count)
+
+
+def _unknown_norm(design: Design, chosen: list[int]) -> float:
+    """The largest singular value of what the chosen paths leave unexplained of the routing matrix."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    knowledge = Knowledge(design)
+    for path in chosen:
+        knowledge.measure(path)
+    values, vectors = np.linalg.eigh(knowledge.basis @ knowledge.basis.T)
+    part = (vectors / np.sqrt(1 + np.sqrt((1 - values).clip(0)))).T @ knowledge.basis  # I − part′·part is the root
+
+    def times(vector: np.ndarray) -> np.ndarray:
+        vector = design.gram @ (vector - part.T @ (part @ vector))
+        return vector - part.T @ (part @ vector)
+
+    size = len(design.gram)
+    if size <= 400:
+        return float(np.sqrt(max(0, np.linalg.eigvalsh(times(np.eye(size)))[-1])))
+    start = np.cos(np.arange(size))
+    return float(np.sqrt(max(0, eigsh(LinearOperator((size, size), times, dtype=float), 1, v0=start, tol=1e-6)[0][0])))

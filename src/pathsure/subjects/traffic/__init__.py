@@ -1,0 +1,1 @@
+"""Traffic matrices: flows between all pairs, from link loads or with gaps."""

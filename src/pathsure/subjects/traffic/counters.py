@@ -1,0 +1,191 @@
+"""Loads that are missing or wrong. What enters a router leaves it, so some loads can be checked against others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import null_space
+
+from pathsure.data.result import Record
+from pathsure.subjects.traffic.gaps import fill_gaps, interpolate
+from pathsure.subjects.traffic.gravity import gravity
+from pathsure.subjects.traffic.system import System
+
+_CLEAR = 6.0  # standard deviations of the counters' usual disagreement
+_LEAST_NOISE = 0.002  # of a load: rounding and clock skew are no fault
+_DECISIVE = 0.5  # by how much one counter's correction must bring it nearer to what is expected, as a log ratio
+_CHECKED = 1e-7
+
+
+class SuspectLoad(Record):
+    """Rows and links count from 0. `certain` is false where another counter could as well be the wrong one."""
+
+    row: int
+    link: int
+    load: float
+    expected: float
+    certain: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Repaired:
+    loads: np.ndarray  # complete, and consistent with the routing
+    suspects: tuple[SuspectLoad, ...]
+    doubts: np.ndarray  # the variance of each load that the others do not determine
+    kept: np.ndarray  # links with a trusted load at some time
+    checks: int  # how many conservation equations there are
+    noise: float  # how much the counters usually disagree, as a share of a load
+
+
+def repair(system: System, loads: np.ndarray, usual_flows: np.ndarray | None, rng: np.random.Generator) -> Repaired:
+    """Set aside the counters that break conservation, then fill in those and the missing ones."""
+    trusted = np.where(loads < 0, np.nan, loads)
+    sizes = _sizes(trusted)
+    constraints = null_space((system.routing / sizes[:, None]).T, rcond=1e-8)
+    checker = constraints @ constraints.T
+    wrong, unsure, noise = loads < 0, np.zeros(loads.shape, dtype=bool), 0.0
+    if constraints.size:
+        found, unsure, noise = _breakers(system, trusted, sizes, checker, usual_flows)
+        wrong |= found
+    trusted[wrong] = np.nan
+    gaps, kept = np.isnan(trusted), ~np.isnan(trusted).all(axis=0)
+    guess = np.tile(sizes, (len(loads), 1))
+    guess[:, kept] = fill_gaps(trusted[:, kept], rng)[0]
+    repaired, doubts = _consistent(guess / sizes, gaps, kept, checker)
+    repaired, wander = (repaired * sizes).clip(0), np.zeros(loads.shape)
+    wander[:, kept] = _wander(trusted[:, kept])
+    suspects = tuple(
+        SuspectLoad(
+            row=int(row),
+            link=int(link),
+            load=float(loads[row, link]),
+            expected=float(repaired[row, link]),
+            certain=not unsure[row, link],
+        )
+        for row, link in np.argwhere(wrong)
+    )
+    return Repaired(repaired, suspects, doubts * wander, kept, constraints.shape[1], noise)
+
+
+def _sizes(loads: np.ndarray) -> np.ndarray:
+    typical = np.ma.median(np.ma.masked_invalid(loads), axis=0)
+    return np.asarray(typical.filled(typical.mean())) + 0.02 * np.nanmean(loads) + 1e-30
+
+
+def _without(checker: np.ndarray, links: np.ndarray | list[int]) -> np.ndarray:
+    """The checks that remain when these counters are not believed."""
+    for link in links:
+        if checker[link, link] > _CHECKED:
+            checker = checker - np.outer(checker[link], checker[link]) / checker[link, link]
+    return checker
+
+
+def _scores(checker: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each counter, the error that would best restore conservation, and how much of the imbalance that removes."""
+    checked = checker.diagonal() > _CHECKED
+    leverage = np.where(checked, checker.diagonal(), 1)
+    errors = checked * (checker @ np.nan_to_num(loads)) / leverage
+    return errors, np.abs(errors) * np.sqrt(leverage)
+
+
+def _usual_noise(checker: np.ndarray, loads: np.ndarray) -> float:
+    """The counters' usual disagreement, with the worst few of each row left out."""
+    levels = []
+    for row in loads[:: 1 + len(loads) // 100]:
+        left = _without(checker, np.flatnonzero(np.isnan(row)))
+        for _ in range(round(np.trace(left)) // 3):
+            left = _without(left, [int(_scores(left, row)[1].argmax())])
+        if (spare := round(np.trace(left))) >= 2:
+            levels.append(np.linalg.norm(left @ np.nan_to_num(row)) / np.sqrt(spare))
+    return 2 * float(np.median(levels)) if levels else 0.01  # leaving out the worst third about halves Gaussian noise
+
+
+def _breakers(
+    system: System, loads: np.ndarray, sizes: np.ndarray, checker: np.ndarray, usual_flows: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Which loads are wrong, which of those are only possibly so, and the usual noise."""
+    scaled = loads / sizes
+    noise = _usual_noise(checker, scaled)
+    limit = _CLEAR * max(noise, _LEAST_NOISE)
+    # The two directions of a link upset the same two routers, so conservation alone often names a group.
+    cases: dict[tuple[int, ...], list[tuple[int, np.ndarray]]] = {}
+    doubted = np.zeros(loads.shape, dtype=bool)
+    for row, values in enumerate(scaled):
+        left, culprits = _without(checker, np.flatnonzero(np.isnan(values))), []
+        start = left
+        while True:
+            errors, scores = _scores(left, values)
+            group = np.flatnonzero(scores >= scores.max() * (1 - 1e-6))
+            if scores.max() <= limit * np.sqrt(np.nanmax(np.append(values[group] ** 2, 1))):
+                break
+            culprits.append(group)
+            left = _without(left, group[:1])
+        for index, group in enumerate(culprits):
+            errors, scores = _scores(
+                _without(start, [other[0] for at, other in enumerate(culprits) if at != index]), values
+            )
+            if scores[group].max() > limit:
+                cases.setdefault(tuple(group), []).append((row, errors[group] * sizes[group]))
+                doubted[row, group] = True
+    wrong, unsure = np.zeros((2, *loads.shape), dtype=bool)
+    if cases:
+        expected, close = _expected(system, np.where(doubted, np.nan, loads), usual_flows)
+    for members, found in cases.items():
+        group, rows, errors = (
+            np.array(members),
+            np.array([row for row, _ in found]),
+            np.array([error for _, error in found]),
+        )
+        read, wanted, floor = loads[np.ix_(rows, group)], expected[np.ix_(rows, group)], 0.01 * sizes[group]
+        corrected = read - errors
+        gains = np.abs(np.log((read + floor) / (wanted + floor))) - np.abs(
+            np.log((corrected.clip(0) + floor) / (wanted + floor))
+        )
+        gains -= 10 * (corrected < -limit * sizes[group])
+        for run in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows) > 1) + 1):
+            gain = gains[run].mean(axis=0)
+            blamed = group[gain > gain.max() - (_DECISIVE / 5 if close[group].all() else _DECISIVE)]
+            wrong[np.ix_(rows[run], blamed)], unsure[np.ix_(rows[run], blamed)] = True, len(blamed) > 1
+    return wrong, unsure, noise
+
+
+def _expected(system: System, clean: np.ndarray, usual_flows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Loads from their own clean times, else from a model of the flows; and which links are of the first kind."""
+    seen = ~np.isnan(clean).all(axis=0)
+    expected = interpolate(clean)
+    if not seen.all():
+        known, means = System(system.routing[seen]), np.nanmean(clean[:, seen], axis=0)[None]
+        flows = known.fit_proportionally(gravity(known, means) if usual_flows is None else usual_flows[None], means)
+        expected[:, ~seen] = system.routing[~seen] @ flows[0]
+    return expected, seen
+
+
+def _consistent(
+    loads: np.ndarray, gaps: np.ndarray, kept: np.ndarray, checker: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest loads that conserve traffic, moving the guessed ones first; and how unknown each of those stays."""
+    loads, unknown = loads.copy(), np.zeros(loads.shape)
+    patterns, which = np.unique(gaps, axis=0, return_inverse=True)
+    for index, pattern in enumerate(patterns):
+        if not pattern.any():
+            continue
+        rows, freedom = np.flatnonzero(which.ravel() == index), np.where(kept[pattern], 1.0, 30.0)
+        values, vectors = np.linalg.eigh(checker[np.ix_(pattern, pattern)] * np.outer(freedom, freedom))
+        fixed, values = vectors[:, values > _CHECKED], values[values > _CHECKED]
+        loads[np.ix_(rows, pattern)] -= (
+            (loads[rows] @ checker[:, pattern] * freedom) @ (fixed / values) @ fixed.T * freedom
+        )
+        unknown[np.ix_(rows, pattern)] = 1 - (fixed**2).sum(axis=1)
+    return loads - loads @ checker, unknown.clip(0)
+
+
+def _wander(loads: np.ndarray) -> np.ndarray:
+    """How far, squared, each load usually moves in the time since it was last or next known."""
+    rows, wander = np.arange(len(loads)), np.zeros(loads.shape)
+    for link in np.flatnonzero(np.isnan(loads).any(axis=0)):
+        known = rows[~np.isnan(loads[:, link])]
+        values = loads[known, link]
+        after = np.searchsorted(known, rows).clip(max=len(known) - 1)
+        distance = np.minimum(np.abs(known[after] - rows), np.abs(known[(after - 1).clip(0)] - rows))
+        step, most = (np.mean(np.diff(values) ** 2), 2 * values.var()) if len(known) > 2 else (values.mean() ** 2,) * 2
+        wander[:, link] = np.minimum(step * distance, max(step, most))
+    return wander

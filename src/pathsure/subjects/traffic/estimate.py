@@ -1,0 +1,215 @@
+"""Flows between all pairs from link loads, with intervals."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from scipy.special import stdtrit
+
+from pathsure.data.estimate import Estimates
+from pathsure.data.result import Result, Rows, detail
+from pathsure.errors import UsageError
+from pathsure.subjects.traffic import levels, tracking
+from pathsure.subjects.traffic.counters import Repaired, SuspectLoad, repair
+from pathsure.subjects.traffic.gaps import fill_gaps
+from pathsure.subjects.traffic.gravity import gravity, tomogravity
+from pathsure.subjects.traffic.system import TINY, System
+
+Method = Literal["auto", "gravity", "tomogravity"]
+METHODS = ("auto", "gravity", "tomogravity")
+
+MAX_CELLS = 30_000_000  # times × flows
+MAX_WORK = 3e11  # times × links³
+_UNIT = 1e3  # loads are scaled to this mean, so that their units do not matter
+_SCATTER_POWER = 1.3  # a flow's unknown variance goes as its size to this power
+_LEAST_SCATTER = 0.25  # of a typical flow about gravity: loads that happen to fit gravity do not prove it
+_TAIL = 5  # Student's degrees of freedom for the errors
+
+
+class Flows(Result):
+    """`flows`, `low` and `high` have a row for each row of loads, and a column for each flow."""
+
+    method: str
+    flows: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    suspect_loads: tuple[SuspectLoad, ...]
+    missing_loads: int
+    conservation_checks: int
+    history_rows: int
+    names: tuple[str, ...] = detail()
+    link_names: tuple[str, ...] = detail()
+    times: tuple[str, ...] | None = detail()
+
+    table = "matrix"
+
+    @property
+    def matrix(self) -> Rows:
+        """A column for each flow, in the form that `history` takes. `intervals` has the ends too."""
+        return Rows(
+            **({} if self.times is None else {"time": self.times}), **dict(zip(self.names, self.flows.T, strict=True))
+        )
+
+    @property
+    def intervals(self) -> Rows:
+        rows, flows = self.flows.shape
+        estimates = Estimates(self.flows.ravel(), self.low.ravel(), self.high.ravel())
+        return Rows(row=np.repeat(np.arange(rows), flows), name=self.names * rows, flow=estimates)
+
+
+def flow_names(count: int) -> tuple[str, ...]:
+    ends = System(np.ones((1, count))).ends
+    return (
+        tuple(f"flow {flow}" for flow in range(count))
+        if ends is None
+        else tuple(f"{a}->{b}" for a, b in zip(*ends, strict=True))
+    )
+
+
+def estimate(
+    routing: np.ndarray,
+    loads: np.ndarray,
+    history: np.ndarray | None,
+    *,
+    method: Method,
+    confidence: float,
+    rng: np.random.Generator,
+    names: Sequence[str] | None = None,
+    link_names: Sequence[str] | None = None,
+    times: Sequence[str] | None = None,
+) -> Flows:
+    """`routing` is links × flows, `loads` times × links, and `history` earlier times × flows. NaN is missing."""
+    if len(loads) * routing.shape[1] > MAX_CELLS or len(loads) * min(routing.shape) ** 3 > MAX_WORK:
+        raise UsageError(
+            f"{len(loads):,} rows of {routing.shape[0]:,} loads and {routing.shape[1]:,} flows are too many at once: split the rows"
+        )
+    if not (loads > 0).any():
+        raise UsageError("the loads hold no number above zero")
+    unit = float(loads[loads > 0].mean()) / _UNIT
+    history = None if history is None else history / unit
+    usual = None if history is None or np.isnan(history).all(axis=0).any() else np.nanmean(history, axis=0)
+    repaired = repair(System(routing), loads / unit, usual, rng)
+    if not routing[repaired.kept].any():
+        raise UsageError("no load can be trusted: they contradict the routing matrix. Check the order of its rows")
+    system, clean = System(routing[repaired.kept]), repaired.loads[:, repaired.kept]
+    if method != "auto" and system.ends is None:
+        raise UsageError(
+            f"{method} needs the flows of all pairs, source by source: n×n or n×(n−1) columns, not {routing.shape[1]}"
+        )
+    prior = gravity(system, clean)
+    if method == "auto":
+        flows, variances = _learned(system, clean, prior, history, rng)
+    else:
+        flows = tomogravity(system, clean, prior)
+        variances = 1.5 * _level_variances(system, clean, prior, flows)
+    doubts = repaired.doubts[:, repaired.kept]
+    low, high = _intervals(system, clean, doubts, flows, variances, confidence)
+    if method == "gravity":
+        flows, low, high = prior, np.minimum(low, prior), np.maximum(high, prior)
+    unseen = ~system.routing.any(axis=0)
+    if history is None and unseen.any():
+        low[:, unseen], high[:, unseen] = 0, high.max(axis=1, keepdims=True)
+    return Flows(
+        method=method,
+        flows=flows * unit,
+        low=low * unit,
+        high=high * unit,
+        suspect_loads=tuple(
+            SuspectLoad(**vars(s) | {"load": float(loads[s.row, s.link]), "expected": s.expected * unit})
+            for s in repaired.suspects
+        ),
+        missing_loads=int(np.isnan(loads).sum()),
+        conservation_checks=repaired.checks,
+        history_rows=0 if history is None else len(history),
+        names=tuple(names or flow_names(routing.shape[1])),
+        link_names=tuple(link_names or (f"link {link}" for link in range(len(routing)))),
+        times=None if times is None else tuple(times),
+        notes=_notes(system, repaired, method == "auto" and history is None, int(unseen.sum())),
+    )
+
+
+def _learned(
+    system: System, loads: np.ndarray, prior: np.ndarray, history: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    measured = np.zeros(prior.shape[1], dtype=bool) if history is None else ~np.isnan(history).all(axis=0)
+    expected = None if measured.all() else tracking.from_loads(system, loads, prior)
+    if history is not None:
+        complete = np.tile(0.0 if expected is None else expected.level, (len(history), 1)) * np.ones(history.shape)
+        complete[:, measured] = fill_gaps(history[:, measured], rng)[0]
+        past = tracking.from_history(system, complete)
+        expected = past if expected is None else tracking.blend(system, past, expected, measured)
+    assert expected is not None
+    tracked = tracking.follow(system, loads[:, system.independent], expected)
+    flows = system.fit_proportionally(tracked.flows, loads, 10)
+    if measured.all():
+        return flows, tracked.variances + _level_variances(system, loads, None, flows)
+    return flows, tracked.variances + _level_variances(system, loads, prior, flows, measured)
+
+
+def _level_variances(
+    system: System, loads: np.ndarray, prior: np.ndarray | None, flows: np.ndarray, measured: np.ndarray | bool = False
+) -> np.ndarray:
+    """What the loads leave unknown of flows that scatter about the prior as much as its misfit to the loads shows."""
+    level = (flows if prior is None else (flows + prior) / 2).mean(axis=0) + TINY
+    shape = level.mean() ** (2 - _SCATTER_POWER) * level**_SCATTER_POWER
+    filters = np.linalg.solve((system.basis * shape) @ system.basis.T + TINY * np.eye(len(system.basis)), system.basis)
+    unknown = shape * (1 - shape * np.einsum("ij,ij->j", system.basis, filters)).clip(0)
+    scatter = _LEAST_SCATTER**2
+    if prior is not None:
+        misfit = loads[:, system.independent] - prior @ system.basis.T
+        spare = len(system.basis) - system.sides.shape[1] + 1
+        energy = np.median(((misfit @ filters) ** 2 * shape).sum(axis=1))
+        # With few equations beyond gravity's own, assume that flows scatter as much as they are large.
+        scatter = max(scatter, (energy * (spare > 0) + 3 * 1.0) / (max(spare, 0) + 3))
+    return (
+        np.where(measured | (prior is None), _LEAST_SCATTER**2 / 8, scatter)
+        * unknown
+        * ((flows / level + 1) / 2) ** _SCATTER_POWER
+    )
+
+
+def _intervals(
+    system: System, loads: np.ndarray, doubts: np.ndarray, flows: np.ndarray, variances: np.ndarray, confidence: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Symmetric in the square root of a flow, which makes them lean upwards, and within the loads that it crosses."""
+    quantile = stdtrit(_TAIL, (1 + confidence) / 2) * np.sqrt(1 - 2 / _TAIL)
+    variances = variances + flows * ((doubts / (loads + TINY)) @ system.routing / system.routing.sum(axis=0).clip(1))
+    margin, root = quantile * np.sqrt(variances), np.sqrt(flows)
+    step = np.sqrt(flows + margin / 2 + TINY)
+    low, high = (root - margin / (2 * step)).clip(0) ** 2, (root + margin / (root + step)) ** 2
+    high = np.minimum(high, system.ceilings(loads + quantile * np.sqrt(doubts)))
+    return np.minimum(low, flows * (1 - 1e-6)), np.maximum(high, flows) * (1 + 1e-6)
+
+
+def _notes(system: System, repaired: Repaired, loads_alone: bool, unseen: int) -> tuple[str, ...]:
+    notes = []
+    rows, links = repaired.loads.shape
+    if not repaired.checks:
+        notes.append(
+            "No load can be checked against the others, so a wrong counter would pass unnoticed. Add each node's totals in and out."
+        )
+    if repaired.noise > 0.15 or len(repaired.suspects) > 0.12 * rows * links:
+        notes.append(
+            "The loads break conservation throughout, so these flows are not to be trusted. Check that the columns of loads are in the order of the routing matrix's rows."
+        )
+    elif repaired.noise > 0.005:
+        notes.append(
+            f"The counters disagree by about {repaired.noise:.1%} of a load; they were reconciled by least squares."
+        )
+    if lost := int((~repaired.kept).sum()):
+        notes.append(f"{lost:,} links have no trusted load at any time, and were left out.")
+    if unseen:
+        notes.append(
+            f"{unseen:,} flows cross no measured link, so the loads say nothing of them; they are guessed from the others."
+        )
+    if system.ends is None:
+        notes.append(
+            "The flows are not all the pairs of some nodes (n×n or n×(n−1) columns), so gravity could not be used."
+        )
+    if loads_alone and rows < tracking.FEWEST_TIMES:
+        notes.append(f"With at least {tracking.FEWEST_TIMES} rows of loads, their changes would sharpen the estimate.")
+    elif loads_alone and system.routing.shape[1] > levels.MOST_FLOWS:
+        notes.append(
+            f"With over {levels.MOST_FLOWS:,} flows, usual levels come from gravity, and not also from the loads' covariance."
+        )
+    return tuple(notes)

@@ -1,0 +1,139 @@
+"""The default estimate: usual levels, slow drift and sparse spikes, each shared out by variances of its own."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, median_filter
+
+from pathsure.progress import track
+from pathsure.stats.variance_components import fit_variances
+from pathsure.subjects.traffic import levels
+from pathsure.subjects.traffic.system import System
+
+FEWEST_TIMES = 12  # for the loads' changes to say anything of the flows' variances
+
+_FAST = 8  # rows; changes quicker than this are spikes and jitter
+_SPIKE = 13  # rows of the running median that keeps spikes out of the slow part
+_SLOW_STRIDE = 4
+_DAY_SHAPE = 0.5  # weight of the history's slow covariance
+_SITE_DRIFT = 0.025  # variance of the factor by which all of a node's flows move together
+_FLOW_DRIFT = 0.04  # variance of a typical flow's own drift, relative to its level squared
+_DRIFT_POWER = 1.7
+_SLOW_PULL, _FAST_PULL = 0.5, 0.02
+_SLOW_TAIL, _FAST_TAIL = 4.0, 1.0
+_REWEIGHTINGS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """What flows are expected to be before the loads are seen."""
+
+    level: np.ndarray
+    jitter: np.ndarray  # variance of quick changes, up to a factor
+    drift: np.ndarray  # variance of each flow's own slow changes
+    factors: np.ndarray  # flows × ways in which they move together
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    flows: np.ndarray
+    variances: np.ndarray  # what the loads leave unknown of the drift and the spikes
+
+
+def smooth(series: np.ndarray, rows: float) -> np.ndarray:
+    return gaussian_filter1d(series, rows, axis=0)
+
+
+def without_spikes(series: np.ndarray) -> np.ndarray:
+    return np.column_stack([median_filter(column, min(_SPIKE, len(column))) for column in series.T])
+
+
+def expect(system: System, level: np.ndarray, jitter: np.ndarray, shapes: np.ndarray | None = None) -> Expected:
+    level = level + 1e-5 * level.mean()
+    factors = [np.sqrt(_SITE_DRIFT) * system.sides * level[:, None], 0.5 * level[:, None]]
+    drift = _FLOW_DRIFT * level.mean() ** (2 - _DRIFT_POWER) * level**_DRIFT_POWER
+    jitter = jitter + 1e-4 * jitter.mean() * drift / drift.mean()
+    roughness = np.log(jitter / drift)
+    drift = drift * np.exp(0.25 * (roughness - np.average(roughness, weights=level)).clip(-5, 5))
+    return Expected(level, jitter, drift, np.hstack(factors if shapes is None else [*factors, shapes]))
+
+
+def from_history(system: System, history: np.ndarray) -> Expected:
+    slow = smooth(without_spikes(history), 20)
+    level = slow.mean(axis=0)
+    level = np.maximum(level, 0.2 * history.mean(axis=0))  # a flow that only ever bursts is not nothing
+    jitter = np.abs(history - smooth(history, _FAST)).mean(axis=0) ** 2
+    if len(history) < FEWEST_TIMES or not jitter.any():
+        return expect(system, level, level ** (2 * levels.POWER))
+    sample = (slow - slow.mean(axis=0))[:: 1 + len(slow) // 200]
+    _, sizes, shapes = np.linalg.svd(sample, full_matrices=False)
+    return expect(system, level, jitter, (shapes.T * sizes)[:, :20] * np.sqrt(_DAY_SHAPE / len(sample)))
+
+
+def from_loads(system: System, loads: np.ndarray, gravity: np.ndarray) -> Expected:
+    """`loads` are all the links'. Spikes are first taken out, so that they do not pass for level."""
+    prior = np.median(gravity, axis=0) + 1e-4 * gravity.mean()
+    level = system.fit_proportionally(prior[None], loads.mean(axis=0)[None])[0]
+    independent = loads[:, system.independent]
+    changes = np.diff(independent, axis=0)
+    if len(loads) < FEWEST_TIMES or len(prior) > levels.MOST_FLOWS or not changes.any():
+        return expect(system, level, level ** (2 * levels.POWER))
+    _, jitter = levels.usual_levels(system, independent.mean(axis=0), changes, prior)
+    flows = follow(system, independent, expect(system, level, jitter), passes=1).flows
+    usual = system.basis @ smooth(without_spikes(flows), _FAST).mean(axis=0)
+    return expect(system, *levels.usual_levels(system, usual, changes, prior))
+
+
+def follow(system: System, loads: np.ndarray, expected: Expected, passes: int = 2) -> Tracked:
+    """Flows that give the independent `loads`. Each pass separates spikes from drift better than the last."""
+    if len(loads) < FEWEST_TIMES:
+        return Tracked(*_drift(system, loads, expected, 1))
+    slow_loads = smooth(loads, _FAST)
+    for left in track(range(passes)[::-1], "Estimating flows"):
+        quick = loads - slow_loads
+        jitter, _ = fit_variances(system.basis, quick, expected.jitter, _FAST_PULL, tail=3)
+        fast, fast_variances = _sparse(system, quick, jitter, None, _FAST_TAIL, _FAST / 2)
+        slow, slow_variances = _drift(system, slow_loads, expected, _SLOW_STRIDE)
+        flows = np.maximum(slow + fast, 0.1 * slow)
+        if left:
+            slow_loads = smooth(without_spikes(flows), _FAST) @ system.basis.T
+    return Tracked(flows, fast_variances + slow_variances)
+
+
+def _drift(system: System, loads: np.ndarray, expected: Expected, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.unique(np.append(np.arange(0, len(loads), stride), len(loads) - 1))
+    usual = system.basis @ expected.level
+    # Everything is measured against the whole network's level, so that nights weigh as much as days.
+    scale = np.median((loads[rows] + 1e-6 * usual.mean()) / (usual + 1e-6 * usual.mean()), axis=1, keepdims=True).clip(
+        1e-3
+    )
+    misfit, seen = loads[rows] / scale - usual, system.basis @ expected.factors
+    drift = expected.drift
+    if len(rows) >= FEWEST_TIMES:
+        drift, _ = fit_variances(system.basis, misfit, drift, _SLOW_PULL, tail=3, known=seen @ seen.T)
+    moves, variances = _sparse(system, misfit, drift, expected.factors, _SLOW_TAIL, 1)
+    flows = scale * np.maximum(expected.level + moves, 0.1 * expected.level)
+    every = np.arange(len(loads))
+    slow, unknown = (
+        np.column_stack([np.interp(every, rows, column) for column in part.T]) for part in (flows, scale**2 * variances)
+    )
+    return slow, unknown
+
+
+def _sparse(
+    system: System, misfit: np.ndarray, usual: np.ndarray, factors: np.ndarray | None, tail: float, reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Share out the misfit under Student's t: a flow that seems to move is let move more, then and nearby."""
+    variances = np.tile(usual, (len(misfit), 1))
+    own, common, revealed = system.share_out(misfit, variances, factors)
+    for _ in range(_REWEIGHTINGS):
+        variances = (tail * usual + smooth(own**2, reach)) / (tail + smooth(revealed, reach))
+        own, common, revealed = system.share_out(misfit, variances, factors)
+    return own + common, variances * (1 - revealed)
+
+
+def blend(system: System, past: Expected, alone: Expected, measured: np.ndarray) -> Expected:
+    """History for the flows that have one, and for the rest what the loads alone suggest, held more loosely."""
+    level = np.where(measured, past.level, alone.level)
+    mixed = expect(system, level, np.where(measured, past.jitter, alone.jitter))
+    return replace(mixed, drift=np.where(measured, 1, 8) * mixed.drift)
