@@ -9,6 +9,10 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from pathsure.data.traces import Numbering, offsets_of, ranks_within
+
+SILENT_NAME = "*"
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshots:
@@ -16,7 +20,8 @@ class Snapshots:
 
     The links of snapshot `i` are rows `offsets[i]:offsets[i + 1]` of `sources`, `targets` and
     `costs`. An undirected link is stored once. `times` holds seconds since 1970 UTC, or is None
-    where the snapshots are numbered rather than dated.
+    where the snapshots are numbered rather than dated. Snapshots made from traces also hold the
+    routes that were `used`.
     """
 
     names: Sequence[str]
@@ -27,6 +32,7 @@ class Snapshots:
     targets: NDArray[np.int64]
     costs: NDArray[np.float64]
     directed: bool
+    used: tuple[Paths, ...] | None = None
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -48,6 +54,7 @@ class Snapshots:
             sources=self.sources[rows],
             targets=self.targets[rows],
             costs=self.costs[rows],
+            used=self.used and self.used[start:stop],
         )
 
     def link_keys(self, sources: NDArray[np.int64], targets: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -71,8 +78,24 @@ class Paths:
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[int]]) -> Paths:
-        offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
-        return cls(offsets, np.fromiter(chain.from_iterable(rows), np.int64))
+        return cls(offsets_of([len(row) for row in rows]), np.fromiter(chain.from_iterable(rows), np.int64))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Paths]) -> Paths:
+        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        return cls(offsets_of(lengths), np.concatenate([part.nodes for part in parts]))
+
+    def take(self, paths: NDArray[np.int64]) -> Paths:
+        lengths = np.diff(self.offsets)[paths]
+        return Paths(offsets_of(lengths), self.nodes[spans(self.offsets[paths], lengths)])
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return self.nodes[self.offsets[:-1]]
+
+    @property
+    def ends(self) -> NDArray[np.int64]:
+        return self.nodes[self.offsets[1:] - 1]
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -93,6 +116,11 @@ class Paths:
 
 def with_paths(snapshots: Snapshots, rows: Iterable[Sequence[str]]) -> tuple[Snapshots, Paths]:
     """Number the nodes of named paths. A name that no snapshot holds becomes a node with no link."""
-    numbers = {name: number for number, name in enumerate(snapshots.names)}
-    paths = Paths.of([[numbers.setdefault(name, len(numbers)) for name in row] for row in rows])
+    numbers = Numbering(zip(snapshots.names, range(len(snapshots.names)), strict=True))
+    paths = Paths.of([[numbers[name] for name in row] for row in rows])
     return replace(snapshots, names=list(numbers)), paths
+
+
+def spans(starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The ranges `start:start + length`, joined end to end."""
+    return np.repeat(starts, lengths) + ranks_within(offsets_of(lengths))

@@ -1,0 +1,173 @@
+"""Several files or graphs as one series, in the order of the dates or numbers in their names."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pathsure.data.graph import Graph
+from pathsure.data.snapshots import SILENT_NAME, Paths, Snapshots
+from pathsure.data.traces import Numbering, Traces, offsets_of
+from pathsure.errors import InputError, UsageError
+from pathsure.readers.graphs.load import format_of
+from pathsure.readers.graphs.objects import as_graph
+from pathsure.readers.source import Location, Source, is_location, sources
+from pathsure.readers.times import BadCell, parse_times, time_in
+from pathsure.threads import in_threads
+
+_YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-._](\d\d?)[-._](\d{4})(?!\d)")
+
+
+def load_snapshots(
+    given: Any,
+    *,
+    keep_order: bool = False,
+    undirected: bool = False,
+    input_format: str | None = None,
+    apart_from: Location | None = None,
+) -> Snapshots:
+    """From files, a folder, or graphs or traces in memory: a list, or a mapping from labels to them.
+
+    Files of traces that share a date are one snapshot. `apart_from` is a file of the folder that is no snapshot.
+    """
+    if is_location(given) or (isinstance(given, list) and given and isinstance(given[0], Source)):
+        found = sources(given) if is_location(given) else given
+        other = apart_from and Path(apart_from).resolve()
+        return _read([s for s in found if s.path.resolve() != other] or found, keep_order, undirected, input_format)
+    if input_format is not None:
+        raise UsageError("input_format applies only to files")
+    if isinstance(given, Snapshots):
+        return replace(given, directed=given.directed and not undirected)
+    if not isinstance(given, Iterable) or not (items := list(given.values() if isinstance(given, Mapping) else given)):
+        raise UsageError("give the snapshots as files, a folder, or a list of graphs")
+    labels = list(map(str, given if isinstance(given, Mapping) else range(1, len(items) + 1)))
+    held = [item if isinstance(item, Traces) else as_graph(item) for item in items]
+    return _series(labels, None, held, undirected)
+
+
+def dates_in(found: Sequence[Source]) -> list[float] | None:
+    """The date in each file's name, or else in its folder's; None unless every file has one."""
+    for names in ([source.plain_name for source in found], [str(Path(source.name).parent) for source in found]):
+        year_last = [_YEAR_LAST.search(name) for name in names]
+        if all(year_last):
+            try:
+                return list(parse_times(["/".join(match.groups()) for match in year_last if match])[0])
+            except BadCell as error:
+                cause = "its name leaves day and month open; list the files in order, with --keep-order"
+                raise found[error.row].error(cause) from error
+        dates = [time_in(name) for name in names]
+        if None not in dates and len(set(dates)) > 1:
+            return [date for date in dates if date is not None]
+    return None
+
+
+def numbers_in(name: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"[0-9]{1,30}", name)))
+
+
+def _read(found: list[Source], keep_order: bool, undirected: bool, input_format: str | None) -> Snapshots:
+    numbered = [source for source in found if numbers_in(_below_folder(source, found))]
+    notes = []
+    if len(numbered) > 1 and not keep_order:
+        strays = [source for source in found if source.in_folder and source not in numbered]
+        notes = [f"Left out {source.name}: its name holds no date or number." for source in strays]
+        found = [source for source in found if source not in strays]
+
+    def read_one(source: Source) -> Any:
+        try:
+            return format_of(source, input_format).read(source, undirected=undirected)
+        except InputError as error:
+            if not source.in_folder:
+                raise
+            return error
+
+    outcomes = dict(zip(found, in_threads(read_one, found, "Reading"), strict=True))
+    errors = [outcome for outcome in outcomes.values() if isinstance(outcome, InputError)]
+    found = [source for source in found if not isinstance(outcomes[source], InputError)]
+    if not found:
+        raise errors[0]
+    traced = isinstance(outcomes[found[0]], Traces)
+    for source in found:
+        if not isinstance(outcomes[source], Traces if traced else Graph):
+            raise source.error(f"does not hold {'traces' if traced else 'a graph'}, as {found[0].name} does")
+    notes += [note for source in found for note in source.notes] + [f"Left out {error}." for error in errors]
+
+    dates = None if keep_order else dates_in(found)
+    keys = _sort_keys(found, keep_order, dates, traced)
+    order = sorted(range(len(found)), key=keys.__getitem__)
+    steps = [list(group) for _, group in groupby(order, keys.__getitem__)]
+    held = [Traces.join([outcomes[found[i]] for i in step]) if traced else outcomes[found[step[0]]] for step in steps]
+    labels = [_below_folder(found[step[0]], found) for step in steps]
+    times = None if dates is None else np.array([dates[step[0]] for step in steps])
+    return _series(labels, times, held, undirected, notes)
+
+
+def _below_folder(source: Source, found: Sequence[Source]) -> str:
+    """The file's name, with its folder where the files lie in several."""
+    alone = Path(found[0].name).parent == Path(found[-1].name).parent == Path(source.name).parent
+    return source.plain_name if alone else str(Path(Path(source.name).parent.name, source.plain_name))
+
+
+def _sort_keys(found: list[Source], keep_order: bool, dates: list[float] | None, traced: bool) -> list[Any]:
+    if keep_order or len(found) == 1:
+        return list(range(len(found)))
+    if dates is not None and traced:
+        return dates
+    numbers = [numbers_in(_below_folder(source, found)) for source in found]
+    keys = list(zip(dates or [0] * len(found), numbers, strict=True))
+    seen = set()
+    for source, key in zip(found, keys, strict=True):
+        if key in seen or not key[1]:
+            raise source.error(
+                "its name holds no date or number of its own; list the files in order, with --keep-order"
+            )
+        seen.add(key)
+    return keys
+
+
+def _series(
+    labels: list[str], times: np.ndarray | None, held: list[Any], undirected: bool, notes: Sequence[str] = ()
+) -> Snapshots:
+    numbering = Numbering()
+    traced = [isinstance(item, Traces) for item in held]
+    if any(traced) and (undirected or not all(traced)):
+        raise UsageError("traces cannot be read as undirected, or mixed with graphs")
+    used = tuple(_routes(traces, numbering) for traces in held) if any(traced) else None
+    if used is None:
+        directed = not undirected and any(graph.directed for graph in held)
+        links = [_links(graph, label, numbering, directed) for graph, label in zip(held, labels, strict=True)]
+    else:
+        directed, links = True, [_crossed(paths, numbering) for paths in used]
+    starts, ends, costs = map(np.concatenate, zip(*links, strict=True))
+    offsets = offsets_of([len(part[0]) for part in links])
+    all_notes = tuple(dict.fromkeys([*notes, *(note for item in held for note in item.notes)]))
+    return Snapshots(list(numbering), tuple(labels), times, offsets, starts, ends, costs, directed, used, all_notes)
+
+
+def _links(graph: Graph, label: str, numbering: Numbering, directed: bool) -> tuple[np.ndarray, ...]:
+    graph = graph if directed else graph.undirected()
+    numbers, starts = numbering.of(graph.names).astype(np.int64), graph.sources()
+    costs = np.asarray(graph.link_values.get("weight", graph.link_values.get("latency_ms", 1.0)), np.float64)
+    costs = np.broadcast_to(costs, len(starts))
+    if len(bad := np.flatnonzero(~(costs >= 0))):
+        start, end = graph.names_of([starts[bad[0]], graph.targets[bad[0]]])
+        raise InputError(label, f"the link from {start} to {end} costs {costs[bad[0]]:g}; costs must be 0 or more")
+    kept = directed | (starts <= graph.targets)
+    return numbers[starts[kept]], numbers[graph.targets[kept]], costs[kept]
+
+
+def _routes(traces: Traces, numbering: Numbering) -> Paths:
+    """The routes that reached their target. One that did not says nothing sure about the route in use."""
+    offsets, nodes = traces.take(traces.reached).routes()
+    return Paths(offsets, numbering.of([*traces.names, SILENT_NAME])[:-1].astype(np.int64)[nodes])
+
+
+def _crossed(paths: Paths, numbering: Numbering) -> tuple[np.ndarray, ...]:
+    starts, ends = paths.nodes[paths.hop_starts], paths.nodes[paths.hop_starts + 1]
+    heard = (starts != numbering[SILENT_NAME]) & (ends != numbering[SILENT_NAME])
+    keys = np.unique((starts * len(numbering) + ends)[heard])
+    return keys // len(numbering), keys % len(numbering), np.ones(len(keys))
