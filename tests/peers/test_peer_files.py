@@ -37,6 +37,11 @@ def test_files_as_people_save_them(tmp_path, text):
     assert summary(write(tmp_path, text)) == summary(ROWS)
 
 
+def test_peers_and_files_that_look_like_a_header(tmp_path):
+    rows = [("node", "abba.mp3"), ("good", "blur"), ("p1", "time")]
+    assert summary(write(tmp_path, "".join(f"{peer}\t{name}\n" for peer, name in rows))) == summary(rows)
+
+
 def test_files_in_memory():
     mapping = {peer: [name for owner, name in ROWS if owner == peer] for peer, _ in ROWS}
     for files in (mapping, pd.DataFrame(ROWS), pl.DataFrame(ROWS, orient="row")):
@@ -78,6 +83,7 @@ def test_labels(tmp_path, text):
         ("peer-labels", "a\t1\nb\t0\n\na\t0\n", "line 4: the peer 'a' is labelled both"),
         ("peer-files", "a\tx y\nb\tz\nc lost its tab\nd\tz\n", "line 3: expected a peer"),
         ("peer-files", "a\tx y\nb\tz\n\tz\n", "line 3: the peer is missing"),
+        ("peer-queries", "query\ttime\nabba\t1\n", "line 1: there is no column called peer"),
         ("peer-files", "peer\tquery\na\tx\n", "holds peer-queries"),
         ("peer-queries", "peer\tquery\ttime\na\tx\t1\nb\ty\tsoon\nc\ty\t3\n", "line 3"),
     ],

@@ -1,5 +1,7 @@
 """Where a table of peers begins. Any cell may be a name, so a row that looks odd is still data."""
 
+import re
+
 from pathsure.readers.tabular import Layout, column_key, sniff
 from pathsure.readers.tabular.layout import kind_of, split_rows, split_unit
 
@@ -11,9 +13,9 @@ VALUE_COLUMNS = {
 }
 LABEL_WORDS = {"true": 1, "yes": 1, "y": 1, "good": 1, "false": 0, "no": 0, "n": 0, "bad": 0}
 
-_PEER_KEYS = set(map(column_key, PEER_COLUMN))
-_FIRST_KEYS = _PEER_KEYS | {"id", "host", "ip", "address"}
-_VALUE_KEYS = {alias for aliases in VALUE_COLUMNS.values() for alias in aliases}
+_PEER_KEYS = {*map(column_key, PEER_COLUMN), "id", "host", "ip", "address"}
+_OTHER_WORDS = "|".join([*(alias for aliases in VALUE_COLUMNS.values() for alias in aliases), "name", "text", "time"])
+_OTHER_KEY = re.compile(f"(is|shared)?({_OTHER_WORDS})+(s|id)?")
 _SAMPLE_LINES = 60
 
 
@@ -49,8 +51,9 @@ def layout_of(head: str) -> Layout | None:
 
 
 def _names_columns(cells: list[str]) -> bool:
+    """One such word is not enough: a peer may be called "node", and search for "time"."""
     keys = list(map(column_key, cells))
-    return keys[0] in _FIRST_KEYS or not (_PEER_KEYS.isdisjoint(keys) or _VALUE_KEYS.isdisjoint(keys))
+    return sum(key in _PEER_KEYS or _OTHER_KEY.fullmatch(key) is not None for key in keys) > 1
 
 
 def _stands_out(rows: list[list[str]]) -> bool:

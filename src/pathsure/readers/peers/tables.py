@@ -69,6 +69,8 @@ def _open(source: Source, kind: str, second: str) -> tuple[Table, int]:
     named = [other for other, aliases in VALUE_COLUMNS.items() if layout.find(*aliases) is not None]
     if named and kind not in named:
         raise source.error(f"holds {named[0]}, by its header, and this needs {kind}")
+    if layout.find(*PEER_COLUMN) is None and layout.find(*VALUE_COLUMNS[kind]) == 0:
+        raise source.error("there is no column called peer", layout.skip)
     as_text = replace(layout, kinds=["text"] * layout.width)
     data = data.replace(b'"', b"") if is_tabbed(source.head) else data
     table = read_rows(source.name, data, as_text)
@@ -76,7 +78,7 @@ def _open(source: Source, kind: str, second: str) -> tuple[Table, int]:
     peer = table.find(*PEER_COLUMN) or 0
     if len(unnamed := (table.series(peer) == "").arg_true()):
         raise table.error(unnamed[0], "the peer is missing")
-    if table.frame.to_series(1).has_nulls():
+    if (table.frame.to_series(1).fill_null("") == "").any():
         body = data.split(b"\n", table.layout.skip)[-1]
         if lone := re.search(rb"(?m)^ *[^#\s][^%b\n]*$" % re.escape(table.layout.separator[0].encode()), body):
             line = table.layout.skip + body.count(b"\n", 0, lone.start()) + 1

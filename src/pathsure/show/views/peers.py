@@ -19,6 +19,7 @@ _MEASURES = {
     "precision": "Precision",
     "recall": "Recall",
 }
+_MOST_LINES = 6  # the charts have no more styles; this leaves naive Bayes to the tables
 _MESSAGES = (
     "The earlier half of a node's queries choose its neighbours, and the later half test them. A message is one query "
     "or one token sent to one peer. ask-everything sends each earlier query to every stranger, largest-libraries "
@@ -114,7 +115,7 @@ def _evaluation_blocks(result: Evaluation) -> list[Block]:
 
 
 def _curves(title: str, label: str, field: str, rows: Sequence[Performance]) -> Iterator[Block]:
-    """Charts of every method; a table of the first in the terminal, and of all on the page."""
+    """Charts of the methods; a table of the first in the terminal, and of all on the page."""
     methods = list(dict.fromkeys(row.method for row in rows))
     first = [row for row in rows if row.method == methods[0]]
     if len(first) < 2:
@@ -125,7 +126,7 @@ def _curves(title: str, label: str, field: str, rows: Sequence[Performance]) -> 
     for measure, name in _MEASURES.items():
         series = [
             _series(method, x, [getattr(row, measure) for row in rows if row.method == method], "line+points")
-            for method in methods
+            for method in methods[:_MOST_LINES]
         ]
         if measure in baselines:
             series.append(Series("majority", x, baselines[measure], muted=True))
