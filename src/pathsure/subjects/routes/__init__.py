@@ -1,0 +1,1 @@
+"""Which paths through a changing network stay optimal."""

@@ -1,0 +1,139 @@
+"""How likely each path is to be optimal at each of the next steps, and why."""
+
+from typing import ClassVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pathsure.data.result import Result, Rows
+from pathsure.data.snapshots import Paths, Snapshots
+from pathsure.errors import PathsureError
+from pathsure.subjects.routes.arrays import Floats, best_in_group
+from pathsure.subjects.routes.futures import Outlook
+from pathsure.subjects.routes.history import History, Routes
+from pathsure.subjects.routes.in_use import in_use_chances
+from pathsure.subjects.routes.link_model import LinkModel, link_chances
+from pathsure.subjects.routes.practice import FEWEST_SNAPSHOTS, Practice
+from pathsure.subjects.routes.reasons import Reasons, reasons
+from pathsure.subjects.routes.recipe import decayed_chances, recipe_chances
+
+
+class Forecast(Result):
+    """`paths` holds, in the order given: `path`, `optimal_now`, `status`, `cost`, `probability` for each step,
+    `weakest_link` and its chance of existing, and `rival` and its chance of being cheaper.
+
+    For traces, `question` is `in-use` and "optimal" means in use. `method` is the one that was really used.
+    """
+
+    question: str
+    method: str
+    snapshots: int
+    last_snapshot: str
+    horizon: int
+    expected_optimal: tuple[float, ...]
+    paths: Rows
+    table: ClassVar[str | None] = "paths"
+
+
+def chances(routes: Routes, horizon: int, method: str, rng: np.random.Generator) -> tuple[Floats, Outlook | None]:
+    """By path and step, the chance of being optimal; and the outlook for links, if the method forms one."""
+    history, steps, outlook = routes.history, np.arange(1, horizon + 1), None
+    if len(history) < FEWEST_SNAPSHOTS:
+        return decayed_chances(routes, horizon), None
+    # Small matrices gain nothing from more threads, and one thread always rounds alike.
+    with threadpool_limits(1, "blas"):
+        practice = Practice.like(routes, rng)
+        if method == "recipe":
+            found = recipe_chances(routes, practice, horizon, rng)
+        elif history.snapshots.used is not None:
+            found = in_use_chances(routes, practice, steps, rng)
+        else:
+            model = LinkModel(history, practice.origins, steps, rng)
+            outlook = model.outlook(len(history))
+            found = link_chances(routes, practice, model, outlook)
+    found[routes.paths.hops == 0] = 1.0
+    return found, outlook
+
+
+def forecast(snapshots: Snapshots, paths: Paths, horizon: int, method: str, rng: np.random.Generator) -> Forecast:
+    history = History.of(snapshots)
+    if not np.isfinite(history.costs[: FEWEST_SNAPSHOTS - 2]).any():
+        raise PathsureError(f"{snapshots.labels[0]} holds no link between two nodes")
+    routes = Routes(history, paths)
+    found, outlook = chances(routes, horizon, method, rng)
+    traced = snapshots.used is not None
+    if outlook is None and not traced:
+        outlook = Outlook.decayed(history, rng)
+    trained = len(history) >= FEWEST_SNAPSHOTS
+    return Forecast(
+        question="in-use" if traced else "optimal",
+        method=method if trained else "decayed",
+        snapshots=len(history),
+        last_snapshot=snapshots.labels[-1],
+        horizon=horizon,
+        expected_optimal=tuple(found.sum(axis=0).round(1).tolist()),
+        paths=_rows(routes, found, reasons(routes, outlook)),
+        notes=(*snapshots.notes, *_notes(routes, horizon), *spacing_notes(snapshots)),
+    )
+
+
+def _rows(routes: Routes, found: Floats, why: Reasons) -> Rows:
+    names = np.array(routes.history.snapshots.names, object)
+    now, cost = routes.past_optimal[-1], routes.past_costs[-1]
+    if routes.history.snapshots.used is None:
+        status = np.select([now, np.isfinite(cost)], ["optimal", "beaten"], "broken")
+    else:
+        status = np.select([~routes.past_known[-1], now], ["not-traced", "in-use"], "not-in-use")
+        cost = routes.paths.hops.astype(np.float64)
+    weakest: list[list[str] | None] = [None] * len(routes)
+    rival = weakest.copy()
+    weakest_chance, rival_chance = np.full((2, len(routes)), np.nan)
+    hops = best_in_group(routes.owner, -why.hop_chances)
+    weakest_chance[routes.owner[hops]], rival_chance[why.rivalled] = why.hop_chances[hops], why.rival_chances
+    for hop in hops:
+        weakest[routes.owner[hop]] = [names[routes.tails[hop]], names[routes.heads[hop]]]
+    for place, path in enumerate(why.rivalled):
+        rival[path] = names[why.rivals[place]].tolist()
+    return Rows(
+        path=[names[routes.paths[path]].tolist() for path in range(len(routes))],
+        optimal_now=now,
+        status=status.tolist(),
+        cost=np.where(np.isfinite(cost), cost, np.nan),
+        probability=found.round(5),
+        weakest_link=weakest,
+        weakest_link_probability=weakest_chance.round(4),
+        rival=rival,
+        rival_probability=rival_chance.round(4),
+    )
+
+
+def _notes(routes: Routes, horizon: int) -> list[str]:
+    length, notes = len(routes.history), []
+    if length < FEWEST_SNAPSHOTS:
+        notes.append(
+            f"Too few snapshots to train a model ({length}; it takes {FEWEST_SNAPSHOTS}). Each probability is a "
+            "decayed mean of the path's own record: the same at every step, and not calibrated."
+        )
+    elif horizon > length - 2:
+        notes.append(f"The snapshots show at most {length - 2} steps ahead; later steps are extrapolated.")
+    snapshots = routes.history.snapshots
+    linked = np.bincount(np.append(snapshots.sources, snapshots.targets), minlength=routes.history.nodes) > 0
+    strangers = ~linked[routes.tails] | ~linked[routes.heads]
+    if snapshots.used is None and (broken := len(np.unique(routes.owner[strangers]))):
+        first = routes.tails[strangers][0], routes.heads[strangers][0]
+        name = snapshots.names[first[int(linked[first[0]])]]
+        notes.append(f"Paths that name a node in no snapshot, such as {name!r}, count as broken: {broken:,} do.")
+    backwards = routes.history.find(routes.heads, routes.tails) < len(routes.history.keys)
+    unseen = routes.links == len(routes.history.keys)
+    if snapshots.used is None and unseen.any() and (unseen & backwards).sum() > 0.1 * len(unseen):
+        notes.append("Many paths cross links against their direction. If links work both ways, pass --undirected.")
+    return notes
+
+
+def spacing_notes(snapshots: Snapshots) -> list[str]:
+    if snapshots.times is None or len(gaps := np.diff(snapshots.times)) < 2 or gaps.max() <= 2.5 * np.median(gaps):
+        return []
+    return [
+        f"A step is one snapshot, but they are unevenly spaced: the gap before "
+        f"{snapshots.labels[gaps.argmax() + 1]} is {gaps.max() / max(np.median(gaps), 1):.0f} times the usual."
+    ]

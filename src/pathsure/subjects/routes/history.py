@@ -1,0 +1,160 @@
+"""The cost of every link in every snapshot, and which paths are optimal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pathsure.data.snapshots import SILENT_NAME, Paths, Snapshots, spans
+from pathsure.errors import PathsureError
+from pathsure.subjects.routes.arrays import Flags, Floats, Ints
+from pathsure.subjects.routes.search import Network
+from pathsure.threads import in_threads
+
+TIE = 1e-12  # costs this close, in proportion, differ by rounding alone
+MOST_CELLS = 250_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """`costs[t, i]` is the cost of link `i` in snapshot `t`, or infinity where it is missing.
+
+    The last column is no link and is always missing: it stands for any link never seen.
+    """
+
+    snapshots: Snapshots
+    keys: Ints
+    costs: Floats
+
+    @classmethod
+    def of(cls, snapshots: Snapshots) -> History:
+        keys = snapshots.link_keys(snapshots.sources, snapshots.targets)
+        rows = np.flatnonzero(snapshots.sources != snapshots.targets)
+        keys, link = np.unique(keys[rows], return_inverse=True)
+        if len(keys) * len(snapshots) > MOST_CELLS:
+            raise PathsureError(
+                f"{len(snapshots):,} snapshots of {len(keys):,} distinct links is past the limit "
+                f"of {MOST_CELLS:,} for their product; give fewer snapshots"
+            )
+        costs = np.full((len(snapshots), len(keys) + 1), np.inf)
+        cells = snapshots.steps[rows] * costs.shape[1] + link
+        np.minimum.at(costs.reshape(-1), cells, snapshots.costs[rows])
+        return cls(snapshots, keys, costs)
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    @property
+    def nodes(self) -> int:
+        return len(self.snapshots.names)
+
+    @cached_property
+    def sources(self) -> Ints:
+        return self.keys // self.nodes
+
+    @cached_property
+    def targets(self) -> Ints:
+        return self.keys % self.nodes
+
+    @cached_property
+    def silent(self) -> int:
+        """The node that stands for any silent hop of a trace, or -1."""
+        return self.snapshots.names.index(SILENT_NAME) if self.snapshots.used else -1
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(self.nodes, self.sources, self.targets, self.snapshots.directed)
+
+    def find(self, sources: Ints, targets: Ints) -> Ints:
+        """The column of each link."""
+        keys = self.snapshots.link_keys(sources, targets)
+        places = np.searchsorted(self.keys, keys)
+        return np.where(np.append(self.keys, -1)[places] == keys, places, len(self.keys))
+
+
+class Routes:
+    """Paths laid over the links of a history."""
+
+    def __init__(self, history: History, paths: Paths) -> None:
+        self.history, self.paths = history, paths
+        self.starts, self.ends = paths.starts, paths.ends
+        places = paths.hop_starts
+        tails, heads = paths.nodes[places], paths.nodes[places + 1]
+        # A node named twice running, as in a prepended AS path, is one node.
+        real = (tails != heads) & (tails != history.silent) & (heads != history.silent)
+        self.tails, self.heads = tails[real], heads[real]
+        self.owner = np.repeat(np.arange(len(paths)), paths.hops)[real]
+        self.links = history.find(self.tails, self.heads)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def total(self, of_hops: Floats) -> Floats:
+        """Sum a value given for each hop over each path."""
+        return np.bincount(self.owner, of_hops, len(self)).astype(np.float64)
+
+    def least(self, of_hops: Floats, otherwise: float) -> Floats:
+        least = np.full(len(self), otherwise)
+        np.minimum.at(least, self.owner, of_hops)
+        return least
+
+    def cost(self, link_costs: Floats) -> Floats:
+        """The cost of each path: infinity if it is broken."""
+        return self.total(link_costs[self.links])
+
+    def beaten(self, link_costs: Floats, path_costs: Floats) -> Flags:
+        """Whether some route between each path's ends costs less than `path_costs`, if finite."""
+        limits = np.where(np.isfinite(path_costs), path_costs * (1 - TIE), 0.0)
+        return self.history.network.least_costs(link_costs, self.starts, self.ends, limits) < limits
+
+    def optimal(self, link_costs: Floats) -> Flags:
+        """Whether each path has all its links and no cheaper rival. Ties count as optimal."""
+        costs = self.cost(link_costs)
+        return np.isfinite(costs) & ~self.beaten(link_costs, costs)
+
+    def crowding(self) -> Floats:
+        """For each path, how many of the paths cross its busiest link."""
+        return -self.least(-np.bincount(self.links)[self.links].astype(np.float64), 0.0)
+
+    @cached_property
+    def past_costs(self) -> Floats:
+        return np.array([self.cost(costs) for costs in self.history.costs])
+
+    def sightings(self, used: Paths) -> tuple[Ints, Ints, Flags]:
+        """Each path beside each of the `used` routes that has its ends, and whether they agree wherever both answer."""
+        keys, asked = used.starts * self.history.nodes + used.ends, self.starts * self.history.nodes + self.ends
+        order = np.argsort(keys, kind="stable")
+        first = np.searchsorted(keys[order], asked)
+        counts = np.searchsorted(keys[order], asked, "right") - first
+        path, route = np.repeat(np.arange(len(self)), counts), order[spans(first, counts)]
+        same = self.paths.hops[path] == used.hops[route]
+        ours, theirs = self.paths.take(path[same]), used.take(route[same]).nodes
+        differ = (ours.nodes != theirs) & (ours.nodes != self.history.silent) & (theirs != self.history.silent)
+        same[same] = ~np.logical_or.reduceat(differ, ours.offsets[:-1])
+        return path, route, same
+
+    def verdicts(self, step: int) -> tuple[Flags, Flags]:
+        """Whether each path is optimal in a snapshot (for traces, in use), and whether the snapshot can tell."""
+        if self.history.snapshots.used is None:
+            return self.optimal(self.history.costs[step]), np.ones(len(self), bool)
+        path, _, same = self.sightings(self.history.snapshots.used[step])
+        alone = self.paths.hops == 0
+        return alone | (np.bincount(path, same, len(self)) > 0), alone | (np.bincount(path, None, len(self)) > 0)
+
+    @cached_property
+    def _past(self) -> tuple[Flags, Flags]:
+        optimal, known = map(np.array, zip(*in_threads(self.verdicts, range(len(self.history))), strict=True))
+        for step in range(1, len(known)):
+            optimal[step] |= ~known[step] & optimal[step - 1]
+        return optimal, known
+
+    @property
+    def past_optimal(self) -> Flags:
+        """By snapshot and path. Where a snapshot cannot tell, the verdict before it stands."""
+        return self._past[0]
+
+    @property
+    def past_known(self) -> Flags:
+        return self._past[1]

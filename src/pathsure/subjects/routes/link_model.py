@@ -1,0 +1,105 @@
+"""The default forecast for graphs: a model of each link, simulated futures, and a last calibration."""
+
+import numpy as np
+from scipy.special import expit
+
+from pathsure.progress import track
+from pathsure.subjects.routes.arrays import Floats, Ints
+from pathsure.subjects.routes.futures import Outlook, unbeaten_chances, whole_chances
+from pathsure.subjects.routes.history import History, Routes
+from pathsure.subjects.routes.link_features import LinkPast, companions, decayed_mean, link_cases
+from pathsure.subjects.routes.net import Cases, Committee
+from pathsure.subjects.routes.practice import Practice
+
+TRAINING_ROWS = 160_000
+FUTURES, PRACTICE_FUTURES = 48, 8
+EDGE = 0.004  # keeps log odds finite
+STEADINESS = 20.0  # the number of cases that it takes to move the calibration half way
+
+
+class LinkModel:
+    """Learns, from every past origin, how links like each one went on."""
+
+    def __init__(self, history: History, origins: list[int], steps: Ints, rng: np.random.Generator) -> None:
+        self.history, self.steps, self.rng = history, steps, rng
+        cases, outcomes, known = [], [], []
+        for origin in origins:
+            past = LinkPast.before(history, origin)
+            if not len(past.links):
+                continue
+            rows = self._training_links(past, TRAINING_ROWS // len(origins))
+            later = origin - 1 + steps
+            costs = history.costs[np.minimum(later, len(history) - 1)][:, past.links[rows]].T
+            there, seen = np.isfinite(costs), np.broadcast_to(later < len(history), costs.shape)
+            cases.append(link_cases(past, companions(past), steps).take(rows))
+            outcomes.append(np.stack([there, costs != past.held[-1, rows, None]], axis=2))
+            known.append(np.stack([seen, seen & there], axis=2))
+        distinct = len(history.keys) * len(origins)
+        self.nets = Committee(Cases.joined(cases), np.concatenate(outcomes), np.concatenate(known), distinct, rng)
+
+    def _training_links(self, past: LinkPast, count: int) -> Ints:
+        """A hub's links rise and fall together, so each is worth less as evidence than a link elsewhere."""
+        sources, targets = past.ends
+        degrees = np.bincount(np.append(sources, targets))
+        weights = (1 + np.maximum(degrees[sources], degrees[targets]) / 20) ** -0.7
+        weights *= np.where(past.outages.excused[-1], 1e-6, 1.0)
+        return self.rng.choice(len(weights), min(count, 8 * len(weights)), p=weights / weights.sum())
+
+    def outlook(self, origin: int) -> Outlook:
+        past = LinkPast.before(self.history, origin)
+        groups = companions(past)
+        chances = self.nets.chances(link_cases(past, groups, self.steps))
+        chances[:, :, 0] *= past.outages.spared()[:, None]
+        return Outlook.of(past, groups, chances, self.rng)
+
+
+def raw_chances(routes: Routes, origin: int, outlook: Outlook, futures: int) -> Floats:
+    """By path and step: the chance of being whole, times that of being unbeaten.
+
+    The simulation knows only links seen so far. A path's own record also reflects new links and
+    changes that come together, so the two share the second factor, unless rivals keep a timetable.
+    """
+    simulated = unbeaten_chances(routes, outlook, futures)
+    whole = decayed_mean(np.isfinite(routes.past_costs[:origin]), 0.5)
+    recorded = (decayed_mean(routes.past_optimal[:origin], 0.5) + 0.01 * simulated) / (whole + 0.01)
+    turns = np.abs(np.diff(simulated, axis=0)).sum(axis=0) - np.abs(simulated[-1] - simulated[0])
+    trust = np.clip(0.5 * (1 - turns * np.sqrt(futures / FUTURES)), 0, 0.5)
+    return np.asarray(whole_chances(routes, outlook) * (trust * recorded + (1 - trust) * simulated)).T
+
+
+def _terms(chances: Floats, steps: Ints) -> Floats:
+    odds = np.log((chances + EDGE) / (1 - chances + EDGE))
+    trend = np.broadcast_to(np.log(steps) - 0.7, odds.shape)
+    return np.stack([odds, np.ones_like(odds), trend, trend * odds / 4], axis=-1)
+
+
+def _fit_calibration(terms: Floats, outcomes: Floats, weights: Floats) -> Floats:
+    """Logistic regression by Newton's method, pulled towards leaving the chances as they are."""
+    unchanged = np.array([1.0, 0, 0, 0])
+    coefficients = unchanged.copy()
+    for _ in range(25):
+        fitted = expit(terms @ coefficients)
+        slope = terms.T @ (weights * (fitted - outcomes)) + STEADINESS * (coefficients - unchanged)
+        curvature = (terms.T * (weights * fitted * (1 - fitted))) @ terms + STEADINESS * np.eye(4)
+        move = np.linalg.solve(curvature, slope)
+        coefficients -= move * min(1, 0.3 / max(np.abs(move).max(), 1e-12))
+    return coefficients
+
+
+def link_chances(routes: Routes, practice: Practice, model: LinkModel, outlook: Outlook) -> Floats:
+    """By path and step, the chance of being optimal after the last snapshot."""
+    steps, length = model.steps, len(routes.history)
+    # Paths that share a busy link are far from being separate cases.
+    independence = np.repeat(1 / (1 + practice.routes.crowding()[:, None] / 20), len(steps), axis=1)
+    terms, outcomes, weights = [np.empty((0, 4))], [np.empty(0)], [np.empty(0)]
+    for origin in track(practice.origins, "Calibrating"):
+        later, counted = practice.outcomes(origin, len(steps))
+        if counted.any():
+            chances = raw_chances(practice.routes, origin, model.outlook(origin), PRACTICE_FUTURES)
+            terms.append(_terms(chances, steps)[counted])
+            outcomes.append(later[counted])
+            weights.append(independence[counted])
+    coefficients = _fit_calibration(*map(np.concatenate, (terms, outcomes, weights)))
+    raw = raw_chances(routes, length, outlook, FUTURES)
+    # The calibration has seen only paths that were optimal at some time.
+    return np.where(routes.past_optimal.any(axis=0)[:, None], expit(_terms(raw, steps) @ coefficients), raw)

@@ -1,0 +1,1 @@
+"""Map garbled node names (a word dropped, repeated or shuffled) to true ones."""

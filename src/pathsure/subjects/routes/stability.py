@@ -1,0 +1,74 @@
+"""How much a network changes from snapshot to snapshot, and what stays."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from pathsure.data.result import Record, Result, Rows
+from pathsure.data.snapshots import Snapshots
+from pathsure.subjects.routes.backtest import Backtest
+from pathsure.subjects.routes.history import History
+from pathsure.subjects.routes.recipe import giant_components
+
+PARTIAL = 0.5  # of the links of the fullest snapshot nearby
+NEARBY = 30
+
+
+class Core(Record):
+    """What every full snapshot holds: `links`, `nodes` that all reach each other, and `free_nodes` that do so at
+    no cost. `hubs` are the nodes with most of those links."""
+
+    links: int
+    nodes: int
+    free_nodes: int
+    hubs: tuple[str, ...]
+
+
+class Stability(Result):
+    """`churn` has a row for each snapshot. `lost_share` is the median share of links gone one snapshot later."""
+
+    nodes: int
+    links: int
+    lost_share: float | None
+    churn: Rows
+    core: Core
+    backtest: Backtest | None = None
+    table: ClassVar[str | None] = "churn"
+
+
+def stability(snapshots: Snapshots) -> Stability:
+    history = History.of(snapshots)
+    costs = history.costs[:, :-1]
+    present = np.isfinite(costs)
+    links, kept = present.sum(axis=1), present[1:] & present[:-1]
+    stayed = kept.sum(axis=1)
+    # A growing or shrinking network is small on one side only; a partial view is small beside both.
+    before, after = (
+        [side[max(0, i - NEARBY) : i + 1].max() for i in range(len(side))] for side in (links, links[::-1])
+    )
+    partial = links < PARTIAL * np.minimum(before, after[::-1])
+    full = np.flatnonzero(~partial)
+    free, connected = np.all([giant_components(history, step) for step in full], axis=0)
+    stable = present[full].all(axis=0)
+    degrees = np.bincount(np.append(history.sources[stable], history.targets[stable]), minlength=history.nodes)
+    hubs = [snapshots.names[node] for node in np.argsort(-degrees, kind="stable")[:10] if degrees[node]]
+    notes = snapshots.notes
+    if partial.any():
+        first = snapshots.labels[partial.argmax()]
+        notes += (f"Partial views, from {first} on, are left out of the stable core: {partial.sum():,} snapshots.",)
+    return Stability(
+        nodes=len(np.union1d(history.sources, history.targets)),
+        links=len(history.keys),
+        lost_share=float(np.median(1 - stayed / np.maximum(links[:-1], 1))) if len(stayed) else None,
+        churn=Rows(
+            snapshot=snapshots.labels,
+            time=np.full(len(links), np.nan) if snapshots.times is None else snapshots.times,
+            links=links,
+            added=np.append(0, links[1:] - stayed),
+            removed=np.append(0, links[:-1] - stayed),
+            repriced=np.append(0, (kept & (costs[1:] != costs[:-1])).sum(axis=1)),
+            partial=partial,
+        ),
+        core=Core(links=int(stable.sum()), nodes=int(connected.sum()), free_nodes=int(free.sum()), hubs=tuple(hubs)),
+        notes=notes,
+    )
