@@ -140,6 +140,8 @@ PREFIXES = {
     "{at:%m/%d/%Y %I:%M:%S %p} - {line}": "wall",
     "{at:%d.%m.%Y %H:%M:%S},25 {line}": "wall",
     "{at:%Y}年{at:%m}月{at:%d}日 星期五 {at:%H:%M:%S} {line}": "wall",
+    "{at:%Y-%m-%d %H:%M:%S}-{line}": "wall",
+    "[{at:%d/%b/%Y:%H:%M:%S %z}] {line}": "wall",
     "{line}\t{at:%Y-%m-%d %H:%M:%S}": "wall",
     "{at:%Y-%m-%dT%H:%M:%S}Z gw-1 ping[4711]: {line}": "wall",
     "{at:%b %d %H:%M:%S} {line}": "elapsed",
@@ -288,6 +290,11 @@ def test_dates_above_runs(read):
     run = HEADER + replies(1, 2) + summary(2, 2)
     (probes,) = read(f"Sat Mar 15 01:59:00 CET 2025\n{run}=== 2025-03-15 00:59 ===\n{run}", timezone="Europe/Berlin")
     assert (probes.time - START).tolist() == [0, 1, 3600, 3601]
+
+
+def test_dates_above_filtered_lines(read):
+    (probes,) = read("".join(f"Fri Mar 14 23:59:{second}0 UTC 2025\n{replies(1, rtt=0)}" for second in (0, 2, 4)))
+    assert (probes.time - START).tolist() == [0, 20, 40]
 
 
 def test_dates_that_could_be_either_are_not_claimed(read, monkeypatch):

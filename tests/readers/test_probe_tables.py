@@ -49,6 +49,7 @@ def test_three_probes_as_people_save_them(read, text):
         ("time,gw_rtt,dns_rtt,jitter_ms\n0,1.5,,3\n1,2.5,9,3\n", {"gw_rtt": "..", "dns_rtt": "x."}),
         ("time,rtt_ms\n0,0\n1,1\n2,0\n3,\n", {"log": "...x"}),
         ("rtt_ms\n1.5\n\n2.5\n\n\n", {"log": ".x."}),
+        ("time,host,rtt\n0,a,1.5\n1,,\n", {"a": ".x"}),
         ("time,status\n0,up\n1,down\n", {"log": ".x"}),
     ],
 )
@@ -72,6 +73,7 @@ def test_a_last_line_cut_anywhere_is_left_out(read):
         ("time,rtt_ms\n01/02/2024 10:00,1\n", 2, "--date-order"),
         ("time,rtt_ms,loss\n0,1,0\n60,2,20\n", 3, "sums up"),
         ("time,sent,received,rtt\n0,10,10,2\n60,10,10,2\n", 2, "sums up"),
+        ("time,host,rtt\n0,a,1\n0,b,1\n1,,\n", 4, "which path"),
         ("time,seq,rtt_ms\n0,1,5\n2,3,5\n", 3, "skip"),
     ],
 )

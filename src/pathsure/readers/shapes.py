@@ -86,9 +86,9 @@ def columns(shape: str, span: Span) -> Span:
 
 
 def number(letters: Letters, span: Span) -> NDArray[np.float64]:
-    """The number that each line holds in these columns: digits, with at most one decimal point or comma."""
+    """The number that each line holds in these columns: digits, with at most one mark before the decimals."""
     start, end = span
-    mark = next((at for at, letter in enumerate(letters[0, start:end].tolist(), start) if letter in b".,"), end)
+    mark = next((at for at, letter in enumerate(letters[0, start:end].tolist(), start) if letter in b".,:"), end)
     whole = _whole(letters[:, start:mark])
     decimals = min(end - mark - 1, 9)
     if decimals <= 0:

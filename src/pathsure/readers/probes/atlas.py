@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from math import nan
+from typing import Annotated
 
 import msgspec
 
@@ -12,10 +13,11 @@ from pathsure.readers.source import Source
 
 _FIRST_FIRMWARE_WITH_PACKETS = 4400
 _MOST_PACKETS = 1000
+_OTHER_TYPES = frozenset({"traceroute", "dns", "http", "ntp", "sslcert", "connection", "wifi"})
 
 
 class _Packet(msgspec.Struct, gc=False):
-    rtt: float | None = None
+    rtt: Annotated[float, msgspec.Meta(le=1e9)] | None = None
     x: str | None = None
     error: object = None
     dup: object = None
@@ -25,8 +27,8 @@ class _Packet(msgspec.Struct, gc=False):
 class Result(msgspec.Struct, gc=False):
     prb_id: int | None = None
     msm_id: int | None = None
-    timestamp: int | None = None
-    type: str = "ping"
+    timestamp: Annotated[int, msgspec.Meta(ge=0, le=10**10)] | None = None
+    type: str | None = None
     fw: int = _FIRST_FIRMWARE_WITH_PACKETS
     af: int | None = None
     dst_name: str | None = None
@@ -51,7 +53,7 @@ def probes_in(results: Iterable[Result]) -> list[Probes]:
     trains = Trains()
     for outer in results:
         for result in outer.results or (outer,):
-            if result.type == "ping" and result.timestamp is not None and result.prb_id is not None:
+            if result.type not in _OTHER_TYPES and result.timestamp is not None and result.prb_id is not None:
                 target = result.dst_name or result.name or result.dst_addr or result.addr or f"#{result.msm_id}"
                 if result.af == 6 and ":" not in target:
                     target += " (IPv6)"
@@ -76,7 +78,9 @@ def _delays(result: Result) -> list[float]:
             delays.append(UNKNOWN_CODE)
         elif packet.rtt is not None:
             delays.append(packet.rtt)
-        elif packet.x is not None and not (after_error and unsent > 0):  # a packet that never left then times out
+        elif packet.x is None:
+            delays.append(UNKNOWN_CODE)
+        elif not (after_error and unsent > 0):  # a packet that never left then times out
             delays.append(LOST_CODE)
         after_error = packet.error is not None
     return delays or [UNKNOWN_CODE]

@@ -86,21 +86,14 @@ def find_columns(layout: Layout) -> Columns | None:
         lost=layout.find(*LOST_FLAG),
         seq=layout.find(*SEQ),
     )
-    if (
-        layout.rows
-        and not {"number", "time"} & {kinds[at] for at in (time, *delays) if at is not None}
-        and layout.width > 1
-    ):
+    holds_values = any(kinds[at] in ("number", "time") for at in (time, *delays) if at is not None)
+    if layout.rows and layout.width > 1 and not holds_values:
         return _by_position(layout)  # prose, or a log that has such words
+    if layout.find("hop") is not None:
+        return None
     if delays:
-        # A delay for each link of a graph, or for each hop, is not a series of probes.
-        return (
-            None
-            if layout.find("hop") is not None
-            else found._replace(
-                named=time is not None or layout.width == 1 or found.seq is not None or found.status is not None
-            )
-        )
+        # Delays without any order may be those of a graph's links.
+        return found._replace(named=layout.width == 1 or (time, found.seq, found.status) != (None, None, None))
     if time is not None and (found.status, found.answered, found.lost) != (None, None, None):
         return found._replace(named=False)
     return _by_position(layout)

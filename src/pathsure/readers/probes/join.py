@@ -9,7 +9,7 @@ from pathlib import PurePath
 import numpy as np
 
 from pathsure.data.probes import ANSWERED, Probes
-from pathsure.readers.probes.building import between, sorted_by_time
+from pathsure.readers.probes.building import between, evenly_spaced, sorted_by_time
 
 _SAME_MOMENT_S = 1e-4
 _ENOUGH_FOR_A_FLOOR = 100
@@ -29,12 +29,12 @@ class _Pile:
     notes: dict[str, None] = field(default_factory=dict)
 
 
-def join_probes(files: Iterable[tuple[str, list[Probes]]]) -> list[Probes]:
+def join_probes(files: Iterable[tuple[str, list[Probes]]], interval: float | None = None) -> list[Probes]:
     """Join the paths of the same name in these (file name, paths) pairs, unless they came from different probers.
 
     Different probers show in a source that the logs name, in files that cover the same time with different probes,
     and in least delays that lie far apart (in dated logs, with a TTL far apart too).
-    Probes that are in two files count once.
+    Probes that are in two files count once. Files without dates follow each other, `interval` apart.
     """
     by_name: dict[str, list[tuple[str, Probes]]] = defaultdict(list)
     for file, paths in files:
@@ -44,7 +44,7 @@ def join_probes(files: Iterable[tuple[str, list[Probes]]]) -> list[Probes]:
             )
     joined = []
     for name, found in by_name.items():
-        joined += [found[0][1]] if len(found) == 1 else _named(name, _piles(found))
+        joined += [found[0][1]] if len(found) == 1 else _named(name, _piles(found), interval)
     return joined
 
 
@@ -127,8 +127,9 @@ def _add(pile: _Pile, file: str, probes: Probes, floor: float) -> None:
     pile.floor, pile.end = float(np.fmin(pile.floor, floor)), max(pile.end, probes.time[-1])
 
 
-def _named(name: str, piles: list[_Pile]) -> list[Probes]:
+def _named(name: str, piles: list[_Pile], interval: float | None) -> list[Probes]:
     joined = [_concatenate(pile.pieces) for pile in piles]
+    joined = [evenly_spaced(probes, interval) if probes.clock == "order" else probes for probes in joined]
     if len(piles) == 1:
         return [replace(joined[0], notes=(*joined[0].notes, *piles[0].notes))]
     sources = Counter(probes.source for probes in joined)

@@ -57,7 +57,7 @@ def _is_table(data: Any) -> bool:
 def _from_delays(path: str, delays: Any, interval: float | None) -> Probes:
     try:
         values = np.ma.asarray(delays.to_numpy(na_value=np.nan) if hasattr(delays, "isna") else delays)
-        rtt = values.astype(float).filled(np.nan)
+        rtt = np.ma.filled(values.astype(float), np.nan)
     except (TypeError, ValueError):
         raise InputError(
             NAME, f"a {type(delays).__name__} is not probes: give delays, or a table with rtt_ms"

@@ -91,7 +91,8 @@ def probes_in(
     codes, names = _paths(table, columns, name)
     said = _stated_fates(table, columns)
     found = []
-    for column in columns.delays or [None]:
+    delays: list[int | None] = [*columns.delays] or [None]
+    for column in delays:
         rtt = np.full(len(table), np.nan) if column is None else table.numbers(column, IN_MS, _DELAY_WORDS)
         coded = columns.time is not None and column_key(table.layout.name(columns.time)) == "epoch"
         status, notes = fates_of(rtt, said, coded)
@@ -127,12 +128,22 @@ def _refuse_missing_rows(table: Table, column: int, probes: Probes) -> None:
             )
 
 
+def _names(table: Table, column: int | None) -> tuple[NDArray[np.integer], list[str]]:
+    """Logs leave the host's name off the rows of lost probes; as a path of their own those would hide the loss."""
+    codes, names = (None, [""]) if column is None else table.labels(column)
+    if codes is None or len(set(names) - {""}) <= 1:
+        return np.zeros(len(table), np.int16), [max(names)]
+    if "" in names:
+        raise table.error(int((codes == names.index("")).argmax()), "this row does not say which path it is of")
+    return codes, names
+
+
 def _paths(table: Table, columns: Columns, name: str) -> tuple[NDArray[np.integer], list[str]]:
-    codes, names = (np.zeros(len(table), np.int16), [name]) if columns.path is None else table.labels(columns.path)
+    codes, names = _names(table, columns.path)
     names = [label or name for label in names]
-    if columns.source is None:
+    source_codes, sources = _names(table, columns.source)
+    if sources == [""]:
         return codes, names
-    source_codes, sources = table.labels(columns.source)
     pairs, codes = np.unique(source_codes.astype(np.int64) * len(names) + codes, return_inverse=True)
     return codes, [between(sources[pair // len(names)], names[pair % len(names)]) for pair in pairs.tolist()]
 

@@ -1,10 +1,11 @@
 """Tables as people save them. `sniff` looks at the head of a file; only reading a table imports Polars."""
 
 from pathsure.readers.tabular.frames import table_in_memory
-from pathsure.readers.tabular.layout import Layout, column_key, sniff
+from pathsure.readers.tabular.layout import Layout, column_key
 from pathsure.readers.tabular.matrix import Matrix, read_matrix
 from pathsure.readers.tabular.numbers import IN_MS, is_number
 from pathsure.readers.tabular.rows import text_of
+from pathsure.readers.tabular.sniffing import sniff
 from pathsure.readers.tabular.table import Table, read_rows, read_table
 
 __all__ = [

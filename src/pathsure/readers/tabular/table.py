@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathsure.errors import InputError
-from pathsure.readers.tabular.layout import Layout, column_key, sniff
+from pathsure.readers.tabular.layout import Layout, column_key
 from pathsure.readers.tabular.numbers import parse_numbers
 from pathsure.readers.tabular.rows import Text, as_lines, file_rows, head_of, read_frame
+from pathsure.readers.tabular.sniffing import sniff
 from pathsure.readers.times import BadCell, DateOrder, Times, find_zone, parse_times, times_from_numbers
 from pathsure.readers.times.zones import to_utc
 
@@ -131,7 +132,7 @@ class Table:
         used = physical.gather(firsts).to_numpy()
         index: dict[str, int] = {}
         code_of = np.zeros(used.max(initial=0) + 1, np.int32)
-        code_of[used] = [index.setdefault(name.strip(), len(index)) for name in cells.gather(firsts)]
+        code_of[used] = [index.setdefault(" ".join(name.split()), len(index)) for name in cells.gather(firsts)]
         # Small codes sort by radix.
         code_of = code_of.astype(np.int16) if len(index) < 1 << 15 else code_of
         return np.concatenate([code_of[chunk.to_numpy()] for chunk in physical.get_chunks()]), list(index)

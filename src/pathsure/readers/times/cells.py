@@ -20,7 +20,7 @@ _SPREADSHEET_DAYS = (36_526, 51_136)  # 2000 to 2040
 class BadCell(ValueError):
     """The cell at position `row` of a column cannot be read."""
 
-    def __init__(self, row: int, cause: str) -> None:
+    def __init__(self, row: int | np.integer, cause: str) -> None:
         super().__init__(cause)
         self.row, self.cause = int(row), cause
 
@@ -138,7 +138,7 @@ def _read_in_order(
     if not readings:
         row, cell = max(faults)
         raise BadCell(row, f"{cell!r} is not a possible time" + (" in the order of the other dates" if unsure else ""))
-    if len(readings) == 1 or np.array_equal(*readings, equal_nan=True):
+    if len(readings) == 1 or np.array_equal(readings[0], readings[1], equal_nan=True):
         return readings[0]
     if chosen := order_from_midnight(*readings):
         return readings[orders.index(chosen)]

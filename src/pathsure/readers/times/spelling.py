@@ -48,11 +48,11 @@ _DATES = [
 ]
 _AFTERNOON, _MORNING = r"p\.? ?m\.?|下午|午後|오후", r"a\.? ?m\.?|上午|午前|오전"
 _ZONE = r" ?(?:(?:UTC|GMT) ?)?(?P<sign>[-+])(?P<zone_hour>00?):?(?P<zone_minute>00)?(?![-0/.])"
-_SECONDS = r"(?P<seconds>00(?:[.,]0+)?)"
+_SECONDS = r"(?P<seconds>00(?:[.,]0+|:000(?!0))?)"
 _TIMES = [
     re.compile(rf"{pattern}(?: ?(?P<half>{_AFTERNOON}|{_MORNING})(?![a-z]))?(?:{_ZONE})?", re.IGNORECASE)
     for pattern in (
-        rf"(?<![0:+])(?<![a-f]0)(?P<hour>00?):(?P<minute>00)(?::{_SECONDS})?(?!0|:[0a-f])",
+        rf"(?<![0+])(?<![0:]:)(?<![a-f]0)(?P<hour>00?):(?P<minute>00)(?::{_SECONDS})?(?!0|:[0a-f])",
         rf"(?<!0)(?P<hour>00?)[时時시] ?(?P<minute>00?)[分분](?: ?{_SECONDS}[秒초])?",
         rf"(?<=0000[-_.]00[-_.]00[-_T ])(?P<hour>00)[-_.h]?(?P<minute>00)(?:[-_.m]?{_SECONDS})?(?!0)",
         rf"(?<=00\.00\.0000 )(?P<hour>00?)\.(?P<minute>00)\.{_SECONDS}(?!0)",
@@ -140,17 +140,22 @@ class Spelling:
 
 
 @lru_cache(maxsize=4096)
-def find_spelling(shape: str, epochs: bool = True) -> Spelling | None:
-    """The date or time that stands somewhere in this shape of text, if any; with `epochs`, a count since 1970 too."""
+def find_spelling(shape: str, epochs: bool = True, unmasked: str | None = None) -> Spelling | None:
+    """The date or time that stands somewhere in this shape of text, if any; with `epochs`, a count since 1970 too.
+
+    Where the caller has blanked parts of the shape, `unmasked` is the whole, by which bytes are counted.
+    """
     spans: dict[str, Span] = {}
-    rest = re.sub(r"[^\S ]|(?<=00)[T_](?=00:)", " ", shape)
+    rest = re.sub(r"[^\S ]|(?<=00)[T_](?=00:)|(?<=/0000):(?=00:)", " ", shape)
 
     def take(match: re.Match[str] | None) -> dict[str, str]:
         nonlocal rest
         if match is None:
             return {}
         found = {name: text for name, text in match.groupdict().items() if text}
-        spans.update({name: columns(shape, match.span(name)) for name, text in found.items() if text[0] == "0"})
+        spans.update(
+            {name: columns(unmasked or shape, match.span(name)) for name, text in found.items() if text[0] == "0"}
+        )
         rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
         return found
 
@@ -163,7 +168,9 @@ def find_spelling(shape: str, epochs: bool = True) -> Spelling | None:
         epoch = _EPOCH.search(shape) if epochs else None
         if epoch is None:
             return None
-        return Spelling({"epoch": columns(shape, epoch.span())}, shape.replace(epoch[0], " " * len(epoch[0]), 1))
+        return Spelling(
+            {"epoch": columns(unmasked or shape, epoch.span())}, shape.replace(epoch[0], " " * len(epoch[0]), 1)
+        )
     half = time.get("half") or next(iter(re.findall("[上下]午|午[前後]|오[전후]", rest)), None)
     name = date.get("name", "").lower()
     return Spelling(

@@ -95,10 +95,10 @@ class LogClock:
         return month_first if self.order == "month-first" else day_first
 
     def _proven_order(self, readings: NDArray[np.float64]) -> DateOrder | None:
-        faults = [np.isnan(readings).any(axis=1), (np.diff(readings) < -DAY).any(axis=1)]
+        faults: list[np.ndarray] = [np.isnan(readings), np.diff(readings) < -DAY]
         if self._live and readings.size:  # a log that is being followed is of today
-            faults.append(np.abs(readings[:, -1] - time.time()) > 2 * DAY)
-        for by_day, by_month in faults:
+            faults.append(np.abs(readings[:, -1:] - time.time()) > 2 * DAY)
+        for by_day, by_month in (map(np.any, fault) for fault in faults):
             if by_day != by_month:
                 return "month-first" if by_day else "day-first"
         return order_from_midnight(*readings[:, np.isfinite(readings).all(axis=0)])

@@ -42,9 +42,9 @@ class Line(NamedTuple):
 
 
 _NUMBER = r"0+(?:[.,]0+)?"
-_IP = r"(?:0{1,3}(?:\.0{1,3}){3}|(?=[\w:]*::|(?:\w+:){7})[0a-fx]{0,4}(?::[0a-fx]{0,4}){1,6}:[0a-fx]{1,4}(?:%[a-z0]+)?)"
-_ADDRESS = rf"(?<![0a-z.])(?P<address>(?a:{_IP}))(?!0)"
-_HOST = r"(?a:[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b)"
+_IP = r"(?:0{1,3}(?:\.0{1,3}){3}|(?=[\w:]{0,36}::|(?:\w{1,4}:){7}\w{1,4}(?!:\w))[0a-fx]{0,4}(?::[0a-fx]{0,4}){1,6}:[0a-fx]{1,4}(?:%[a-z0]+)?)"
+_ADDRESS = rf"(?<![0a-z.])(?<![a-f]:)(?P<address>(?a:{_IP}))(?!0)"
+_HOST = r"(?a:(?<![\w:])\w[\w-]*(?:\.[\w-]+)*\.[a-z]{2,}\b)"
 _BYTES = r"(?:byte|octet|bajt|bájt|bayt|tavu|байт|バイト|位元組|字节|바이트)"
 _DELAY = rf"(?P<below><)?(?(below)|=) ?(?P<rtt>{_NUMBER}) ?(?P<unit>[^\s0.,]+)"
 _SEQ = r"(?:icmp_[sr]eq|\bseq)[= ](?P<seq>0+)"
@@ -54,7 +54,7 @@ _TIMEOUT_WORDS = (
     r"|시간이 만료|zaman aşımı|general failure|transmit failed|allgemeiner fehler|^\W*destination \w+ unreachable"
 )
 _NOT_A_TIME = re.compile(
-    rf"(?<![0a-z.:])(?a:{_IP})(?!0)|{_HOST}|(?<=[=<])0[0.,]*|(?<== )0[0./]*(?![-:0])|(?<![0:./-])0+ ?{_BYTES}",
+    rf"(?<![0a-z.:])(?a:{_IP})(?!0)|{_HOST}|(?<=[=<])0[0.,]*|(?<== )0[0./]*(?![-:0])|(?<![0.])0{{1,5}} ?{_BYTES}",
     re.IGNORECASE,
 )
 
@@ -101,7 +101,8 @@ _PATTERNS = [
         (
             Kind.SUMMARY,
             "unix",
-            rf"^[^=]*?(?<![0a-z.:/\[-])(?P<sent>0+)[^=0/.:]{{2,}}(?P<received>0+)[^=0/.:][^=]*?(?<![0.,])(?:%(?=0)|(?={_NUMBER} ?%))"
+            rf"^[^=]*?(?<![0a-z.:/\[-])(?P<sent>0+)[^=0/.:]{{2,}}(?P<received>0+)[^=0/.:]"
+            rf"[^=]*?(?<![0.,])(?:%(?=0)|(?={_NUMBER} ?%))"
             rf"(?P<percent>{_NUMBER})(?:[^=0]*(?P<milliseconds>0+) ?[^\s0]+\s*$)?",
         ),
         (Kind.TIMEOUT, "windows", _TIMEOUT_WORDS),
@@ -133,7 +134,7 @@ def _classify(shape: str) -> Line:
     interrupted = "^C" in text or "\x03" in text
     text = text.replace("^C", "  ").replace("\x03", " ")
     masked = re.sub(r"(?<=icmp_seq )0+|(?<=time )0+(?=ms)", _blank, _NOT_A_TIME.sub(_blank, text))
-    stamp = find_spelling(masked)
+    stamp = find_spelling(masked, unmasked=shape)
     if stamp is not None:
         text = "".join(
             old if kept == hidden else " " for old, hidden, kept in zip(text, masked, stamp.rest, strict=True)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, islice
+from pathlib import PurePath
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +46,7 @@ class LogParser:
         check_interval(interval)
         self.clock = LogClock(timezone, date_order, live=patience is not None)
         self._name, self._interval, self._patience = name, interval, patience
+        self._file = PurePath(name).name  # names the path where the log does not
         self._tracker = RunTracker()
         self._events: list[Events] = []
         self._timelines: dict[tuple[str, str], Timeline] = {}
@@ -88,7 +90,7 @@ class LogParser:
         return self._from_origin(found)
 
     def _key(self, run: Run) -> tuple[str, str]:
-        return run.target or self._name, run.source or ""
+        return run.target or self._file, run.source or ""
 
     def _by_path(self, fates: Fates) -> Iterator[tuple[tuple[str, str], Fates]]:
         offsets = fates.offsets.tolist()
@@ -96,9 +98,8 @@ class LogParser:
         for key, group in groupby(filled, lambda at: self._key(fates.runs[at])):
             chosen = list(group)
             span = slice(offsets[chosen[0]], offsets[chosen[-1] + 1])
-            columns = (column[span] for column in (fates.status, fates.rtt, fates.told, fates.stamp))
-            starts = fates.offsets[[*chosen, chosen[-1] + 1]] - span.start
-            yield key, Fates([fates.runs[at] for at in chosen], starts, *columns)
+            runs, starts = [fates.runs[at] for at in chosen], fates.offsets[[*chosen, chosen[-1] + 1]] - span.start
+            yield key, Fates(runs, starts, fates.status[span], fates.rtt[span], fates.told[span], fates.stamp[span])
 
     def _probes(self, key: tuple[str, str], fates: Fates) -> Probes | None:
         corrections: Counter[str] = Counter()
@@ -130,8 +131,8 @@ class LogParser:
             if run.closed:
                 continue
             recent = max(begin, end - int(np.ceil((self._patience or 0) / spacing)))
-            waiting = np.flatnonzero(fates.status[recent:end] == LOST) if run.tool != "windows" else []
-            cut = recent + int(waiting[0]) if len(waiting) else end
+            waiting = np.flatnonzero(fates.status[recent:end] == LOST)
+            cut = recent + int(waiting[0]) if len(waiting) and run.tool != "windows" else end
             settled[cut:end] = False
             run.done += cut - begin
             run.answered += cut - begin - int(np.count_nonzero(fates.status[begin:cut]))

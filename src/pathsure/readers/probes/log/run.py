@@ -52,8 +52,8 @@ class Events(NamedTuple):
     rtt: NDArray[np.float64]
     stamp: NDArray[np.float64]
 
-    def take(self, which: NDArray[np.generic]) -> Self:
-        return type(self)(*(column[which] for column in self))
+    def take(self, which: np.ndarray) -> "Events":
+        return Events(self.run[which], self.kind[which], self.seq[which], self.rtt[which], self.stamp[which])
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

@@ -95,29 +95,31 @@ def _restarts(
         run = events.run[at]
         begin, end = max(begin, bounds[run]), bounds[run + 1]
         if step[at] > 0:
-            elapsed = events.stamp[at] - events.stamp[at - 1]
-            timed = np.isfinite(elapsed * spacing)
-            again = (
-                not 0.5 < elapsed / (step[at] * spacing) < 2
-                and (seq[at] <= _NEAR_START or elapsed < step[at] * spacing)
-                if timed
-                else seq[at] <= _NEAR_START
-            )
-            again = again and not (runs[run].headed and seq[at] > 1)
+            again = _leap_is_restart(events, at, step[at] * spacing) and not (runs[run].headed and seq[at] > 1)
         elif step[at] == 0:
             again = seq[at] <= 1 and replied[at - 1] and not runs[run].headed
         else:
-            # A late reply fills a hole. After a restart, the numbers that follow have been answered before.
-            recent = slice(max(begin, at + 2 * step[at] - 8), at)
-            answered = seq[recent][replied[recent]]
-            following = seq[at : min(at + 3, end)]
-            rising = len(following) == 1 or following[1] <= seq[at - 1]
-            again = (2 * np.isin(following, answered).sum() > len(following) and rising) or (
-                step[at] < -_NEAR_START and events.rtt[at] < -step[at] * np.nan_to_num(spacing * 500, nan=1)
-            )
+            again = _step_back_is_restart(events, at, -step[at], slice(begin, end), spacing)
         if again:
             found.append(begin := at)
     return sorted(found)
+
+
+def _leap_is_restart(events: Events, at: int, outage_s: float) -> bool:
+    """Whether a low number after a high one is a new start, and not an outage of this length across the wrap."""
+    share = (events.stamp[at] - events.stamp[at - 1]) / outage_s  # NaN without a clock
+    return bool(share < 0.5 or (events.seq[at] <= _NEAR_START and not share < 2))
+
+
+def _step_back_is_restart(events: Events, at: int, back: int, run: slice, spacing: float) -> bool:
+    """A late reply fills a hole, and took long. After a restart, the numbers that follow were answered before."""
+    recent = slice(max(run.start, at - 2 * back - 8), at)
+    answered = events.seq[recent][events.kind[recent] == Kind.REPLY.value]
+    following = events.seq[at : min(at + 3, run.stop)]
+    stays_back = len(following) == 1 or following[1] <= events.seq[at - 1]
+    repeats = 2 * np.isin(following, answered).sum() > len(following)
+    too_quick = back > _NEAR_START and events.rtt[at] < back * np.nan_to_num(500 * spacing, nan=1)
+    return bool((repeats and stays_back) or too_quick)
 
 
 def _starts_over(run: Run, events: Events, first: int) -> bool:

@@ -21,7 +21,9 @@ class RunTracker:
         self._latest: dict[str | None, Run] = {}  # by address
         self._named: dict[str | None, Run] = {}
         self._current: Run | None = None
-        self._date, self._date_source, self._date_users = nan, None, set[str | None]()
+        self._date, self._date_is_above = nan, False  # the latest line that held only a date
+        self._date_source: str | None = None
+        self._date_users: set[str | None] = set()
 
         self._listed: list[Events] = []
 
@@ -35,16 +37,20 @@ class RunTracker:
         firsts = np.flatnonzero(changes)
         ends = np.append(firsts, len(lines))[1:]
         rows, seqs = lines[firsts], scan.seq[lines]
-        owners, moved = [], {}
+        owners: list[int] = []
+        moved: dict[int, int] = {}
         stretches = (column.tolist() for column in (firsts, ends, rows, voice[firsts], stamp[rows], seqs[ends - 1]))
         for first, end, row, speaker, time, last_seq in zip(*stretches, strict=True):
             run = None
             if speaker >= 0:
                 run = self._speak(*voices[speaker])
+                if isnan(time) and self._date_is_above:
+                    stamp[row] = self._date
                 if run.rival is not None:
                     moved |= share_lines(run, seqs, first, end)
                 if end - 1 not in moved:
                     run.last_seq = last_seq
+            self._date_is_above = False
             if (mark := scan.marks.get(row)) is not None:
                 run = self._mark(*mark, time) or run
             owners.append(-1 if run is None else run.position)
@@ -129,10 +135,11 @@ class RunTracker:
                 run.target = fields["name"]
         elif kind == Kind.DATE and not isnan(time):
             self._date, self._date_source, self._date_users = time, fields.get("source"), set()
+            self._date_is_above = True
             if run is not None and run.headed and not (run.closed or run.has_lines) and isnan(run.start):
                 run.start = time
         elif kind == Kind.LIST:
-            self._list(fields["address"], fields["delays"].split())
+            self._list(fields["address"], fields["delays"].split(), time)
         elif kind == Kind.DURATION and run is not None:
             run.duration = _go_seconds(fields["duration"]) - _go_seconds(fields["wait"])
         elif kind == Kind.SENTENCE and run is not None and run.tool == "windows" and not run.closed:
@@ -178,10 +185,10 @@ class RunTracker:
             self._current = self._latest[rival.address] = self._named[rival.target] = rival
         return run
 
-    def _list(self, address: str, delays: list[str]) -> None:
+    def _list(self, address: str, delays: list[str], time: float) -> None:
         run = self._latest.get(address)
         if run is None or run.closed:
-            run = self._open(Run("fping", address, address, whole=True, next_seq=0))
+            run = self._open(Run("fping", address, address, start=time, whole=True, next_seq=0))
             rtt = np.array([nan if delay == "-" else float(delay) for delay in delays])
             kind = np.where(np.isnan(rtt), Kind.ERROR, Kind.REPLY).astype(np.uint8)
             seq = np.arange(len(rtt), dtype=np.int32) % SEQ_PERIOD
