@@ -13,7 +13,7 @@ from benchmarks.harness import SHARED, Row, in_process
 from tests.bursts.plain import gap_costs, viterbi
 
 TITLE = "Bursts"
-METHOD = """The peer is a Viterbi that loops over events with NumPy across the states, timed on 20,000 events and scaled.
+METHOD = """The peer is a Viterbi that loops over events, with NumPy across the states: timed on 20,000, and scaled.
 Streams come from `simulate bursts`, with a fifth of the events in bursts at 8 times the base rate. For growth, igraph
 finds the largest component at each checkpoint of one copy, scaled to all copies; ours also finds the communities,
 their growth and their bursts."""

@@ -90,7 +90,7 @@ def mandelbrot(
     *,
     words: int = 100_000,
     vocabulary: int = 100_000,
-    offset: float = 10.0,
+    offset: float = 1.0,
     text: bool = False,
     seed: int = 0,
     out: Location | None = None,
@@ -110,7 +110,7 @@ def mandelbrot(
 def monkeys(
     *,
     words: int = 100_000,
-    keys: int = 4,
+    keys: int = 2,
     space_share: float = 0.2,
     text: bool = False,
     seed: int = 0,

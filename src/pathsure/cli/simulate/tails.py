@@ -70,7 +70,7 @@ def mandelbrot(
     out: DataOut,
     words: Words = 100_000,
     vocabulary: Annotated[int, Option(help="How many words the language has.")] = 100_000,
-    offset: Annotated[float, Option(help="Word j costs ln(j + offset).")] = 10.0,
+    offset: Annotated[float, Option(help="Word j costs ln(j + offset).")] = 1.0,
     text: Text = False,
     seed: Seed = 0,
 ) -> "pathsure.Result":
@@ -78,11 +78,11 @@ def mandelbrot(
     return pathsure.simulate.mandelbrot(**locals())
 
 
-@command(app, example="pathsure simulate monkeys --keys 4 --out counts.txt")
+@command(app, example="pathsure simulate monkeys --keys 2 --out counts.txt")
 def monkeys(
     out: DataOut,
     words: Words = 100_000,
-    keys: Annotated[int, Option(help="How many letters the typewriter has.")] = 4,
+    keys: Annotated[int, Option(help="How many letters the typewriter has.")] = 2,
     space_share: Annotated[float, Option(help="The chance of hitting the space bar.")] = 0.2,
     text: Text = False,
     seed: Seed = 0,

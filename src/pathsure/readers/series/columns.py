@@ -1,9 +1,13 @@
 """Which column of a table holds what, judged from its header and first rows."""
 
+from contextlib import suppress
 from itertools import pairwise
+
+import numpy as np
 
 from pathsure.readers.format import Match
 from pathsure.readers.tabular import Layout, column_key
+from pathsure.readers.times import BadCell, parse_times
 
 TIME = ("time", "timestamp", "datetime", "date", "ts", "t", "when", "created", "created_at", "published", "sent")
 CALENDAR = ("year", "month", "day")
@@ -88,18 +92,16 @@ def histogram_columns(layout: Layout) -> tuple[int, int] | None:
     return None
 
 
+def is_clock(layout: Layout, column: int) -> bool:
+    """Whether a column holds times of day with no date."""
+    return layout.kinds[column] == "time" and ":" in layout.rows[0][column][:3]
+
+
 def time_column(layout: Layout) -> int | None:
     """The column that clearly holds times."""
     dates = of_kind(layout, "time")
     if dates:
-        return next(
-            (
-                column
-                for column in dates
-                if any(len(row[column]) > 5 and ":" not in row[column][:3] for row in layout.rows)
-            ),
-            dates[0],
-        )
+        return next((column for column in dates if not is_clock(layout, column)), dates[0])
     if (named := named_number(layout, *TIME, "year", *PERIOD)) is not None:
         return named
     if (spelled := layout.find(*TIME[:4], "month")) is not None:
@@ -125,19 +127,36 @@ def batch_columns(layout: Layout) -> tuple[int | None, int, int | None] | None:
         total = named_number(layout, *TOTAL)
         others = [column for column in numeric if column != total and not _is_label(layout, column)]
         hits = named_number(layout, *HITS, *COUNT)
-        if hits is None and total is not None:
-            hits, total = (others[0], total) if len(others) == 1 else (total, None)
+        if hits is None and len(others) == 1 and (total is not None or _counts_by_period(layout, time, others[0])):
+            hits = others[0]
+        elif hits is None:
+            hits, total = total, None
         return (time, hits, total) if hits is not None and (time is not None or total is not None) else None
     if "text" in layout.kinds or not numeric or (time is not None and time > numeric[0]):
         return None
-    if time is None and (len(numeric) == 3 or (len(numeric) == 2 and _rising(_head(layout, numeric[0])))):
+    if time is None and (len(numeric) == 3 or (len(numeric) == 2 and _evenly_spaced(layout, numeric[0]))):
         time, *numeric = numeric
+    if len(numeric) == 1:
+        return (time, numeric[0], None) if _counts_by_period(layout, time, numeric[0]) else None
     heads = [_head(layout, column) for column in numeric]
-    if not all(map(_whole, heads)) or (time is not None and len({row[time] for row in layout.rows}) < len(layout.rows)):
-        return None
-    if len(numeric) == 1 and time is not None:
-        return time, numeric[0], None
-    return (time, numeric[0], numeric[1]) if len(heads) == 2 and all(map(float.__le__, *heads)) else None
+    shares = len(heads) == 2 and all(map(_whole, heads)) and all(map(float.__le__, *heads))
+    return (time, numeric[0], numeric[1]) if shares else None
+
+
+def _counts_by_period(layout: Layout, time: int | None, column: int) -> bool:
+    return time is not None and _whole(_head(layout, column)) and _evenly_spaced(layout, time)
+
+
+def _evenly_spaced(layout: Layout, column: int) -> bool:
+    """Whether the first rows are mostly one step apart, as periods are and events are not."""
+    cells = [row[column] for row in layout.rows]
+    for order in ("day-first", "month-first"):
+        with suppress(BadCell):
+            times = _head(layout, column) or parse_times(cells, "UTC", order).seconds
+            steps = np.abs(np.diff(times))
+            if len(steps) and steps.min() > 0 and np.mean(steps < 1.12 * steps.min()) > 0.7:
+                return True
+    return False
 
 
 def match_values(layout: Layout) -> Match:

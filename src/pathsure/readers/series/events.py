@@ -6,7 +6,7 @@ import numpy as np
 
 from pathsure.data.events import Batches, DatedTexts, Events
 from pathsure.errors import InputError
-from pathsure.readers.series.columns import CALENDAR, batch_columns, of_kind, text_column, time_column
+from pathsure.readers.series.columns import CALENDAR, batch_columns, is_clock, of_kind, text_column, time_column
 from pathsure.readers.series.tables import Column, choose, counts_in, open_table
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Table
@@ -21,9 +21,13 @@ def read_events(
     date_order: DateOrder | None = None,
 ) -> Events:
     table = open_table(source, column)
-    return Events(
-        *_times(table, _time_column(table) if column is None else choose(table, column), timezone, date_order)
-    )
+    time = _time_column(table) if column is None else choose(table, column)
+    layout, notes = table.layout, []
+    if column is None and layout.width > 1:
+        notes.append(
+            f"Each row was read as one event, at the time in {layout.name(time)}; --hits names a column of counts."
+        )
+    return Events(*_times(table, time, timezone, date_order), tuple(notes))
 
 
 def read_batches(
@@ -116,7 +120,7 @@ def _times(table: Table, column: int, timezone: str | None, date_order: DateOrde
     if layout.kinds[column] == "number" and layout.units[column] is None and np.nanmax(table.numbers(column)) < 1e7:
         # Small numbers are in the user's own unit, whatever that is: only their ratios matter here.
         table = replace(table, layout=replace(layout, units=["s"] * layout.width))
-    clocks = [at for at in of_kind(layout, "time") if at != column and ":" in layout.rows[0][at][:3]]
+    clocks = [at for at in of_kind(layout, "time") if at != column and is_clock(layout, at)]
     clock = clocks[0] if clocks and ":" not in layout.rows[0][column] else None
     return table.times(column, timezone, date_order, clock)
 

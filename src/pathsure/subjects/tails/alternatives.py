@@ -77,7 +77,9 @@ class _Tail:
 
 def _thin(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pool a long tail into narrow bins at their mean log, which leaves the power law's likelihood as it is."""
-    t, weights = np.log(values / values[0]), counts.astype(float)
+    first = int(counts[0] == 0)  # a given xmin need not be a value
+    t, weights = np.log(values[first:]), counts[first:].astype(float)
+    t -= np.log(values[0])
     if len(t) <= _MOST_POINTS:
         return t, weights
     # Bins are narrowest at the start, where the values are densest.

@@ -14,8 +14,8 @@ from pathsure.errors import PathsureError
 from pathsure.subjects.tails.alternatives import Rival, fit_rivals
 from pathsure.subjects.tails.law import Law, fit_law
 from pathsure.subjects.tails.resample import p_value, refits_of_data
-from pathsure.subjects.tails.result import Alternative, Curves, Finding, Tails
-from pathsure.subjects.tails.verdict import FEWEST_VALUES, judge
+from pathsure.subjects.tails.result import Alternative, Curves, Tails
+from pathsure.subjects.tails.verdict import FEWEST_VALUES, is_tenable, judge
 
 USUAL_RESAMPLES, FEWEST_RESAMPLES = 1000, 100
 # Distinct values times resamples, by default: some ten seconds of work.
@@ -53,7 +53,7 @@ def fit_tail(
         notes.append("With no resamples there is no p-value, and the interval leaves out the uncertainty of xmin.")
     if finding in ("not heavy", "cut-off", "other heavy tail"):
         notes.append("The exponents describe the closest power law, which the data do not support.")
-    low, high = alpha.ends
+    (low, high), tenable = alpha.ends, is_tenable(finding, p, rivals)
     return Tails(
         n=n,
         **counted,
@@ -66,8 +66,8 @@ def fit_tail(
         alpha=alpha,
         ccdf_exponent=Estimate(law.alpha - 1, low - 1, high - 1),
         rank_exponent=Estimate(1 / (law.alpha - 1), 1 / (high - 1), 1 / (low - 1) if low > 1 else None),
-        mean_finite=_moment_finite(1, alpha, finding),
-        variance_finite=_moment_finite(2, alpha, finding),
+        mean_finite=_moment_finite(1, alpha, tenable),
+        variance_finite=_moment_finite(2, alpha, tenable),
         ks_distance=law.distance,
         p_value=p,
         resamples=resamples,
@@ -99,11 +99,11 @@ def _intervals(
     return Estimate(law.alpha, min(low, lowest), max(high, highest)), xmin_range
 
 
-def _moment_finite(order: int, alpha: Estimate, finding: Finding) -> bool | None:
-    """Only a power law that passed its tests can make a moment infinite."""
+def _moment_finite(order: int, alpha: Estimate, tenable: bool) -> bool | None:
+    """Only a power law that the data leave standing can make a moment infinite."""
     if alpha.ends[0] > order + 1:
         return True
-    return False if alpha.ends[1] <= order + 1 and finding == "power law or lognormal" else None
+    return False if alpha.ends[1] <= order + 1 and tenable else None
 
 
 def _curves(sample: Values, law: Law, rivals: Sequence[Rival]) -> Curves:

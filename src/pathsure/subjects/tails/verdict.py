@@ -47,6 +47,12 @@ def judge(law: Law, p_value: float | None, rivals: Sequence[Rival]) -> tuple[Fin
     return "power law or lognormal", f"Heavy-tailed: {fitted} fits {where}, but {lognormal} fits as well."
 
 
+def is_tenable(finding: Finding, p_value: float | None, rivals: Sequence[Rival]) -> bool:
+    """Whether the tail is heavy, and no test clearly refutes the power law."""
+    against = [rival.p_value for rival in rivals if rival.log_likelihood_ratio < 0]
+    return finding not in ("not heavy", "undecided") and min([p_value or 1, *against]) >= _CLEAR_BELOW
+
+
 def _not(p_value: float) -> str:
     return "not" if p_value < _CLEAR_BELOW else "probably not"
 
