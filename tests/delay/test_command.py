@@ -48,7 +48,7 @@ def test_windows_worst_first(cli, tmp_path):
     file = log(tmp_path, [20] * 60 + [50] * 60, spacing=60)
     paths = cli("delay", file, "--per", "hour", "--format", "json").json["paths"]
     assert [path["median_ms"]["value"] for path in paths] == [20, 50]
-    assert f"({paths[1]['window']}) has the highest" in " ".join(cli("delay", file, "--per", "hour").out.split())
+    assert f"{paths[1]['window']} has the highest" in " ".join(cli("delay", file, "--per", "hour").out.split())
 
 
 @pytest.mark.parametrize("options", [["--load", "1"], ["--rate", "0"], ["--service", "1us"], ["--service", "x"]])

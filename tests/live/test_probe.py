@@ -96,7 +96,7 @@ def ledger_of(probes, replies):
     for sequence in range(probes):
         ledger.add(SentProbe(0, 0, sequence, stamp=1))
     for order, (sequence, count) in enumerate(replies):
-        ledger.receive(stamp.read_reply(stamp.make_reply(stamp.make_probe(sequence, 1, 1), count, order, order, 0)), 1)
+        ledger.receive(stamp.read_reply(stamp.make_reply(stamp.make_probe(sequence, 1), count, order, order, 0)), 1)
     return ledger
 
 
@@ -127,11 +127,13 @@ def test_stops_at_the_margin():
     assert result.loss.value - 0.08 <= result.loss.low < 0.1 < result.loss.high <= result.loss.value + 0.08
 
 
-def test_probes_in_flight_at_an_interruption_are_unknown():
+@pytest.mark.parametrize(("timeout", "fate", "other"), [(0.2, "lost", "unknown"), (10, "unknown", "lost")])
+def test_an_interruption_waits_briefly_for_the_probes_in_flight(monkeypatch, timeout, fate, other):
+    monkeypatch.setattr("pathsure.live.sender.GRACE_NS", 500_000_000)
     stop = threading.Event()
-    with server(lambda *_: []) as address:
-        result = pathsure.probe(address, rate=50, duration=5, timeout=10, stop=stop, show=lambda _: stop.set())
-    assert (result.stopped, result.sent, result.loss) == ("interrupted", 0, None) and result.unknown > 20
+    with server(lambda *_: stop.set() or []) as address:
+        result = pathsure.probe(address, rate=50, duration=5, timeout=timeout, stop=stop)
+    assert result.stopped == "interrupted" and getattr(result, fate) > 0 == getattr(result, other)
 
 
 def test_gaps_are_exponential_or_equal():

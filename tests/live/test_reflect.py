@@ -12,7 +12,7 @@ from tests.live.loopback import reflector
 
 
 def arrival(packet=None, host="192.0.2.1", port=40000, sequence=0):
-    return Arrival(stamp.make_probe(sequence, 1, 1) if packet is None else packet, (host, port), 10**18, 0, 64, [])
+    return Arrival(stamp.make_probe(sequence, 1) if packet is None else packet, (host, port), 10**18, 0, 64, [])
 
 
 def test_listens_on_loopback_unless_told():
@@ -57,7 +57,7 @@ def test_reply_carries_the_probes_ttl_and_padding():
     with reflector() as far, socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
         udp.settimeout(5)
         udp.setsockopt(socket.IPPROTO_IP, socket.IP_TTL, 33)
-        udp.sendto(stamp.make_probe(5, 1, 1) + b"padding", ("127.0.0.1", far.port))
+        udp.sendto(stamp.make_probe(5, 1) + b"padding", ("127.0.0.1", far.port))
         packet = udp.recv(2048)
     assert stamp.read_reply(packet).probe_ttl == 33 and packet[44:] == b"padding"
     assert "Answered 1 probe on" in far.result.render()

@@ -15,10 +15,10 @@ NOON_2024_NTP = 3_913_099_200
 
 
 def test_scapy_reads_our_probe():
-    packet = stamp.make_probe(7, stamp.timestamp(NOON_2024_NS + 250_000_000), 99)
+    packet = stamp.make_probe(7, stamp.timestamp(NOON_2024_NS + 250_000_000))
     probe = Probe(packet)
     assert len(packet) == 44
-    assert (probe.seq, probe.ssid, probe.mbz, float(probe.ts)) == (7, 99, 0, NOON_2024_NTP + 0.25)
+    assert (probe.seq, probe.ssid, probe.mbz, float(probe.ts)) == (7, 0, 0, NOON_2024_NTP + 0.25)
     assert (probe.err_estimate.S, probe.err_estimate.Z) == (0, 0)
     assert probe.err_estimate.multiplier * 2.0 ** (probe.err_estimate.scale - 32) == pytest.approx(1e-3, rel=0.03)
 
@@ -56,5 +56,5 @@ def test_a_reply_is_as_long_as_its_probe_and_known_for_a_reply(probe):
 
 def test_twamp_light_padding_is_not_taken_for_a_reply():
     rng = np.random.default_rng(0)
-    head = stamp.make_probe(1, stamp.timestamp(NOON_2024_NS), 0)[:14]
+    head = stamp.make_probe(1, stamp.timestamp(NOON_2024_NS))[:14]
     assert not any(stamp.is_reply(head + rng.bytes(30)) for _ in range(20_000))

@@ -22,6 +22,7 @@ from pathsure.subjects.loss.sequential import SequentialLoss
 
 TICK_NS = 100_000_000  # between writes to the log, and between looks at the stopping rules
 TICKS_A_SHOWING = 10
+GRACE_NS = 3_100_000_000  # the longest wait for replies after an interruption
 LATEST_NS = 250_000_000  # a probe further behind schedule is skipped, or a stall would end in a burst
 
 
@@ -60,7 +61,6 @@ class Sender:
     ) -> None:
         self._udp, self._target, self._path, self._schedule = udp, target, path, schedule
         self._confidence = confidence
-        self._session = int(rng.integers(1, 2**16))
         self._gaps = gaps_ns(schedule, rng)
         self._ledger = Ledger(round(schedule.timeout_s * 1e9), stateful)
         self._loss = SequentialLoss(schedule.rate, confidence, schedule.episode_s)
@@ -74,9 +74,12 @@ class Sender:
         self._start = time.monotonic_ns()
         end = self._schedule.duration_s * 1e9
         due, next_tick, ticks, satisfied = 0.0, TICK_NS, 0, False
-        while not stop.is_set():
+        give_up = math.inf
+        while (now := self._clock()) < give_up:
+            if stop.is_set():
+                # Leaving at once would keep the last answers and drop the last losses.
+                end, give_up = 0, min(give_up, now + GRACE_NS)
             sending = not satisfied and due < end and self._attempts < self._schedule.count
-            now = self._clock()
             if sending and now >= due:
                 self._send(due)
                 due += next(self._gaps)
@@ -95,9 +98,6 @@ class Sender:
                 next_tick, ticks = now + TICK_NS, ticks + 1
                 if show and ticks % TICKS_A_SHOWING == 0:
                     show(self._result("running"))
-        now = self._clock()
-        while not self._receive() and self._clock() < now + TICK_NS:
-            pass
         self._record(self._ledger.settle(now, giving_up=True), log)
         finish = "count" if self._attempts >= self._schedule.count else "duration"
         return self._result("interrupted" if stop.is_set() else "answer" if satisfied else finish)
@@ -115,7 +115,7 @@ class Sender:
         else:
             probe.stamp = stamp.timestamp(probe.unix_ns)
             try:
-                self._udp.sendto(stamp.make_probe(self._ledger.sent, probe.stamp, self._session), self._target)
+                self._udp.sendto(stamp.make_probe(self._ledger.sent, probe.stamp), self._target)
                 probe.sequence = self._ledger.sent
                 self._total_lateness_ns += lateness
             except OSError as error:

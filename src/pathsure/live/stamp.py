@@ -1,4 +1,4 @@
-"""STAMP packets in unauthenticated mode (RFC 8762), with the session identifier of RFC 8972."""
+"""STAMP packets in unauthenticated mode (RFC 8762). Replies repeat the session identifier of RFC 8972."""
 
 import struct
 from typing import NamedTuple
@@ -7,7 +7,7 @@ PORT = 862
 PACKET_BYTES = 44
 SHORTEST_BYTES = 41  # TWAMP Light leaves out the last three zeros
 
-_PROBE = struct.Struct("!IQHH28x")
+_PROBE = struct.Struct("!IQH30x")
 _REPLY = struct.Struct("!IQHHQIQH2xB")
 _NTP_TO_UNIX_S = 2_208_988_800
 _PTP_FORMAT = 0x4000
@@ -47,8 +47,8 @@ def timestamp(unix_ns: int, ptp: bool = False) -> int:
     return (seconds + _NTP_TO_UNIX_S) % 2**32 << 32 | (nanoseconds << 32) // 10**9
 
 
-def make_probe(sequence: int, sent: int, session: int) -> bytes:
-    return _PROBE.pack(sequence % 2**32, sent, SENDER_ERROR, session)
+def make_probe(sequence: int, sent: int) -> bytes:
+    return _PROBE.pack(sequence % 2**32, sent, SENDER_ERROR)
 
 
 def make_reply(probe: bytes, sequence: int, received_ns: int, sent_ns: int, ttl: int) -> bytes:

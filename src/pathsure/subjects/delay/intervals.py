@@ -24,18 +24,16 @@ def mean_interval(series: np.ndarray, appraise: Appraisal, confidence: float) ->
     if len(series) < FEWEST_SAMPLES:
         return Estimate(mean, None, None)
     worth, deviations = appraise(series), series - mean
-    student = worth.student(confidence)
-    arm = student * math.sqrt(np.einsum("i,i", deviations, deviations) / (len(series) - 1) / worth.samples)
+    variance = np.einsum("i,i", deviations, deviations) / (len(series) - 1)
+    arm = worth.student(confidence) * math.sqrt(variance / worth.samples)
     skewness = max(
         0.0,
-        _skewness_of_sum(deviations) * math.sqrt(len(series) / worth.samples),
+        min(1.0, _skewness_of_sum(deviations) * math.sqrt(len(series) / worth.samples)),
         _skewness_of_sum(centred_sums(series, even_starts(len(series), SKEW_BLOCKS))),
     )
-    low, high = mean - arm, mean + arm * math.exp(min(50, skewness * student))
-    # An end beyond everything seen would be a guess.
-    return Estimate(
-        mean, low if low >= series.min() - ROUNDING else None, high if high <= series.max() + ROUNDING else None
-    )
+    high = mean + arm * math.exp(1.1 * skewness * ndtri((1 + confidence) / 2))
+    # An end above everything seen would be a guess.
+    return Estimate(mean, max(0.0, mean - arm), high if high <= series.max() + ROUNDING else None)
 
 
 def quantile_interval(

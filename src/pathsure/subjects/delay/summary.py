@@ -43,7 +43,7 @@ class PathDelay(Record):
         caveats = []
         estimates = {name: getattr(self, f"{name}_ms") for name in ("mean", "median", "p95", "p99", "jitter")}
         if unbounded := [name for name, estimate in estimates.items() if math.isinf(estimate.width)]:
-            caveats.append(f"Too few independent delays to bound the {' or '.join(unbounded)} on both sides.")
+            caveats.append(f"Too few independent delays to bound these on both sides: {', '.join(unbounded)}.")
         if self.min_ms == self.max_ms:
             caveats.append("Every delay is the same, so the intervals are only as fine as the log's rounding.")
         if len(self.changes):
