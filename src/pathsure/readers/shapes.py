@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 Span = tuple[int, int]
 Letters = NDArray[np.uint8]
 
-# Splitting off one shape costs a pass over the lines that are left; past this many, sorting them is cheaper.
-_SHAPES_SPLIT_ONE_BY_ONE = 6
-_POWERS = 10.0 ** np.arange(18, -1, -1)
+# Splitting off one kind of row costs a pass over those that are left; past this many, sorting them is cheaper.
+_SPLIT_ONE_BY_ONE = 4
+_ROWS_AT_ONCE = 32  # NumPy reduces long rows far faster than short ones
+_MOST_DIGITS = 19
+_TO_ZERO, _BYTES_TO_ZERO = str.maketrans("123456789", "0" * 9), bytes.maketrans(b"123456789", b"0" * 9)
 
 
 class Group(NamedTuple):
@@ -42,39 +44,53 @@ def group_lines(text: bytes) -> Iterator[Group]:
 
 
 def _split(rows: NDArray[np.intp], letters: Letters) -> Iterator[Group]:
-    values = letters - np.uint8(ord("0"))
-    values *= (values < 10).view(np.uint8)
-    shapes = np.subtract(letters, values, out=values)
-    width = shapes.shape[1]
-    for _ in range(_SHAPES_SPLIT_ONE_BY_ONE):
-        first = shapes[0].tobytes()
-        if shapes.tobytes() == first * len(rows):
-            yield Group(_decode(first), rows, letters)
-            return
-        same = shapes.view(f"S{width}")[:, 0] == shapes.view(f"S{width}")[0, 0]
-        yield Group(_decode(first), rows[same], letters.compress(same, axis=0))
-        rows, letters, shapes = rows[~same], letters.compress(~same, axis=0), shapes.compress(~same, axis=0)
-    for which in same_rows(shapes):
-        yield Group(_decode(shapes[which[0]].tobytes()), rows[which], letters[which])
+    """Lines of one length differ in shape only where a column varies and is not all digits."""
+    low, high = _column_ranges(letters)
+    mixed = np.flatnonzero((low != high) & ((low < ord("0")) | (high > ord("9"))))
+    if not len(mixed):
+        yield _group(rows, letters)
+        return
+    telling = letters.take(mixed, axis=1)
+    digits = telling - np.uint8(ord("0"))
+    telling -= digits * (digits < 10)
+    for which in same_rows(telling):
+        yield _group(rows[which], letters.take(which, axis=0))
+
+
+def _group(rows: NDArray[np.intp], letters: Letters) -> Group:
+    return Group(letters[0].tobytes().translate(_BYTES_TO_ZERO).decode(errors="surrogateescape"), rows, letters)
+
+
+def _column_ranges(letters: Letters) -> tuple[Letters, Letters]:
+    width, whole = letters.shape[1], len(letters) // _ROWS_AT_ONCE * _ROWS_AT_ONCE
+    if whole > 4 * _ROWS_AT_ONCE:
+        long_rows = letters[:whole].reshape(-1, _ROWS_AT_ONCE * width)
+        extremes = [long_rows.min(axis=0).reshape(-1, width), long_rows.max(axis=0).reshape(-1, width)]
+        letters = np.concatenate([*extremes, letters[whole:]])
+    return letters.min(axis=0), letters.max(axis=0)
 
 
 def same_rows(letters: Letters) -> list[NDArray[np.intp]]:
-    """The positions of each distinct row."""
-    keys = np.ascontiguousarray(letters).view(f"S{letters.shape[1]}")[:, 0]
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    return np.split(order, np.flatnonzero(keys[1:] != keys[:-1]) + 1)
-
-
-def _decode(shape: bytes) -> str:
-    return shape.decode(errors="surrogateescape")
+    """The positions of each distinct row, rising."""
+    count, width = letters.shape
+    padded = np.zeros((count, -(-width // 8) * 8), np.uint8)
+    padded[:, :width] = letters
+    words, rows, found = padded.view(np.uint64).T, np.arange(count), []
+    while len(rows) and len(found) < _SPLIT_ONE_BY_ONE:
+        same = words[0] == words[0, 0]
+        for word in words[1:]:
+            same &= word == word[0]
+        found.append(rows[same])
+        rows, words = rows[~same], words.compress(~same, axis=1)
+    if len(rows):
+        order = np.lexsort(words)
+        words = words[:, order]
+        found += np.split(rows[order], np.flatnonzero((words[:, 1:] != words[:, :-1]).any(axis=0)) + 1)
+    return found
 
 
 def shape_of(text: str) -> str:
     return text.translate(_TO_ZERO)
-
-
-_TO_ZERO = str.maketrans("123456789", "000000000")
 
 
 def columns(shape: str, span: Span) -> Span:
@@ -100,7 +116,7 @@ def number(letters: Letters, span: Span) -> NDArray[np.float64]:
 
 def _whole(digits: Letters) -> NDArray[np.float64]:
     width = digits.shape[1]
-    if width > len(_POWERS):
+    if width > _MOST_DIGITS:
         return np.full(len(digits), np.inf)
     total = np.zeros(len(digits))
     for first in range(0, width, 9):  # nine digits fit 32 bits
