@@ -14,7 +14,7 @@ from pathsure.traverse.machine import popcount
 
 SVM_COST = 10.0
 """At the customary 1, a token that one good peer holds lands exactly on the border."""
-BORDER = 1e-6
+BORDER = 1e-3
 """A margin must pass this to count as good, so that rounding never decides an exact tie."""
 
 
@@ -77,7 +77,7 @@ def _svm(patterns: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
                 least[count] = SVM_COST * counts[cell, label] * (label - 1)
                 count += 1
     highest, lowest = 0.0, 0.0
-    for _ in range(1_000_000):
+    for _ in range(200_000):
         up, highest = 0, -math.inf
         for point in range(count):
             if pull[point] < most[point] - 1e-12 and wanted[point] > highest:
@@ -90,7 +90,7 @@ def _svm(patterns: np.ndarray, counts: np.ndarray, size: int) -> np.ndarray:
                 free_step = gap / (popcount(points[up] ^ points[point]) + 1e-12)
                 if gap > 0 and gap * free_step > best:
                     down, best, step = point, gap * free_step, free_step
-        if highest - lowest < BORDER / 100:
+        if highest - lowest < BORDER / 10:
             break
         step = min(step, min(most[up] - pull[up], pull[down] - least[down]))
         pull[up] += step

@@ -9,6 +9,8 @@ from pathsure.subjects.peers.classifiers import BORDER, fit_cells, margins
 from pathsure.subjects.peers.labelled import Labelled, group_rows
 from pathsure.traverse.machine import lowest_bit, popcount
 
+FIT_BUDGET = 2**18
+
 
 class Selector:
     """Chooses features for one labelled set. Among equals, the token that more peers hold comes first."""
@@ -86,7 +88,8 @@ def _forward(bits: np.ndarray, good: np.ndarray, count: int, bayes: bool) -> np.
     """Add, one at a time, the row that leaves the classifier the fewest training errors.
 
     No classifier errs less than the minority of each cell. Rows are tried in the order of that bound, and the search
-    stops when the bound reaches the best error found, which is mostly after a few fits.
+    stops when the bound reaches the best error found, which is mostly after a few fits. With many cells the bound is
+    weak and fits are dear, so a step has a budget of fits.
     """
     chosen = np.zeros(count, np.int64)
     answers = np.zeros((len(good), 1), np.int64)
@@ -112,12 +115,12 @@ def _forward(bits: np.ndarray, good: np.ndarray, count: int, bayes: bool) -> np.
         for earlier in range(step):
             bounds[chosen[earlier]] = closed
         best, level = closed, 0
-        tried = np.zeros((256, len(patterns)), np.int64)
+        tried = np.zeros((min(max(FIT_BUDGET // len(patterns) ** 2, 16), 1024), len(patterns)), np.int64)
         fits = 0
-        while level < best:
+        while level < best and fits < len(tried):
             next_level = closed
             for row in range(len(bits)):
-                if best <= level:
+                if best <= level or fits == len(tried):
                     break
                 if bounds[row] > level:
                     next_level = min(next_level, bounds[row])
@@ -157,14 +160,14 @@ def _move(bits: np.ndarray, row: int, cells: np.ndarray, good: np.ndarray, count
 
 @kernel
 def _is_new(counts: np.ndarray, tried: np.ndarray, fits: int) -> bool:
-    """Whether this split of the cells differs from those lately fitted; if so it joins them."""
-    for earlier in range(min(fits, len(tried))):
+    """Whether this split of the cells differs from those fitted; if so it joins them."""
+    for earlier in range(fits):
         for cell in range(0, len(counts), 2):
             if tried[earlier, cell] != counts[cell + 1, 0] or tried[earlier, cell + 1] != counts[cell + 1, 1]:
                 break
         else:
             return False
     for cell in range(0, len(counts), 2):
-        tried[fits % len(tried), cell] = counts[cell + 1, 0]
-        tried[fits % len(tried), cell + 1] = counts[cell + 1, 1]
+        tried[fits, cell] = counts[cell + 1, 0]
+        tried[fits, cell + 1] = counts[cell + 1, 1]
     return True
