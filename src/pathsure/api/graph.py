@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pathsure.api.growth import bursts as bursts
 from pathsure.data.graph import Graph
 from pathsure.errors import UsageError, require_confidence
 from pathsure.readers.graphs.load import format_of, load_graph

@@ -4,10 +4,12 @@ import typer
 from typer import Option
 
 import pathsure
+from pathsure.cli import growth
 from pathsure.cli.command import command
 from pathsure.cli.options import DATES, Confidence, File, InputFormat, Seed
 
 app = typer.Typer(help="The shape of a crawl, an AS graph or an overlay.")
+app.add_typer(growth.app)
 
 Undirected = Annotated[bool, Option("--undirected", help="Each link works both ways.")]
 Names = Annotated[str | None, Option(metavar="FILE", help="A table of each node's URL or name.")]

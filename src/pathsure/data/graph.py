@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pathsure.data.links import as_pairs, both_ways, first_of_runs, pack, to_rows
+from pathsure.data.links import as_pairs, both_ways, first_of_runs, imbalance, pack, to_rows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -81,7 +81,7 @@ class Graph:
         offsets, targets = to_rows(keys if directed else both_ways(keys), nodes)
         graph = cls(offsets, targets, directed, ids, **details)
         # Undirected files often list every link once in each direction, which is no repetition.
-        listed_both_ways = not directed and rows == len(targets)
+        listed_both_ways = not directed and rows == len(targets) and not imbalance(keys)
         return graph if listed_both_ways else replace(graph, repeated_links=rows - graph.links)
 
     @classmethod

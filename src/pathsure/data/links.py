@@ -5,9 +5,12 @@ A graph is built inside the array of keys, which keeps the peak at eight bytes a
 
 import numpy as np
 
+from pathsure.threads import cores, in_threads
+
 MAX_NODES = 2**31 - 1
 # Small enough that the temporaries of a step stay in cache.
 STEP = 1 << 17
+WORTH_THREADS = 1 << 21
 
 
 def pack(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -26,6 +29,12 @@ def as_pairs(keys: np.ndarray) -> np.ndarray:
 def both_ways(keys: np.ndarray) -> np.ndarray:
     pairs = as_pairs(keys)
     return np.concatenate([keys, pack(pairs[:, 0], pairs[:, 1])])
+
+
+def imbalance(keys: np.ndarray) -> int:
+    """Links that point up the numbering, less those that point down. It is 0 if each is listed in both directions."""
+    pairs = as_pairs(keys)
+    return int(np.sign(pairs[:, 0] - pairs[:, 1]).sum())
 
 
 def first_of_runs(ordered: np.ndarray) -> np.ndarray:
@@ -49,14 +58,17 @@ def compact(keys: np.ndarray, degrees: np.ndarray) -> np.ndarray:
             keys.view(np.int32)[kept : kept + len(step)] = step.astype(np.int32)
             kept += len(step)
     if keys.flags.owndata:
-        step = keys[:0].copy()  # no view may outlive the resize
         keys.resize((kept + 1) // 2, refcheck=False)
     return keys.view(np.int32)[:kept]
 
 
 def to_rows(keys: np.ndarray, nodes: int) -> tuple[np.ndarray, np.ndarray]:
     """Offsets and targets of the distinct links. Uses up the keys."""
-    keys.sort()
+    if len(keys) > WORTH_THREADS and cores() > 1:
+        keys.partition(len(keys) // 2)
+        in_threads(np.ndarray.sort, np.split(keys, [len(keys) // 2]))
+    else:
+        keys.sort()
     offsets = np.zeros(nodes + 1, dtype=np.int64)
     targets = compact(keys, offsets[1:])
     return np.cumsum(offsets, out=offsets), targets

@@ -17,7 +17,7 @@ def strong_components(graph: Graph) -> np.ndarray:
     only the rest needs Tarjan's search, which jumps about."""
     if not graph.directed or not len(graph.targets):
         return weak_components(graph)
-    pivot = _pivot(graph)
+    pivot = well_linked_node(graph)
     start = np.zeros(graph.nodes, dtype=bool)
     start[pivot] = True
     downstream = reached_from(graph, start)
@@ -60,7 +60,7 @@ def largest_component(labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return labels == labels[largest[labels].argmax()]
 
 
-def _pivot(graph: Graph) -> int:
+def well_linked_node(graph: Graph) -> int:
     """A node likely to lie in the giant component: often linked to, and with many links of its own."""
     sample = graph.targets[:: max(1, len(graph.targets) // PIVOT_SAMPLE)]
     nodes, hits = np.unique(sample, return_counts=True)

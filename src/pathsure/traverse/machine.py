@@ -54,3 +54,14 @@ def or_words(_context: Any, into: Any, at: Any, words: Any, start: Any, count: A
                 builder.store(builder.or_(builder.load(first, align=8), builder.load(second, align=8)), first, align=8)
 
     return types.void(into, types.int64, words, types.int64, types.int64), emit
+
+
+@intrinsic
+def word_at(_context: Any, text: Any, index: Any) -> Any:
+    """Eight bytes from ``text[index]`` as one word, the first byte lowest."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(64).as_pointer()), align=1)
+
+    return types.int64(text, index), emit

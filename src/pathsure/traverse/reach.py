@@ -26,7 +26,7 @@ def reached_from(graph: Graph, starts: np.ndarray, within: np.ndarray | None = N
     queue[:found] = np.flatnonzero(starts)
     while done < found:
         queue[done:found].sort()  # a wide level then reads the links in the order they are stored
-        done, found = _spread(graph.offsets, graph.targets, closed, queue, done, found)
+        done, found = _spread(graph.offsets, graph.targets, closed, queue, done, found, LEVEL_WORTH_SORTING)
     marked = _mask(closed, graph.nodes)
     return marked if within is None else starts | (marked & within)
 
@@ -49,6 +49,14 @@ def reaching(graph: Graph, ends: np.ndarray, within: np.ndarray) -> np.ndarray:
     return reached_from(Graph(*to_rows(keys, graph.nodes)), _mask(marked, graph.nodes))
 
 
+def hops_from(graph: Graph, starts: np.ndarray) -> np.ndarray:
+    """Each node's distance from the nearest of these distinct nodes, or -1."""
+    hops, queue = np.full(graph.nodes, -1, dtype=np.int32), np.empty(graph.nodes, dtype=np.int32)
+    hops[starts], queue[: len(starts)] = 0, starts
+    _count_hops(graph.offsets, graph.targets, _bits(hops == 0), hops, queue, len(starts))
+    return hops
+
+
 def _bits(mask: np.ndarray) -> np.ndarray:
     return np.packbits(mask, bitorder="little")
 
@@ -59,13 +67,13 @@ def _mask(bits: np.ndarray, nodes: int) -> np.ndarray:
 
 @kernel
 def _spread(
-    offsets: np.ndarray, targets: np.ndarray, closed: np.ndarray, queue: np.ndarray, done: int, found: int
+    offsets: np.ndarray, targets: np.ndarray, closed: np.ndarray, queue: np.ndarray, done: int, found: int, wide: int
 ) -> tuple[int, int]:
-    """Searches level by level, until the queue is empty or the next level is wide."""
+    """Searches level by level, until the queue is empty or the next level has `wide` nodes."""
     level_end = found
     while done < found:
         if done == level_end:
-            if found - done >= LEVEL_WORTH_SORTING:
+            if found - done >= wide:
                 break
             level_end = found
         if done + 16 < found:
@@ -80,6 +88,18 @@ def _spread(
                 queue[found] = target
                 found += 1
     return done, found
+
+
+@kernel
+def _count_hops(
+    offsets: np.ndarray, targets: np.ndarray, closed: np.ndarray, hops: np.ndarray, queue: np.ndarray, found: int
+) -> None:
+    done = distance = 0
+    while done < found:
+        done, found = _spread(offsets, targets, closed, queue, done, found, np.int64(0))
+        distance += 1
+        for node in queue[done:found]:
+            hops[node] = distance
 
 
 @kernel

@@ -23,6 +23,10 @@ def findings(pile: Pile) -> Iterator[Finding]:
             graph, inputs = _named(pile, item, pile.read(item))
             result = summary(graph, rng=np.random.default_rng(pile.seed), confidence=pile.confidence)
             yield Finding("graph", inputs, result)
+            if graph.timed is not None:
+                from pathsure.api.sections.growth import finding
+
+                yield finding(pile, inputs, graph)
 
 
 def _named(pile: Pile, item: Item, graph: Graph) -> tuple[Graph, list[Item]]:

@@ -50,7 +50,7 @@ def as_rel_form(source: Source) -> Form:
 
 
 def read_form(source: Source, form: Form, timezone: str | None = None, date_order: DateOrder | None = None) -> Graph:
-    numbering, keys = Numbering(), np.empty(0, dtype=np.int64)
+    numbering, keys = Numbering(source.path.stat().st_size), np.empty(0, dtype=np.int64)
     parts: dict[str, list[np.ndarray]] = {}
     for links, piece_values in numbering.links(pieces(source, form, timezone, date_order)):
         keys.resize(len(keys) + len(links), refcheck=False)  # grows in place, where joining would copy

@@ -72,11 +72,12 @@ def find_form(source: Source, third: str | None = None) -> Form | None:
     """None if no line holds two names. `third` may say that a third column without a header is the "time"."""
     lines = head_lines(source)
     body = [(number, line) for number, line in enumerate(lines) if not _is_comment(line)][:SAMPLE_ROWS]
-    separator = find_separator([line for _, line in body[len(body) // 3 :]])
-    rows = [(number, split(line, separator)) for number, line in body]
+    headed = (mark for _, line in body[:TITLE_ROWS] for mark in "|\t;," if "source" in named_roles(split(line, mark)))
+    separator = next(headed, None) or find_separator([line for _, line in body[len(body) // 3 :]])
+    rows = [(number, cells) for number, line in body if (cells := split(line, separator))]
     if not any(len(cells) > 1 for _, cells in rows):
         return None
-    first, header, notes = _find_header(rows)
+    first, header, notes = _find_header(rows, separator)
     data = tuple(cells for _, cells in rows[first:])
     skip = rows[first][0] if data else len(lines)
     comments = [line for line in lines[:skip] if line[:1] in ("#", "%")]
@@ -133,20 +134,26 @@ def named_roles(cells: list[str]) -> dict[str, int]:
     return {role: at for role, at in roles.items() if at >= 0}
 
 
+def _stem(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
 def _is_value(cell: str) -> bool:
     return is_number(cell) or is_time(cell)
 
 
-def _find_header(rows: list[tuple[int, list[str]]]) -> tuple[int, list[str], tuple[str, ...]]:
+def _find_header(rows: list[tuple[int, list[str]]], separator: str) -> tuple[int, list[str], tuple[str, ...]]:
     """Where the data begin among the rows, the header above them, and a note of lines that were taken for titles."""
     top, lower = [cells for _, cells in rows[:TITLE_ROWS]], [cells for _, cells in rows[len(rows) // 2 :]]
     names = {cell for _, cells in rows[1:] for cell in cells}
-    for at, cells in enumerate(top):
-        if "source" in (roles := named_roles(cells)):
-            ends = {cells[roles["source"]], cells[roles["target"]]}
-            if at or not ends & names or ends & {"source", "from", "Source", "From"}:
-                return at + 1, cells, ()
     width = Counter(map(len, lower)).most_common(1)[0][0]
+    for at, cells in enumerate(top):
+        sentence = separator == SPACES and len(cells) > width  # such as "Links from January to May"
+        if "source" in (roles := named_roles(cells)) and not sentence and not any(map(_is_value, cells)):
+            # Among nodes called node3 or "to", a row of "node1 node2" or "from to" is a link.
+            others = {_stem(cell) for _, other in rows if other != cells for cell in other}
+            if not {_stem(cells[roles["source"]]), _stem(cells[roles["target"]])} <= others:
+                return at + 1, cells, ()
     typed = [at for at in range(width) if all(_is_value(cells[at]) for cells in lower if len(cells) == width)]
 
     def is_data(cells: list[str]) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pathsure.compiled import kernel
-from pathsure.traverse.machine import prefetch
+from pathsure.traverse.machine import lowest_bit, prefetch, word_at
 
 NEW_LINE, SPACE, TAB, ZERO, HASH, PERCENT = b"\n \t0#%"
 MOST_DIGITS = 18
@@ -12,33 +12,50 @@ SCATTER = 0x2545F4914F6CDD1D
 
 def integer_rows(block: bytes, width: int, separator: str) -> np.ndarray | None:
     """The rows, or None if any is not `width` plain whole numbers: 007 and 1e5 are names, not numbers."""
-    text = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", dtype=np.uint8)
+    text = np.frombuffer(block + b"\n" * 8, dtype=np.uint8)
     numbers = np.empty(len(text) // 2 + 1, dtype=np.int64)
     count = _parse(text, width, ord(separator), numbers)
     return None if count < 0 else numbers[:count].reshape(-1, width)
 
 
 class IntegerNumbering:
-    """Numbers whole-number names in the order in which they are met, in memory that grows with their count."""
+    """Numbers whole-number names in the order in which they are met, in memory that grows with their count.
 
-    def __init__(self) -> None:
+    Names below `direct` are looked up by position, which is several times quicker than hashing them.
+    """
+
+    def __init__(self, direct: int) -> None:
+        self._direct = np.zeros(direct, dtype=np.int32)
         self._table = np.zeros(2 << 10, dtype=np.int64)
-        self._names = np.empty(1 << 9, dtype=np.int64)
-        self._count = 0
+        self._names = np.empty(0, dtype=np.int64)
+        self._counts = np.zeros(2, dtype=np.int64)  # of all names, and of the hashed ones
 
     @property
     def names(self) -> np.ndarray:
-        return self._names[: self._count]
+        return self._names[: self._counts[0]]
 
     def numbers(self, names: np.ndarray) -> np.ndarray:
+        if self._counts[0] + len(names) > len(self._names):
+            known, self._names = self.names, np.empty(2 * (self._counts[0] + len(names)), dtype=np.int64)
+            self._names[: len(known)] = known
         numbers, done = np.empty(len(names), dtype=np.int32), 0
-        while True:
-            done, self._count = _number(names, numbers, done, self._table, self._names, self._count)
-            if done == len(names):
-                return numbers
-            known, room = self.names, len(self._names) * (4 if self._count < 1 << 21 else 2)
-            self._table, self._names = np.zeros(4 * room, dtype=np.int64), np.empty(room, dtype=np.int64)
-            _number(known, np.empty(len(known), dtype=np.int32), 0, self._table, self._names, 0)
+        while (done := _number(names, numbers, done, self._direct, self._table, self._names, self._counts)) < len(
+            names
+        ):
+            self._table = np.zeros(2 * len(self._table), dtype=np.int64)
+            _fill(self._table, self.names, len(self._direct))
+        return numbers
+
+
+@kernel
+def _leading_digits(word: int) -> tuple[int, int]:
+    """The value and the count of the digits that begin eight bytes, found without a branch on the count."""
+    word ^= 0x3030303030303030
+    digits = lowest_bit((word | (word & 0x0F0F0F0F0F0F0F0F) + 0x0606060606060606) & ~0x0F0F0F0F0F0F0F0F) >> 3
+    word = word << 32 - 4 * digits << 32 - 4 * digits
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
+    return (word * 10000 + (word >> 32)) & 0xFFFFFFFF, digits
 
 
 @kernel
@@ -52,7 +69,9 @@ def _parse(text: np.ndarray, width: int, separator: int, numbers: np.ndarray) ->
         while text[at] == SPACE:
             at += one
         while text[at] != NEW_LINE:
-            start, value = at, 0
+            start = at
+            value, digits = _leading_digits(word_at(text, at))
+            at += np.uint64(digits)
             while np.uint8(text[at] - ZERO) < 10:
                 value = value * 10 + (text[at] - ZERO)
                 at += one
@@ -77,25 +96,46 @@ def _parse(text: np.ndarray, width: int, separator: int, numbers: np.ndarray) ->
 
 @kernel
 def _number(
-    names: np.ndarray, numbers: np.ndarray, done: int, table: np.ndarray, known: np.ndarray, count: int
-) -> tuple[int, int]:
-    """Goes on from `done` until `known` is full. A slot of the table is a name plus one, then its number."""
-    mask = len(table) - 2
+    names: np.ndarray,
+    numbers: np.ndarray,
+    done: int,
+    direct: np.ndarray,
+    table: np.ndarray,
+    known: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Goes on from `done` until the table is half full. A slot of it is a name, then its number."""
     for place in range(done, len(names)):
-        if place + 24 < len(names):
-            prefetch(table, _mix(names[place + 24]) & mask)
-        name = names[place]
-        slot = _mix(name) & mask
-        while table[np.uint64(slot)] != name + 1:
+        ahead, name = names[np.uint64(min(place + 32, len(names) - 1))], names[np.uint64(place)]
+        if name < len(direct):
+            prefetch(direct, ahead)
+            if not direct[np.uint64(name)]:
+                known[counts[0]] = name
+                direct[name] = counts[0] = counts[0] + 1
+            numbers[np.uint64(place)] = direct[np.uint64(name)] - 1
+            continue
+        prefetch(table, _mix(ahead) & len(table) - 2)
+        slot = _mix(name) & len(table) - 2
+        while table[np.uint64(slot)] != name:
             if table[np.uint64(slot)]:
-                slot = (slot + 2) & mask
-            elif count == len(known):
-                return place, count
+                slot = slot + 2 & len(table) - 2
+            elif 4 * counts[1] == len(table):
+                return place
             else:
-                table[slot], table[slot + 1], known[count] = name + 1, count, name
-                count += 1
-        numbers[place] = table[np.uint64(slot + 1)]
-    return len(names), count
+                table[slot], table[slot + 1], known[counts[0]] = name, counts[0], name
+                counts[0], counts[1] = counts[0] + 1, counts[1] + 1
+        numbers[np.uint64(place)] = table[np.uint64(slot + 1)]
+    return len(names)
+
+
+@kernel
+def _fill(table: np.ndarray, known: np.ndarray, least: int) -> None:
+    for number, name in enumerate(known):
+        if name >= least:
+            slot = _mix(name) & len(table) - 2
+            while table[slot]:
+                slot = slot + 2 & len(table) - 2
+            table[slot], table[slot + 1] = name, number
 
 
 @kernel

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 class Numbering:
     """Numbers names as they are met; `in_order` then gives the numbers that do not depend on the order of rows."""
 
-    def __init__(self) -> None:
+    def __init__(self, file_bytes: int) -> None:
+        # Ids that run from 0 without large gaps stay below this; the table for them stays small beside the file.
+        self._direct = min(file_bytes // 6 + 1, 1 << 28)
         self._integers: IntegerNumbering | None = None
         self._texts: pl.Series | None = None
 
@@ -62,7 +64,7 @@ class Numbering:
             ends = numbers.reshape(2, -1).T
         from pathsure.readers.graphs.integers import IntegerNumbering
 
-        self._integers = self._integers or IntegerNumbering()
+        self._integers = self._integers or IntegerNumbering(self._direct)
         return self._integers.numbers(ends.ravel())
 
     def _of_texts(self, pieces: list[Piece]) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
@@ -93,6 +95,6 @@ def renumber(keys: np.ndarray, places: np.ndarray) -> None:
     ends = keys.view(np.int32)
 
     def step(start: int) -> None:
-        ends[start : start + 4 * STEP] = places.take(ends[start : start + 4 * STEP])
+        ends[start : start + 4 * STEP] = places.take(ends[start : start + 4 * STEP], mode="clip")
 
     in_threads(step, range(0, len(ends), 4 * STEP))

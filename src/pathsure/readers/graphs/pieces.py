@@ -18,7 +18,7 @@ from pathsure.threads import cores, in_threads
 if TYPE_CHECKING:
     import polars as pl
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 21
 # Below this, loading the compiled parser costs more than it saves.
 WORTH_COMPILED = 1 << 20
 
@@ -40,7 +40,7 @@ def pieces(
         return quick or _of_text(source, block, line, form, timezone, date_order)
 
     blocks = track(_blocks(source, form.skip), "Reading")
-    while batch := list(islice(blocks, min(cores(), 8))):
+    while batch := list(islice(blocks, min(2 * cores(), 16))):
         yield from in_threads(parse, batch)
 
 

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from pathsure.data.graph import Graph
-from pathsure.data.links import as_pairs, both_ways, compact, pack
+from pathsure.data.links import as_pairs, both_ways, compact, imbalance, pack
 from pathsure.errors import UsageError
 from pathsure.progress import track
 from pathsure.readers.graphs.external_sort import Spill
@@ -59,11 +59,11 @@ def store_edge_list(
     date_order: DateOrder | None = None,
     run_links: int = RUN_LINKS,
 ) -> Manifest:
-    numbering, rows = Numbering(), 0
+    numbering, rows, one_sided = Numbering(source.path.stat().st_size), 0, 0
     links = Spill(folder / "unsorted-links", np.dtype(np.int64), run_links)
     timed = Spill(folder / "unsorted-times", TIMED, run_links // 2)
     for keys, values in numbering.links(pieces(source, form, timezone, date_order)):
-        rows += len(keys)
+        rows, one_sided = rows + len(keys), one_sided + (1 if form.directed else imbalance(keys))
         links.add(keys if form.directed else both_ways(keys))
         if "time" in values:
             timed.add(_timed_rows(values["time"], as_pairs(keys)[:, 1], as_pairs(keys)[:, 0]))
@@ -80,6 +80,7 @@ def store_edge_list(
         names,
         directed=form.directed,
         rows=rows,
+        maybe_both_ways=not one_sided,
         timed=timed.in_order(renumber_timed),
         notes=(*form.notes, *source.notes),
     )
@@ -99,6 +100,7 @@ def write_store(
     *,
     directed: bool = True,
     rows: int | None = None,
+    maybe_both_ways: bool = False,
     timed: Iterable[np.ndarray] = (),
     notes: tuple[str, ...] = (),
 ) -> Manifest:
@@ -114,7 +116,7 @@ def write_store(
         timed_rows = sum(file.write(records.data) for records in timed) // TIMED.itemsize
     entries = int(offsets[-1])
     links = entries if directed else (entries + loops) // 2
-    repeats = 0 if rows is None or rows == entries else rows - links
+    repeats = 0 if rows is None or (maybe_both_ways and rows == entries) else rows - links
     kind = _write_names(folder, names)
     manifest = Manifest(FORMAT, VERSION, nodes, entries, directed, loops, repeats, kind, timed_rows, notes)
     (folder / STORE_MARKER).write_bytes(msgspec.json.encode(manifest))  # last: without it the folder does not open

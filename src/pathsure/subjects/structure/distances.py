@@ -11,11 +11,19 @@ from pathsure.data.graph import Graph
 from pathsure.data.result import Rows
 from pathsure.subjects.structure import GraphResult
 from pathsure.subjects.structure.bowtie import input_notes, tally
-from pathsure.traverse.components import component_sizes, largest_component, strong_components, weak_components
+from pathsure.traverse.components import (
+    component_sizes,
+    largest_component,
+    strong_components,
+    weak_components,
+    well_linked_node,
+)
+from pathsure.traverse.reach import hops_from
 from pathsure.traverse.searches import Searches, search_from
 
 # With fewer searches that reach far, the spread of their mean distances is itself unknown.
 FEWEST_TELLING_SEARCHES = 8
+MOST_LINKS_TO_REVERSE = 500_000_000
 
 
 class Distances(GraphResult):
@@ -58,7 +66,8 @@ def distances(
     graph = graph.reversed() if backward else graph
     starts = np.sort(rng.choice(graph.nodes, min(sources, graph.nodes), replace=False))
     found = search_from(graph, starts)
-    share, mean, why = estimates(found, graph.nodes, reach_limits(graph, found.reach), confidence)
+    remote = _from_a_remote_start(graph) if len(starts) < graph.nodes else np.zeros(0, dtype=np.int32)
+    share, mean, why = _estimates(found, remote, graph.nodes, _reach_limits(graph, found.reach), confidence)
     return Distances(
         nodes=graph.nodes,
         links=graph.links,
@@ -68,7 +77,7 @@ def distances(
         exact=len(starts) == graph.nodes,
         reachable_share=share,
         mean_distance=mean,
-        longest_seen=len(found.pairs_at) - 1,
+        longest_seen=max(len(found.pairs_at) - 1, int(remote.max(initial=0))),
         distances=Rows(
             distance=np.arange(1, len(found.pairs_at)),
             pairs=found.pairs_at[1:],
@@ -79,7 +88,17 @@ def distances(
     )
 
 
-def reach_limits(graph: Graph, seen: np.ndarray) -> tuple[int, int]:
+def _from_a_remote_start(graph: Graph) -> np.ndarray:
+    """The distances from the node that is furthest from the heart of the graph. A few such starts, at the far end of
+    a chain, can carry much of the mean, and a sample may hold none of them."""
+    if not 0 < len(graph.targets) <= MOST_LINKS_TO_REVERSE:
+        return np.zeros(0, dtype=np.int32)
+    furthest = hops_from(graph.reversed(), np.array([well_linked_node(graph)])).argmax()
+    hops = hops_from(graph, np.array([furthest]))
+    return hops[hops > 0]
+
+
+def _reach_limits(graph: Graph, seen: np.ndarray) -> tuple[int, int]:
     """The least and the most that a start which was not tried could reach."""
     if seen.min() == graph.nodes - 1:
         return int(component_sizes(labels := strong_components(graph))[labels].min()) - 1, graph.nodes - 1
@@ -89,8 +108,8 @@ def reach_limits(graph: Graph, seen: np.ndarray) -> tuple[int, int]:
     return 0, min(linked_to, int(component_sizes(weak_components(graph)).max()) - 1)
 
 
-def estimates(
-    found: Searches, nodes: int, limits: tuple[int, int], confidence: float
+def _estimates(
+    found: Searches, remote: np.ndarray, nodes: int, limits: tuple[int, int], confidence: float
 ) -> tuple[Estimate | None, Estimate | None, tuple[str, ...]]:
     """The reachable share, the mean distance, and why either is missing or unbounded."""
     if nodes < 2:
@@ -100,8 +119,9 @@ def estimates(
     share = _ratio(found.reach, others, [(limit, nodes - 1) for limit in limits], unseen, confidence)
     if not pairs:
         return share, None, ("No search left its start, so there is no mean distance.",)
-    excess = found.distance_sum - found.reach * (found.distance_sum.sum() / pairs)
-    extremes = [(found.distance_sum[at], found.reach[at]) for at in (excess.argmin(), excess.argmax())]
+    sums, reaches = np.append(found.distance_sum, remote.sum()), np.append(found.reach, len(remote))
+    excess = sums - reaches * (found.distance_sum.sum() / pairs)
+    extremes = [(sums[at], reaches[at]) for at in (excess.argmin(), excess.argmax())]
     mean = _ratio(found.distance_sum, found.reach, extremes, unseen, confidence)
     telling = pairs**2 / np.sum(found.reach.astype(float) ** 2)
     # Starts that were not tried may hold more pairs than were seen, at any distance.

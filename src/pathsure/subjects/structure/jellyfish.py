@@ -9,6 +9,7 @@ from pathsure.data.graph import Graph
 from pathsure.data.result import Rows
 from pathsure.subjects.structure import GraphResult
 from pathsure.subjects.structure.bowtie import input_notes
+from pathsure.traverse.reach import hops_from
 
 
 class Jellyfish(GraphResult):
@@ -39,7 +40,7 @@ def jellyfish(graph: Graph) -> Jellyfish:
     simple = Graph(graph.offsets, graph.targets, graph.directed).undirected().without_self_loops()
     degrees = simple.out_degrees()
     core = _clique(simple, degrees)
-    layer = _layers(simple.offsets, simple.targets, core)
+    layer = hops_from(simple, core)
     shells = np.bincount(layer[(layer > 0) & (degrees > 1)], minlength=1)[1:]
     legs = np.bincount(layer[(layer > 0) & (degrees == 1)] - 1, minlength=len(shells) + 1)
     depth = _core_numbers(simple.offsets, simple.targets, degrees.copy(), np.argsort(degrees))
@@ -66,22 +67,6 @@ def _clique(graph: Graph, degrees: np.ndarray) -> np.ndarray:
         neighbours = graph.targets[graph.offsets[node] : graph.offsets[node + 1]]
         candidates = np.intersect1d(candidates, neighbours, assume_unique=True) if members[1:] else neighbours
     return np.array(members, dtype=np.int64)
-
-
-@kernel
-def _layers(offsets: np.ndarray, targets: np.ndarray, core: np.ndarray) -> np.ndarray:
-    """Each node's distance from the core, or -1."""
-    layer, queue = np.full(len(offsets) - 1, -1, dtype=np.int32), np.empty(len(offsets), dtype=np.int32)
-    done, found = 0, len(core)
-    for place, node in enumerate(core):
-        layer[node], queue[place] = 0, node
-    while done < found:
-        for target in targets[offsets[queue[done]] : offsets[queue[done] + 1]]:
-            if layer[target] < 0:
-                layer[target], queue[found] = layer[queue[done]] + 1, target
-                found += 1
-        done += 1
-    return layer
 
 
 @kernel

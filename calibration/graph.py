@@ -1,0 +1,90 @@
+"""Intervals of graph distances and of counts in random graphs, and how well communities are recovered."""
+
+from collections import Counter
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+import pathsure
+from benchmarks.harness import SHARED
+from calibration.harness import Row, coverage_row, width_ratio
+from pathsure.processes.crawl import Crawl
+from pathsure.subjects.structure.chance import expected, random_counts
+from pathsure.subjects.structure.cliques import count_cliques
+from pathsure.subjects.structure.trawl import trawl
+
+TITLE = "Graph structure"
+METHOD = """The truth for distances is a search from every node, and for counts by chance the mean of 12,000 random
+graphs. Intervals are at 95%. The ideal width is the central 95% of the estimates themselves."""
+
+RUNS = 400
+REAL = ("web/polblogs.gml.gz", "web/hollins.dat.gz", "web/epa/gr0.epa", "web/p2p-Gnutella04.txt.gz")
+
+
+def rows():
+    graphs = {
+        "generated crawl with a long chain": Crawl(20_000, 4).graph(),
+        "preferential attachment": pathsure.simulate.preferential(5000, links_per_node=2).data,
+        "copying": pathsure.simulate.copying(5000, uniform_share=0.3).data,
+        "G(n,p) near its threshold": pathsure.simulate.gnp(20_000, mean_degree=1.1).data,
+    }
+    if SHARED.is_dir():
+        graphs |= {file.rpartition("/")[2].partition(".")[0]: pathsure.graph.load(SHARED / file) for file in REAL}
+    for name, graph in graphs.items():
+        yield from distances(name, graph)
+    yield from chance()
+    yield planted_cores()
+    if "polblogs" in graphs:
+        yield camps(graphs["polblogs"])
+
+
+def distances(name, graph):
+    truth = pathsure.graph.distances(graph, sources=graph.nodes)
+    for sources in (100, 1000):
+        runs = [pathsure.graph.distances(graph, sources=sources, seed=seed) for seed in range(RUNS)]
+        for field in ("reachable_share", "mean_distance"):
+            estimates, value = [getattr(run, field) for run in runs], getattr(truth, field).value
+            if value == 1:
+                continue
+            row = coverage_row(field.replace("_", " "), f"{name}, {sources:,} sources", estimates, value, 0.93)
+            unbounded = np.mean([estimate.high is None for estimate in estimates])
+            width = (
+                f"{unbounded:.0%} unbounded" if unbounded >= 0.5 else f"{width_ratio(estimates):.2f}× the ideal width"
+            )
+            yield Row(row.quantity, row.case, f"{row.measured}; {width}", row.target, row.met)
+
+
+def chance():
+    def cores(graph):
+        return trawl(graph).count, True
+
+    rng, counters = np.random.default_rng(0), {"3x3 cores": cores, "cliques of 4": partial(count_cliques, size=4)}
+    for name, graph in {
+        "copying": pathsure.simulate.copying(300, links_per_node=4, uniform_share=0.6).data,
+        "preferential attachment": pathsure.simulate.preferential(300, links_per_node=3).data,
+    }.items():
+        drawn = random_counts(graph, list(counters.values()), 12_000, rng)
+        for (quantity, counts), draws in product(zip(counters, drawn, strict=True), (4, 30)):
+            estimates = [expected(counts[at : at + draws], 0.95) for at in range(0, len(counts), draws)]
+            truth = np.mean([count for count, _ in counts])
+            yield coverage_row(f"{quantity} by chance", f"{name}, {draws} random graphs", estimates, truth, 0.93)
+
+
+def planted_cores():
+    rng = np.random.default_rng(1)
+    planted = [np.split(rng.choice(100_000, 8, replace=False), 2) for _ in range(100)]
+    links = np.concatenate([rng.integers(100_000, size=(10**6, 2)), *(list(product(*core)) for core in planted)])
+    result = pathsure.graph.communities(links, core="4x4", random_graphs=0)
+    found = [(set(map(int, c.fans)), set(map(int, c.centers))) for c in result.communities]
+    hits = sum(any(set(fans) <= a and set(centers) <= b for a, b in found) for fans, centers in planted)
+    measured = f"{hits} found, of {result.cores} cores in all"
+    return Row("4x4 cores", "100 planted among a million random links", measured, "100", hits == 100)
+
+
+def camps(graph):
+    camp_of = dict(zip(graph.names, graph.node_values["value"], strict=True))
+    found = pathsure.graph.communities(graph, random_graphs=0).communities
+    counts = [Counter(camp_of[name] for name in community.members) for community in found]
+    measured = "; ".join(f"{max(c.values()) / c.total():.0%} of {c.total()} members in one camp" for c in counts)
+    return Row("communities", "polblogs, against Adamic and Glance's labels", measured)
