@@ -6,7 +6,7 @@ from pathsure.data.probes import Probes
 from pathsure.readers.probes.join import join_probes
 
 
-def log(start, count=200, floor=20, seed=0, **fields):
+def log(start, count=600, floor=20, seed=0, **fields):
     rng = np.random.default_rng([seed, start])
     rtt = np.where(rng.random(count) < 0.1, np.nan, floor + rng.exponential(2, count))
     return Probes("host", start + np.arange(count, dtype=float), np.isnan(rtt).view(np.int8), rtt, **fields)
@@ -21,15 +21,15 @@ def sizes(*logs):
 
 
 def test_files_are_joined_in_time_order_across_a_change_of_route():
-    (probes,) = joined(log(5000, floor=60, reply_ttl=52), log(0, reply_ttl=55))
-    assert probes.time.tolist() == [*range(200), *range(5000, 5200)]
+    (probes,) = joined(log(5000, floor=60), log(700, floor=60), log(0))
+    assert probes.time.tolist() == [*range(600), *range(700, 1300), *range(5000, 5600)]
 
 
 def test_shared_probes_count_once():
     whole = log(0)
     (probes,) = joined(whole.take(slice(120)), whole.take(slice(80, None)), whole.take(slice(10, 30)), whole)
     np.testing.assert_array_equal(probes.rtt_ms, whole.rtt_ms)
-    assert sizes(*[replace(whole, clock="order")] * 2) == {"host": 200}
+    assert sizes(*[replace(whole, clock="order")] * 2) == {"host": 600}
 
 
 def test_short_logs_that_are_equal_by_chance_all_count():
@@ -39,8 +39,12 @@ def test_short_logs_that_are_equal_by_chance_all_count():
 
 
 def test_different_probers_are_kept_apart():
-    apart = {"host (0.txt)": 200, "host (1.txt)": 200}
+    apart = {"host (0.txt)": 600, "host (1.txt)": 600}
     assert sizes(log(0), log(50, seed=1)) == apart
     assert sizes(log(0, clock="order"), log(0, floor=60, clock="order")) == apart
-    assert sizes(log(0, reply_ttl=46), log(5000, floor=60, reply_ttl=128)) == apart
-    assert sizes(log(0, source="a"), log(500, source="b"), log(900, source="a")) == {"a -> host": 400, "b -> host": 200}
+    assert sizes(log(0), log(5000, floor=60)) == apart
+    assert sizes(log(0, reply_ttl=46), log(5000, reply_ttl=128)) == apart
+    assert sizes(log(0, source="a"), log(700, source="b"), log(1400, source="a")) == {
+        "a -> host": 1200,
+        "b -> host": 600,
+    }

@@ -75,7 +75,8 @@ def same_rows(letters: Letters) -> list[NDArray[np.intp]]:
     count, width = letters.shape
     padded = np.zeros((count, -(-width // 8) * 8), np.uint8)
     padded[:, :width] = letters
-    words, rows, found = padded.view(np.uint64).T, np.arange(count), []
+    words, rows = padded.view(np.uint64).T, np.arange(count)
+    found: list[NDArray[np.intp]] = []
     while len(rows) and len(found) < _SPLIT_ONE_BY_ONE:
         same = words[0] == words[0, 0]
         for word in words[1:]:

@@ -89,8 +89,8 @@ def find_columns(layout: Layout) -> Columns | None:
     holds_values = any(kinds[at] in ("number", "time") for at in (time, *delays) if at is not None)
     if layout.rows and layout.width > 1 and not holds_values:
         return _by_position(layout)  # prose, or a log that has such words
-    if layout.find("hop") is not None:
-        return None
+    if layout.find("hop") is not None or any(name.endswith(":") for name in layout.names or []):
+        return None  # a trace's hops, or a line such as `Date: ... Time: ...` taken for a header
     if delays:
         # Delays without any order may be those of a graph's links.
         return found._replace(named=layout.width == 1 or (time, found.seq, found.status) != (None, None, None))

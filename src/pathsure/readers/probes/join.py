@@ -12,8 +12,9 @@ from pathsure.data.probes import ANSWERED, Probes
 from pathsure.readers.probes.building import between, evenly_spaced, sorted_by_time
 
 _SAME_MOMENT_S = 1e-4
-_ENOUGH_FOR_A_FLOOR = 100
+_ENOUGH_FOR_A_FLOOR = 500  # replies; on a radio link the floor of a short run wanders
 _NEW_ROUTE_HOPS = 10
+_SHORT_BREAK_S = 600
 _ROUGH_CLOCK_S = 60  # runs dated to the minute may seem to overlap by this much
 
 
@@ -23,9 +24,9 @@ class _Pile:
 
     files: list[str]
     pieces: list[Probes]
-    floor: float  # the least delay
+    floor: float  # of the latest piece that has enough replies
     end: float
-    answered: int
+    answered: int  # in the largest piece
     notes: dict[str, None] = field(default_factory=dict)
 
 
@@ -33,7 +34,7 @@ def join_probes(files: Iterable[tuple[str, list[Probes]]], interval: float | Non
     """Join the paths of the same name in these (file name, paths) pairs, unless they came from different probers.
 
     Different probers show in a source that the logs name, in files that cover the same time with different probes,
-    and in least delays that lie far apart (in dated logs, with a TTL far apart too).
+    and in TTLs or least delays that lie far apart (unless one log carries on where the other ends).
     Probes that are in two files count once. Files without dates follow each other, `interval` apart.
     """
     by_name: dict[str, list[tuple[str, Probes]]] = defaultdict(list)
@@ -54,7 +55,7 @@ def _piles(found: list[tuple[str, Probes]]) -> list[_Pile]:
     # The sort is stable, so files without a clock keep the order in which they were given.
     for file, probes in sorted(found, key=lambda each: each[1].time[0] if each[1].clock == "wall" else np.inf):
         dated = probes.clock == "wall"
-        floor = float(np.fmin.reduce(probes.rtt_ms))
+        floor = _floor(probes)
         content = b"" if dated else probes.status.tobytes() + probes.rtt_ms.tobytes()
         if content in seen and _beyond_chance(probes, len(found)):
             seen[content].notes[f"{file} repeats another file, and was counted once."] = None
@@ -74,6 +75,12 @@ def _piles(found: list[tuple[str, Probes]]) -> list[_Pile]:
     return piles
 
 
+def _floor(probes: Probes) -> float:
+    """The delay of an idle path. The very least may be a clock's hiccup."""
+    delays = probes.rtt_ms[np.isfinite(probes.rtt_ms)]
+    return float(np.partition(delays, len(delays) // 10)[len(delays) // 10]) if len(delays) else np.nan
+
+
 def _beyond_chance(probes: Probes, files: int) -> bool:
     """Whether the delays vary enough that no two of this many logs would be equal by chance."""
     counts = np.unique(probes.rtt_ms[probes.status == ANSWERED], return_counts=True)[1]
@@ -81,14 +88,17 @@ def _beyond_chance(probes: Probes, files: int) -> bool:
     return bool(bits > 2 * log2(files) + 2)
 
 
-def _floors_differ(pile: _Pile, probes: Probes, floor: float) -> bool:
-    """Whether two least delays, each of enough probes to mean something, lie far apart."""
+def _seems_elsewhere(pile: _Pile, probes: Probes, floor: float) -> bool:
+    """Whether the replies' TTLs lie far apart, or two floors that each rest on enough replies."""
+    before, now = pile.pieces[-1].reply_ttl, probes.reply_ttl
+    if before and now and abs(before - now) > _NEW_ROUTE_HOPS:
+        return True
     enough = min(probes.sent - probes.lost, pile.answered) >= _ENOUGH_FOR_A_FLOOR
     return enough and abs(pile.floor - floor) > 0.15 * min(pile.floor, floor) + 2
 
 
 def _takes_undated(pile: _Pile, file: str, probes: Probes, floor: float) -> bool:
-    if _floors_differ(pile, probes, floor):
+    if _seems_elsewhere(pile, probes, floor):
         return False
     pile.notes["Files without dates were joined in the order given, as if from one prober."] = None
     _add(pile, file, probes, floor)
@@ -96,9 +106,9 @@ def _takes_undated(pile: _Pile, file: str, probes: Probes, floor: float) -> bool
 
 
 def _takes_dated(pile: _Pile, file: str, probes: Probes, floor: float) -> bool:
-    # A new route also moves the least delay, but by a few hops at most.
-    ttls = probes.reply_ttl, pile.pieces[-1].reply_ttl
-    if ttls[0] and ttls[1] and abs(ttls[0] - ttls[1]) > _NEW_ROUTE_HOPS and _floors_differ(pile, probes, floor):
+    # A new route also moves the least delay, so a log that carries straight on stays in its pile.
+    carries_on = probes.time[0] - pile.end < max(_SHORT_BREAK_S, 0.1 * (probes.time[-1] - probes.time[0]))
+    if not carries_on and _seems_elsewhere(pile, probes, floor):
         return False
     if probes.time[0] <= pile.end + _SAME_MOMENT_S:
         held = _concatenate([piece for piece in pile.pieces if piece.time[-1] + _SAME_MOMENT_S >= probes.time[0]])
@@ -116,6 +126,7 @@ def _takes_dated(pile: _Pile, file: str, probes: Probes, floor: float) -> bool:
         elif pile.end - probes.time[0] > min(_ROUGH_CLOCK_S, (probes.time[-1] - probes.time[0]) / 2) or shared.all():
             return False
     if len(probes):
+        pile.notes["Several files were joined in time order, as if from one prober."] = None
         _add(pile, file, probes, floor)
     return True
 
@@ -123,8 +134,10 @@ def _takes_dated(pile: _Pile, file: str, probes: Probes, floor: float) -> bool:
 def _add(pile: _Pile, file: str, probes: Probes, floor: float) -> None:
     pile.files.append(file)
     pile.pieces.append(probes)
-    pile.answered += probes.sent - probes.lost
-    pile.floor, pile.end = float(np.fmin(pile.floor, floor)), max(pile.end, probes.time[-1])
+    pile.answered = max(pile.answered, probes.sent - probes.lost)
+    if probes.sent - probes.lost >= _ENOUGH_FOR_A_FLOOR:
+        pile.floor = floor
+    pile.end = max(pile.end, probes.time[-1])
 
 
 def _named(name: str, piles: list[_Pile], interval: float | None) -> list[Probes]:

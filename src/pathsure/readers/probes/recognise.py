@@ -11,6 +11,7 @@ from pathsure.readers.shapes import shape_of
 from pathsure.readers.tabular import sniff
 
 _HINT = re.compile(r"ping|seq=|ttl=|icmp_|xmt/rcv| : [-\[\d]|transmitted|timed out|[=<]\d+ ?ms", re.IGNORECASE)
+_NOT_TEXT_LINES = re.compile(r'\s*(?:[{<]|\[\s*[\[{"])')  # JSON or XML
 _LINES = 200
 
 
@@ -21,7 +22,7 @@ def log_match(head: str, tool: str) -> Match:
 @lru_cache(maxsize=8)
 def _tool(head: str) -> str | None:
     """ping, fping or irtt."""
-    if re.match(r'\s*(?:\{|\[\s*[\[{"])', head) or not (hint := _HINT.search(head)):
+    if _NOT_TEXT_LINES.match(head) or not (hint := _HINT.search(head)):
         return None
     lines = head[head.rfind("\n", 0, hint.start()) + 1 :].split("\n", _LINES)[:_LINES]
     votes: Counter[str] = Counter()
@@ -46,7 +47,7 @@ def atlas_match(head: str) -> Match:
 
 
 def table_match(head: str) -> Match:
-    layout = None if head.lstrip()[:1] in ("{", "<") else sniff(head, KNOWN)
+    layout = None if _NOT_TEXT_LINES.match(head) else sniff(head, KNOWN)
     columns = layout and find_columns(layout)
     if not columns:
         return Match.NO
