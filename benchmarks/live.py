@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,13 +84,20 @@ def cpu_seconds(server, client):
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     start = of_children()
-    with subprocess.Popen(server, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+    with serving(server):
+        subprocess.run(client, check=True, capture_output=True, timeout=6 * SECONDS)
+        middle = of_children()
+    return middle - start, of_children() - middle
+
+
+@contextmanager
+def serving(command):
+    """Runs a server, which prints a line as it starts."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         try:
             process.stdout.readline()
             time.sleep(0.2)
-            subprocess.run(client, check=True, capture_output=True, timeout=6 * SECONDS)
-            middle = of_children()
+            yield
         finally:
             process.terminate()
             process.communicate()
-    return middle - start, of_children() - middle

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,9 +11,9 @@ import numpy as np
 from scipy import stats
 
 import pathsure
+from benchmarks.live import PROGRAM, free_address, serving
 from calibration.harness import Row, coverage_row
 from pathsure.subjects.loss.sequential import SequentialLoss
-from tests.live.loopback import reflector
 
 TITLE = "Probe and reflect"
 METHOD = """The firewall and gap rows send real packets. The stopping rules run on simulated paths, with Poisson probes
@@ -73,8 +72,9 @@ def stopping_rows(case, path, rng):
 
 
 def gaps_row():
-    with tempfile.TemporaryDirectory() as folder, reflector() as far:
-        pathsure.probe(far.address, rate=100, count=2000, seed=0, out=Path(folder, "log.csv"))
+    address = free_address()
+    with tempfile.TemporaryDirectory() as folder, serving([*PROGRAM, "reflect", "--listen", address]):
+        pathsure.probe(address, rate=100, count=2000, seed=0, out=Path(folder, "log.csv"))
         gaps = np.diff(pathsure.read(Path(folder, "log.csv"))[0].time)
     p_value = stats.kstest(gaps, stats.expon(scale=0.01).cdf).pvalue
     case = "2,000 probes at 100 a second, as sent"
@@ -110,15 +110,10 @@ def firewall_row(near, far, family, address):
         rule = f"udp {port} 8620 numgen inc mod {pattern} counter drop"
         table = f"flush ruleset\ntable inet path {{\nchain in {{\ntype filter hook input priority 0\n{rule}\n}}\n}}\n"
         run(f"ip netns exec {space} nft -f -", table)
-    program = [sys.executable, "-m", "pathsure"]
-    reflect = ["ip", "netns", "exec", far, *program, "reflect", "--listen", address, "--duration", "60s"]
-    probe = ["ip", "netns", "exec", near, *program, "probe", address, "--rate=2000", "--count=5000", "--format=json"]
-    with subprocess.Popen(reflect, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        try:
-            process.stderr.readline()
-            result = json.loads(subprocess.check_output(probe, timeout=60))
-        finally:
-            process.terminate()
+    reflect = ["ip", "netns", "exec", far, *PROGRAM, "reflect", "--listen", address, "--duration", "60s"]
+    probe = ["ip", "netns", "exec", near, *PROGRAM, "probe", address, "--rate=2000", "--count=5000", "--format=json"]
+    with serving(reflect):
+        result = json.loads(subprocess.check_output(probe, timeout=60))
     ours = [result["lost_outward"], result["lost_returning"]]
     theirs = [
         int(run(f"ip netns exec {space} nft list ruleset").split("packets")[1].split()[0]) for space in (far, near)

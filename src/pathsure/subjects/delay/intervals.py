@@ -15,7 +15,7 @@ from pathsure.subjects.delay.worth import Appraisal, Worth, centred_sums, even_s
 FEWEST_SAMPLES = 10  # fewer show neither their correlation nor their tail
 ROUNDING = 1e-9
 SKEW_BLOCKS = 32
-WIDE_TAIL = 0.25  # a share that any run visits often enough to show how long excursions last
+WIDE_TAIL = 0.1  # a share that any run visits often enough to show how long excursions last
 
 
 def mean_interval(series: np.ndarray, appraise: Appraisal, confidence: float) -> Estimate:
@@ -51,8 +51,8 @@ def quantile_interval(
         wide = appraise(_beyond(series, ordered, quantile(ordered, WIDE_TAIL if level < 0.5 else 1 - WIDE_TAIL)))
         outer = min(inner, _discounted(wide, confidence))
         worth = min(worth, wide, key=lambda candidate: candidate.samples)
-    # Up to twice the variance in the far tail of a correlated series; no more than usual for independent samples.
-    outer /= 1 + (1 - 2 * tail) * (1 - worth.samples / size)
+    # Over twice the variance in the far tail of a correlated series; no more than usual for independent samples.
+    outer /= 1 + 1.3 * (1 - 2 * tail) * (1 - worth.samples / size)
     below, above = (outer, inner) if level < 0.5 else (inner, outer)
     miss = (1 - confidence) / 2
     low = math.floor(size * betaincinv(below * level, below * (1 - level) + 1, miss) + 0.5) - 1
