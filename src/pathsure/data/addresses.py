@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import lru_cache
 
 # RFC 1918, carrier-grade NAT, link-local, loopback and DS-Lite; then their IPv6 counterparts.
 _PRIVATE = re.compile(
@@ -25,8 +26,13 @@ def public_block(name: str) -> str | None:
 
 def canonical(name: str) -> str:
     """One spelling for each IPv6 address, with IPv4-mapped ones as IPv4. Any other name is returned as it is."""
-    if name.count(":") < 2:
+    if ":" not in name:
         return name
+    return _canonical_ipv6(name)
+
+
+@lru_cache(maxsize=1 << 16)
+def _canonical_ipv6(name: str) -> str:
     try:
         address = ipaddress.IPv6Address(name)
     except ValueError:

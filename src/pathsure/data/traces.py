@@ -218,6 +218,8 @@ class Traces:
 
     def regrouped(self, groups: Mapping[str, str]) -> Traces:
         """With some sources, and the nodes that stand for them, under new names. Equal names become one source."""
+        if not groups:
+            return self
         sources = Numbering()
         source = sources.of([groups.get(name, name) for name in self.sources])[self.source]
         merged = replace(self, sources=list(sources), source=source, unnamed=self.unnamed - set(groups))

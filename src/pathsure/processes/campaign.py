@@ -1,5 +1,7 @@
 """A traceroute study on a known graph."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pathsure.compiled import kernel
@@ -31,7 +33,9 @@ def run_campaign(
 
 def largest_piece(graph: Graph) -> Graph:
     piece = weak_components(graph)
-    return graph.subgraph(np.flatnonzero(largest_component(piece, component_sizes(piece))))
+    inside = largest_component(piece, component_sizes(piece))
+    weights = {} if graph.weights is None else {"weight": graph.weights[inside[graph.sources()]]}
+    return replace(graph.subgraph(np.flatnonzero(inside)), link_values=weights)
 
 
 def _parents(graph: Graph, source: int, rng: np.random.Generator) -> np.ndarray:

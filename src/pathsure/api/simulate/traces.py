@@ -41,6 +41,8 @@ def campaign(
         network = preferential_attachment(20_000, 3, rng)
     else:
         network = largest_piece(load_graph(graph, undirected=True, input_format=input_format))
+    if network.weights is not None and not (network.weights >= 0).all():
+        raise UsageError("shortest paths need a weight of 0 or more on every link")
     source_count, target_count = (
         _count(sources, network.nodes, "--sources"),
         _count(targets, network.nodes, "--targets"),

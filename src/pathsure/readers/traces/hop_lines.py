@@ -68,7 +68,7 @@ def scan(
             number = -1
         # The address that the next delay belongs to, and the name before it.
         start = end = host_start = host_end = 0
-        current = -1
+        current, words = -1, 0
         while number >= 0 and text[at] != _NEWLINE:
             letter = text[at]
             if letter <= _SPACE:
@@ -89,8 +89,9 @@ def scan(
                 is_probe, stop = True, at + len(_NO_REPLY)
             else:
                 delay, stop = _delay(text, at)
-                is_probe = delay >= 0
-                if not is_probe:
+                # A delay at the end of a sentence, as in ping's summary, is no probe.
+                is_probe = delay >= 0 and words < 3
+                if delay < 0:
                     named = letter in (_COLON, _UNDERSCORE) or _ZERO <= letter <= _NINE or letter > 64
                     while text[stop] > _SPACE:
                         named = named and text[stop] != _EQUALS
@@ -101,13 +102,14 @@ def scan(
                         is_probe, delay, mark = True, np.nan, mark | REFUSED
                     elif named:
                         host_start, host_end, start, end, current = 0, 0, at, stop, -1
+                        words += 1
             at = stop
             if is_probe:
                 if delay != -1 and current < 0 and end > 0:
                     current, names = _number(text, start, end, host_start, host_end, spans, names, table)
                 hop[rows], node[rows], flags[rows] = number, -1 if delay == -1 else current, mark
                 rtt[rows] = np.nan if delay == -1 else delay
-                rows += 1
+                rows, words = rows + 1, 0
         # Windows prints the address after its delays.
         for row in range(first_row, rows):
             if node[row] < 0 and rtt[row] >= 0 and end > 0:

@@ -130,7 +130,8 @@ def _counts(hop: int, value: Mapping[str, float]) -> tuple[int, int]:
 
 def _text_reports(source: Source) -> Iterator[Report]:
     """From `mtr --report`, from a copy of mtr's screen, or from WinMTR."""
-    report, columns, hop = Report(), [], 0
+    report, hop = Report(), 0
+    columns: list[str] = []
     for line in source.text().splitlines():
         title, header = _SCREEN_TITLE.match(line), _HEADER.match(line)
         if report.replies and (title or header or line.startswith("Start:") or _WINMTR_HEADER.search(line)):

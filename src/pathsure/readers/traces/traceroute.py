@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,33 @@ _HEADER = re.compile(
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"\d:\d\d|^\W*1\d{9}(?:\.\d+)?\W*$")
+_PING = re.compile(r"bytes from|icmp_seq|PING ")
 _FROM = re.compile(r"\bfrom: *([^\s,]+)")
+# A last line that stops within a header, or within a hop before the unit of its delay.
+_CUT_LINE = re.compile(
+    rb"traceroute6? (?!.*(?:max|packets?|\.\.\.)).*"
+    rb"|\s*\d+(?:\s(?!.*(?:ms|\*|:)).*|\s+(?![\s*]|<?\d+ ms).*(?:[\d.]| m))?\s*"
+)
+
+
+class _Header(NamedTuple):
+    row: int  # the trace's first
+    stamp: str = ""
+    source: str = ""
+    target: str = ""
+    most_hops: int = 0
+
+
+class _Scan(NamedTuple):
+    """See `hop_lines.scan`. `others` are the lines without probes, each after the number of rows before it."""
+
+    hop: np.ndarray
+    node: np.ndarray
+    rtt_ms: np.ndarray
+    flags: np.ndarray
+    names: list[str]
+    hostnames: dict[str, str]
+    others: list[tuple[int, str]]
 
 
 @trace_reader
@@ -56,84 +83,76 @@ class TracerouteText:
         return _with_likely_targets(traces)
 
     def _parse(self, block: bytes) -> Traces:
-        text = block.replace(_OPENING, b"\n" + _OPENING) + b"\n"
-        hop, node, rtt, flags, spans, others = _scan(text)
-        words = [text[start:end].decode() for start, end, _, _ in spans]
-        names = Numbering(zip(words, range(len(words)), strict=True))
-        hostnames = {word: text[a:b].decode() for word, (_, _, a, b) in zip(words, spans, strict=True) if b > a}
+        last_line = block.rpartition(b"\n")[2]
+        cut = _CUT_LINE.fullmatch(last_line) is not None
+        if cut and last_line.startswith(b"traceroute"):
+            block = block.removesuffix(last_line)
+        # Two programs that write to one file leave a header in the middle of a line.
+        scan = _scan(block.replace(_OPENING, b"\n" + _OPENING) + b"\n")
+        headers = self._headers(scan.others)
+        falls = np.setdiff1d(np.flatnonzero(scan.hop[1:] < scan.hop[:-1]) + 1, [header.row for header in headers])
+        # tracepath prints a late reply when it comes, under its own hop.
+        falls = falls[(scan.flags[falls] & hop_lines.TRACEPATH == 0) | (scan.hop[falls] <= 1)]
+        if headed_from := (headers[0].row if headers else len(scan.hop)):
+            # Without headers, a trace begins wherever the hop numbers start again.
+            stamps = {row: line for row, line in scan.others if _CLOCK.search(line)}
+            headers[:0] = [_Header(row, stamps.get(row, "")) for row in (0, *falls[falls < headed_from].tolist())]
+            falls = falls[falls >= headed_from]
 
-        headers = self._headers(text, others)
-        header_rows = np.array([row for row, *_ in headers], np.int64)
-        # Without headers, a trace begins wherever the hop numbers start again.
-        falls = np.flatnonzero(hop[1:] < hop[:-1]) + 1
-        falls = falls[~np.isin(falls, header_rows)]
-        if not headers or header_rows[0] > 0:
-            before = header_rows[0] if headers else len(hop)
-            restarts = falls[(falls < before) & ((hop[falls] <= 1) | (flags[falls] & hop_lines.TRACEPATH == 0))]
-            headers = self._unheaded([0, *restarts.tolist()] if before else [], text, others) + headers
-            falls = np.setdiff1d(falls, restarts)
-        offsets = np.array([*(row for row, *_ in headers), len(hop)], np.int64)
-        sources = Numbering()
-        source_names = [source_name(source, self.file_name) for _, source, *_ in headers]
-        refused = np.zeros(len(headers), bool)
-        refused[np.searchsorted(offsets, np.flatnonzero(flags & hop_lines.REFUSED), side="right") - 1] = True
-        origin = [names[name] for name in source_names]
-        target = [names[canonical(target)] if target else SILENT for _, _, target, *_ in headers]
-        traces = Traces.of(
-            "traceroute",
-            list(names),
-            list(dict.fromkeys(source_names)),
-            source=[sources[name] for name in source_names],
-            origin=origin,
-            target=target,
-            refused=refused,
-            offsets=offsets,
-            hop=hop,
-            node=node,
-            rtt_ms=rtt,
-            hostnames={canonical(address): name for address, name in hostnames.items() if name != address},
-            unnamed=frozenset({self.file_name} & set(source_names)),
-        )
-        sound = np.ones(len(headers), bool)
-        tangled = np.searchsorted(offsets, falls[flags[falls] & hop_lines.TRACEPATH == 0], side="right") - 1
-        self._tangled += len(np.unique(tangled))
-        sound[tangled] = False
-        traces = tidied(_without_rows(traces, (hop < 1) | (hop > MOST_TTL)))
-        if headers:
-            self.unfinished = _stops_early(traces.take(np.array([len(traces) - 1])), headers[-1][3])
-        kept = np.flatnonzero(sound)
-        stamps = (headers[index][4] for index in kept.tolist())
-        self.stamps.update((number, stamp) for number, stamp in enumerate(stamps, self._count) if stamp)
-        self._count += len(kept)
-        return traces if sound.all() else traces.take(kept)
+        traces = self._traces(scan, headers)
+        tangled = np.unique(np.searchsorted(traces.offsets, falls, side="right") - 1)
+        traces = tidied(_without_rows(traces, (scan.hop < 1) | (scan.hop > MOST_TTL)))
+        self.unfinished = cut or (bool(headers) and _stops_early(traces, headers[-1].most_hops))
+        kept = np.delete(np.arange(len(headers)), tangled)
+        kept_stamps = (headers[index].stamp for index in kept.tolist())
+        self.stamps.update((number, stamp) for number, stamp in enumerate(kept_stamps, self._count) if stamp)
+        self._count, self._tangled = self._count + len(kept), self._tangled + len(tangled)
+        return traces.take(kept) if len(tangled) else traces
 
-    def _headers(self, text: bytes, others: list[list[int]]) -> list[tuple[int, str, str, int, str]]:
-        """For each trace with a header: its first row, source, target, hop limit and line with a clock."""
+    def _headers(self, others: list[tuple[int, str]]) -> list[_Header]:
         headers = []
-        for start, end, row in others:
-            line = text[start:end].decode()
+        for row, line in others:
             if header := _HEADER.match(line):
                 before, name, address, after, most = header.groups()
                 source = before or after or self._source
-                headers.append((row, source, address or name.rstrip("."), int(most or 0), self._stamp))
+                headers.append(_Header(row, self._stamp, source, address or name.rstrip("."), int(most or 0)))
                 self._stamp = self._source = ""
-            elif _CLOCK.search(line):
+            elif _CLOCK.search(line) and not _PING.search(line):
                 self._stamp = line
                 self._source = found[1] if (found := _FROM.search(line)) else ""
         return headers
 
-    @staticmethod
-    def _unheaded(rows: list[int], text: bytes, others: list[list[int]]) -> list[tuple[int, str, str, int, str]]:
-        lines = ((row, text[start:end].decode()) for start, end, row in others) if rows else ()
-        stamps = {row: line for row, line in lines if _CLOCK.search(line)}
-        return [(row, "", "", 0, stamps.get(row, "")) for row in rows]
+    def _traces(self, scan: _Scan, headers: list[_Header]) -> Traces:
+        names, given = Numbering(zip(scan.names, range(len(scan.names)), strict=True)), Numbering()
+        as_given = given.of(header.source for header in headers)[:-1]
+        source_names, sources = [source_name(name, self.file_name) for name in given], Numbering()
+        source, origin = sources.of(source_names)[as_given], names.of(source_names)[as_given]
+        target = [names[header.target] if header.target else SILENT for header in headers]
+        offsets = np.array([*(header.row for header in headers), len(scan.hop)], np.int64)
+        refused = np.zeros(len(headers), bool)
+        refused[np.searchsorted(offsets, np.flatnonzero(scan.flags & hop_lines.REFUSED), side="right") - 1] = True
+        return Traces.of(
+            "traceroute",
+            list(names),
+            list(sources),
+            source=source,
+            origin=origin,
+            target=target,
+            refused=refused,
+            offsets=offsets,
+            hop=scan.hop,
+            node=scan.node,
+            rtt_ms=scan.rtt_ms,
+            hostnames=scan.hostnames,
+            unnamed=frozenset({self.file_name} & set(sources)),
+        )
 
 
 def _whole_traces(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """The same text, cut only where a trace begins."""
     held: list[bytes] = []
     for block in blocks:
-        cut = max(block.rfind(b"\n" + _OPENING), 0) or block.rfind(b"\nTracing route to ")
+        cut = max(map(block.rfind, (b"\n" + _OPENING, b"\ntraceroute6 to ", b"\nTracing route to ")))
         if cut > 0 and held:
             yield b"".join([*held, block[:cut]])
             held, block = [], block[cut:]
@@ -141,14 +160,18 @@ def _whole_traces(blocks: Iterable[bytes]) -> Iterator[bytes]:
     yield b"".join(held)
 
 
-def _scan(text: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[list[int]], list[list[int]]]:
+def _scan(text: bytes) -> _Scan:
     size = len(text)
     columns = [np.empty(size, kind) for kind in (np.int16, np.int32, np.float32, np.uint8)]
     spans, others = np.empty((size // 4 + 1, 4), np.int64), np.empty((size // 2 + 1, 3), np.int64)
     table = np.full(1 << (size // 3).bit_length(), -1, np.int32)
     rows, names, other_count = hop_lines.scanner(size)(text, *columns, spans, others, table)
     hop, node, rtt, flags = (column[:rows].copy() for column in columns)
-    return hop, node, rtt, flags, spans[:names].tolist(), others[:other_count].tolist()
+    starts, ends, host_starts, host_ends = spans[:names].T.tolist()
+    words = [text[start:end].decode() for start, end in zip(starts, ends, strict=True)]
+    hosts = ((word, text[a:b].decode()) for word, a, b in zip(words, host_starts, host_ends, strict=True) if b > a)
+    lines = [(row, text[start:end].decode()) for start, end, row in zip(*others[:other_count].T.tolist(), strict=True)]
+    return _Scan(hop, node, rtt, flags, words, {canonical(word): host for word, host in hosts if host != word}, lines)
 
 
 def _without_rows(traces: Traces, dropped: np.ndarray) -> Traces:
@@ -159,9 +182,10 @@ def _without_rows(traces: Traces, dropped: np.ndarray) -> Traces:
     return replace(traces, offsets=offsets, hop=traces.hop[kept], node=traces.node[kept], rtt_ms=traces.rtt_ms[kept])
 
 
-def _stops_early(trace: Traces, most_hops: int) -> bool:
-    """Whether the trace ends short of both its target and its hop limit."""
-    return bool(most_hops and trace.hop.max(initial=0) < most_hops and not trace.reached[0] and not trace.refused[0])
+def _stops_early(traces: Traces, most_hops: int) -> bool:
+    """Whether the last trace ends short of both its target and its hop limit."""
+    last = traces.take(np.array([len(traces) - 1]))
+    return bool(0 < last.hop.max(initial=0) < most_hops and not last.reached[0] and not last.refused[0])
 
 
 def _with_likely_targets(traces: Traces) -> Traces:

@@ -72,7 +72,9 @@ def count_links(campaign: Campaign, confidence: float) -> tuple[Count, list[str]
     elif not found.frequencies[2:].any():
         total = Estimate(found.seen, found.seen, None)
         note = "No link was seen by two sources, so the number of links has no upper bound."
-    return Count(seen=found.seen, total=total, estimator=total and "capture-recapture", population=population), [note]
+    return Count(
+        seen=found.seen, total=total, estimator="capture-recapture" if total else None, population=population
+    ), [note]
 
 
 def _visible(found: Incidence, noun: str, confidence: float) -> tuple[Estimate | None, str]:

@@ -1,0 +1,130 @@
+import json
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+import pathsure
+from pathsure.data.traces import Traces
+from pathsure.processes.lossy_path import lossy_path
+from pathsure.subjects.hops.onset import ROUTER_LIMITS, Evidence, diagnose
+from pathsure.subjects.hops.routing import _chance_of_runs
+
+
+def findings(*lost, sent=100):
+    path = tuple(Evidence(sent, count, ROUTER_LIMITS * (hop < len(lost))) for hop, count in enumerate(lost, 1))
+    return " ".join(diagnose(path, 0.95)[0])
+
+
+def only_path(data, **options):
+    (path,) = pathsure.hops(data, **options).paths
+    return path
+
+
+@pytest.mark.parametrize(
+    ("lost", "expected"),
+    [
+        ((0, 0, 60, 0, 0), "ok ok rate-limited ok ok"),
+        ((0, 0, 60, 1, 0, 1), "ok ok rate-limited ok ok ok"),
+        ((0, 0, 11, 9, 10), "ok ok loss-begins loss-carried loss-carried"),
+        ((0, 60, 8, 70, 100, 12), "ok rate-limited loss-begins rate-limited silent loss-carried"),
+        ((0, 5, 4, 6, 5, 40, 44, 38), "ok loss-begins" + " loss-carried" * 3 + " loss-begins" + " loss-carried" * 2),
+        ((0, 0, 0, 10), "ok ok ok loss-begins"),
+        ((0, 30, 100, 100), "ok rate-limited silent silent"),
+    ],
+)
+def test_findings(lost, expected):
+    assert findings(*lost) == expected
+
+
+def test_limiters_are_seldom_blamed_and_loss_is_placed():
+    rng = np.random.default_rng(0)
+    blamed, placed, covered = [], [], []
+    for _ in range(60):
+        limits, loss, onset = (
+            np.where(rng.random(10) < 0.25, rng.uniform(0.2, 0.9, 10), 0),
+            np.zeros(10),
+            rng.integers(10),
+        )
+        loss[onset], limits[onset], limits[-1] = 0.1, 0, 0
+        path = only_path(lossy_path(loss, limits, 100, rng))
+        blamed += [hop.finding == "loss-begins" for hop, limit in zip(path.hops, limits, strict=True) if limit]
+        placed.append([abs(begins.hop - 1 - onset) <= 1 for begins in path.loss_begins] == [True])
+        covered += [path.hops[-1].loss.covers(0.1), path.hops[-1].mean_ms.covers(21)]
+    assert np.mean(blamed) < 0.02 and np.mean(placed) >= 0.9 and np.mean(covered) >= 0.9
+
+
+def test_silent_hops_widen_the_range_where_loss_begins():
+    path = only_path(lossy_path([0, 0.2, 0, 0, 0], [0, 1, 1, 0, 0], 200, np.random.default_rng(0)))
+    assert [(begins.hop, begins.earliest) for begins in path.loss_begins] == [(4, 2)]
+
+
+def test_a_target_that_drops_only_later_probes_is_limiting():
+    traces = lossy_path([0] * 4, [0] * 4, 40, np.random.default_rng(0), probes=3)
+    traces.node[11::12] = -1
+    assert only_path(traces).hops[-1].finding == "rate-limited"
+
+
+def test_an_outage_is_placed_although_the_tool_gave_up_before_the_target():
+    whole, broken = ["s", *"abcdefgh"], ["s", "a", "b", "*", "*", "*"]
+    traces = Traces.from_paths([broken if trace % 5 == 4 else whole for trace in range(100)])
+    path = only_path(replace(traces, target=np.full(100, traces.target[0])))
+    assert [begins.hop for begins in path.loss_begins] == [3]
+
+
+def test_probes_lost_at_the_target_count_although_it_answered_a_hop_later():
+    paths = [["s", "a", "*", "t"] if trace % 10 == 0 else ["s", "a", "t"] for trace in range(50)]
+    (probes,) = Traces.from_paths(paths).to_probes()
+    assert (probes.sent, probes.lost) == (50, 5)
+    assert [(hop.hop, hop.lost) for hop in only_path(paths).hops] == [(1, 0), (2, 5)]
+
+
+def test_routes_that_alternate_are_load_balancing():
+    branches = [["b", "c"], ["x", "y", "z"]]
+    path = only_path([["s", "a", *branches[pick], "t"] for pick in np.random.default_rng(0).integers(2, size=200)])
+    assert path.load_balanced and not path.route_changes
+    assert all(hop.finding == "ok" for hop in path.hops) and path.hops[-1].sent == 200
+
+
+def test_a_route_that_gives_way_and_comes_back():
+    path = only_path([["s", "a", *(["x", "y"] if 30 <= trace < 40 else ["b"]), "t"] for trace in range(60)])
+    assert [(change.trace, change.hop, change.to_route) for change in path.route_changes] == [(31, 2, 2), (41, 2, 1)]
+    assert not path.load_balanced
+    assert [(route.traces, len(route.hops)) for route in path.routes] == [(50, 3), (10, 4)]
+
+
+def test_the_chance_of_few_runs_matches_counting():
+    runs = [1 + np.count_nonzero(np.diff(order)) for order in set(permutations([0] * 3 + [1] * 4))]
+    for most in range(2, 8):
+        assert _chance_of_runs(most, 3, 4) == pytest.approx(np.mean(np.array(runs) <= most))
+
+
+def test_a_change_and_its_effect_on_delay(examples):
+    path = only_path(examples / "traces/traceroute.txt")
+    (change,) = path.route_changes
+    assert (change.time, change.hop, change.after) == (1741068000, 4, "192.0.2.33")
+    assert change.delay_change_ms.covers(14) and change.delay_change_ms.width < 2
+    assert [hop.load_balanced for hop in path.hops] == [False, False, True, False, False, False]
+
+
+def test_windows(examples):
+    days = pathsure.hops(examples / "traces/traceroute.txt", per="day").paths
+    assert [(day.window, day.traces, len(day.route_changes)) for day in days] == [
+        ("2025-03-03", 48, 0),
+        ("2025-03-04", 48, 1),
+    ]
+    assert only_path(examples / "traces/traceroute.txt", from_="2025-03-04 06:00").traces == 36
+    paths = [["s", "a", "t"]] * 120
+    assert len(pathsure.hops(paths, per="hour", interval="60s").paths) == 2
+    with pytest.raises(pathsure.UsageError, match="no clock"):
+        pathsure.hops(paths, per="hour")
+
+
+def test_perfsonar_routes_split_over_files_are_one_path(shared):
+    files = sorted((shared / "data/traces/perfsonar").iterdir())
+    path = only_path(files)
+    assert path.traces == 1326 and not path.load_balanced
+    assert all((change.after_ms > change.before_ms) == (change.to_route == 2) for change in path.route_changes)
+    assert len(path.route_changes) >= 10
+    assert json.loads(pathsure.hops(files).render("json"))["paths"][0]["hops"][-1]["loss"]["value"] == 0
