@@ -26,4 +26,6 @@ def delay(
 
 def delay_result(paths: Paths[PathDelay], confidence: float) -> DelayResult:
     caveats = grouped_notes(paths.items)
-    return DelayResult(confidence=confidence, paths=tuple(paths.items), notes=(*paths.notes, *caveats))
+    return DelayResult(
+        confidence=confidence, paths=tuple(paths.items), notes=(*paths.notes, *caveats), failures=paths.failures
+    )

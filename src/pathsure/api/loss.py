@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from pathsure.api.probing import Options, each_path, grouped_notes
+from pathsure.api.probing import Options, Paths, each_path, grouped_notes
 from pathsure.data.probes import Probes
 from pathsure.errors import UsageError, require_choice, require_confidence
 from pathsure.subjects.loss.plan import PlanResult, plan_path
@@ -33,13 +33,18 @@ def loss(
     """
     require_choice("method", method, METHODS)
     require_confidence(confidence)
-    analyse = partial(_path_loss, method=method, confidence=confidence, seed=seed)
-    found = each_path(data, analyse, scheduler=scheduler, **options)
+    analyse = partial(path_loss, method=method, confidence=confidence, seed=seed)
+    return loss_result(each_path(data, analyse, scheduler=scheduler, **options), method, confidence)
+
+
+def loss_result(found: Paths[PathLoss], method: str, confidence: float) -> LossResult:
     notes = (*found.notes, *grouped_notes(found.items))
-    return LossResult(method=method, confidence=confidence, paths=tuple(found.items), notes=notes)
+    return LossResult(
+        method=method, confidence=confidence, paths=tuple(found.items), notes=notes, failures=found.failures
+    )
 
 
-def _path_loss(probes: Probes, method: str, confidence: float, seed: int) -> PathLoss:
+def path_loss(probes: Probes, method: str, confidence: float, seed: int) -> PathLoss:
     # A generator for each path, so that its result does not depend on which others are run with it.
     return summarise_loss(probes, np.random.default_rng(seed), method, confidence)
 
@@ -62,5 +67,6 @@ def plan(data: Any, *, margin: str | float, confidence: float = 0.95, **options:
         probes=most.probes,
         rates=most.rates,
         paths=plans,
+        failures=found.failures,
         notes=(*found.notes, *grouped_notes(plans)),
     )

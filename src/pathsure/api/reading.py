@@ -1,6 +1,6 @@
 """Reading files without analysing them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ class Unread:
 
     error: InputError
     broken: bool
+    named: bool  # by the user, as opposed to found in a folder
 
     @property
     def note(self) -> str:
@@ -39,32 +40,22 @@ def try_reading(source: Source, kinds: Collection[str], input_format: str | None
         row = recognise(source, kinds, input_format)
         return row.read(source, **options)
     except InputError as error:
-        return Unread(error, broken=row is not None)
-
-
-def read_sources(
-    found: Sequence[Source], kinds: Collection[str], input_format: str | None = None, **options: Any
-) -> tuple[list[tuple[Source, Any]], list[Unread]]:
-    """A bad file that the user named is an error. One that merely lies in a named folder is left out."""
-    contents = in_threads(lambda source: try_reading(source, kinds, input_format, **options), found, "Reading")
-    outcomes = list(zip(found, contents, strict=True))
-    unread = [content for content in contents if isinstance(content, Unread)]
-    for source, content in outcomes:
-        if isinstance(content, Unread) and not source.in_folder:
-            raise content.error
-    if len(unread) == len(found):
-        raise max(unread, key=lambda failure: failure.broken).error
-    return [(source, content) for source, content in outcomes if not isinstance(content, Unread)], unread
-
-
-def reading_notes(found: Sequence[Source], unread: Sequence[Unread]) -> list[str]:
-    return [*(note for source in found for note in source.notes), *(failure.note for failure in unread)]
+        return Unread(error, broken=row is not None, named=not source.in_folder)
 
 
 def read_all(
     files: Locations, kinds: Collection[str], input_format: str | None = None, **options: Any
 ) -> tuple[list[tuple[Source, Any]], list[str]]:
-    """Each file with what it holds, and notes for the result."""
+    """Each file with what it holds, and notes for the result.
+
+    A bad file that the user named is an error. One that merely lies in a named folder is left out, with a note.
+    """
     found = sources(files)
-    held, unread = read_sources(found, kinds, input_format, **options)
-    return held, reading_notes(found, unread)
+    contents = in_threads(lambda source: try_reading(source, kinds, input_format, **options), found, "Reading")
+    unread = [content for content in contents if isinstance(content, Unread)]
+    if len(unread) == len(found) or any(failure.named for failure in unread):
+        raise max(unread, key=lambda failure: (failure.named, failure.broken)).error
+    held = [
+        (source, content) for source, content in zip(found, contents, strict=True) if not isinstance(content, Unread)
+    ]
+    return held, [*(failure.note for failure in unread), *(note for source in found for note in source.notes)]

@@ -46,10 +46,11 @@ def report(
     """
     require_confidence(confidence)
     window = dict.fromkeys(("from_", "to", "per", "timezone", "date_order", "interval")) | window
-    pile = Pile([], confidence, seed, window, {"max_loss": max_loss, "max_delay": max_delay}, scheduler)
+    pile = Pile([], confidence, seed, window, {"max_loss": max_loss, "max_delay": max_delay}, scheduler, input_format)
     for source in track(sources(files), "Recognising"):
         try:
             pile.items.append(_recognised(source, input_format))
+            source.release()
         except InputError as error:
             pile.skipped.append(Skipped(input=source.name, reason=error.reason))
     recognised = list(pile.items)
@@ -61,7 +62,8 @@ def report(
     if not findings:
         others = f" (and {len(skipped) - 1:,} more files gave nothing)" if len(skipped) > 1 else ""
         raise InputError(skipped[0].input, skipped[0].reason + others)
-    notes = tuple(note for item in recognised for note in item.source.notes)
+    said = {note for finding in findings for note in finding.result.notes}
+    notes = tuple(note for item in recognised for note in item.source.notes if note not in said)
     result = Report(sections=tuple(map(_section, findings)), skipped=skipped, notes=notes)
     if out is not None:
         with whole_file(out) as page:

@@ -1,16 +1,17 @@
 """Verdicts on probes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from pathsure.api.probing import Options, Paths, each_path, grouped_notes, in_windows, load_paths, window_of
+from pathsure.api.probing import Options, Paths, each_path, grouped_notes, window_of
 from pathsure.data.probes import Probes
 from pathsure.data.windows import Window
 from pathsure.errors import UsageError, require_choice, require_confidence
 from pathsure.readers.window import When, parse_bound
 from pathsure.show.words import listing
-from pathsure.subjects.sla.check import SCOPES, CheckResult, check_path, worst
+from pathsure.subjects.sla.check import SCOPES, CheckResult, PathCheck, check_path, worst
 from pathsure.subjects.sla.compare import CompareResult, compare_paths
 from pathsure.subjects.sla.limits import DelayLimits, parse_limits
 
@@ -30,18 +31,31 @@ def check(
     With `scope="both"` a path fails when it surely broke a limit while measured, and passes when it is surely within
     all limits both while measured and in the long run. `data` and the time options are as in `loss`.
     """
+    analyse = check_analysis(max_loss, max_delay, scope, confidence)
+    return check_result(each_path(data, analyse, scheduler=scheduler, **options), scope, confidence)
+
+
+def check_analysis(
+    max_loss: str | float | None, max_delay: DelayLimits, scope: str, confidence: float
+) -> Callable[[Probes], PathCheck]:
     require_choice("scope", scope, SCOPES)
     require_confidence(confidence)
     if not (limits := parse_limits(max_loss, max_delay)):
         raise UsageError("give a limit to check: --max-loss 1%, --max-delay p95=80ms, or both")
-    analyse = partial(check_path, limits=limits, scope=scope, confidence=confidence)
-    found = each_path(data, analyse, scheduler=scheduler, **options)
-    verdict, notes = worst(path.verdict for path in found.items), [*found.notes, *grouped_notes(found.items)]
-    if found.broken and verdict == "pass":
-        verdict = "undecided"
-        notes.insert(0, "Some logs could not be read, so the whole cannot pass.")
+    return partial(check_path, limits=limits, scope=scope, confidence=confidence)
+
+
+def check_result(found: Paths[PathCheck], scope: str, confidence: float) -> CheckResult:
+    verdict, notes = worst(path.verdict for path in found.items), (*found.notes, *grouped_notes(found.items))
+    unread = sum(failure.broken or failure.named for failure in found.unread)
     return CheckResult(
-        verdict=verdict, scope=scope, confidence=confidence, paths=tuple(found.items), notes=tuple(notes)
+        verdict=worst([verdict, "undecided"]) if unread else verdict,
+        scope=scope,
+        confidence=confidence,
+        unread_files=unread,
+        paths=tuple(found.items),
+        notes=notes,
+        failures=found.failures,
     )
 
 
@@ -55,29 +69,36 @@ def compare(
     require_confidence(confidence)
     if (after is None) == (at is None):
         raise UsageError("give either a second input, or --at with the time of the change")
-    per = replace(window_of(options), start=None, end=None)
+    per, zone = options.get("per"), window_of(options).zone
     whole: Options = {**options, "per": None}
-    old = load_paths(before, **whole)
-    if at is None:
-        new = load_paths(after, **whole)
-    else:
-        change = parse_bound(at, "--at", options.get("timezone"), options.get("date_order"))
-        old, new = (in_windows(old, Window(*ends, zone=per.zone)) for ends in ((None, change), (change, None)))
-    pairs, unpaired = _paired(old, in_windows(new, per))
-    notes = [*old.notes, *new.notes, *(note for pair in pairs for side in pair for note in side.notes)]
+    sides = [each_path(data, lambda probes: probes, **whole) for data in (before, after) if data is not None]
+    change = parse_bound(at, "--at", options.get("timezone"), options.get("date_order"))
+    if change and change.kind == "daily":
+        raise UsageError("--at needs the date as well as the time of the change")
+    old = _cut(sides[0].items, Window(end=change, zone=zone), "before")
+    pairs, unpaired = _paired(old, _cut(sides[-1].items, Window(start=change, per=per, zone=zone), "after"))
+    notes = [note for side in sides for note in side.notes]
     if unpaired:
         notes.append(f"Only one side has {listing(unpaired)}.")
-    return compare_paths(pairs, confidence, list(dict.fromkeys(notes)))
+    result = compare_paths(pairs, confidence, list(dict.fromkeys(notes)))
+    return replace(result, failures=tuple(failure for side in sides for failure in side.failures))
 
 
-def _paired(old: Paths[Probes], new: Paths[Probes]) -> tuple[list[tuple[Probes, Probes]], list[str]]:
+def _cut(paths: list[Probes], window: Window, side: str) -> list[Probes]:
+    pieces = [replace(p.take(which), window=label) for p in paths for label, which in window.cut(p.time, p.clock)]
+    if not pieces:
+        raise UsageError(f"no probe lies {side} the time given by --at")
+    return pieces
+
+
+def _paired(old: list[Probes], new: list[Probes]) -> tuple[list[tuple[Probes, Probes]], list[str]]:
     """The pairs, and the names that lack a partner."""
-    before, names_after = {probes.path: probes for probes in old.items}, {probes.path for probes in new.items}
+    before, names_after = {probes.path: probes for probes in old}, {probes.path for probes in new}
     if len(before) == len(names_after) == 1:
-        return [(old.items[0], probes) for probes in new.items], []
+        return [(old[0], probes) for probes in new], []
     if not names_after & before.keys():
         sides = f"before has {listing(list(before))}; after has {listing(sorted(names_after))}"
         raise UsageError(f"the two inputs share no path: {sides}")
-    return [(before[probes.path], probes) for probes in new.items if probes.path in before], sorted(
+    return [(before[probes.path], probes) for probes in new if probes.path in before], sorted(
         names_after ^ before.keys()
     )

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from pathsure.cli.options import Format, Out
-from pathsure.errors import UsageError, require_confidence
+from pathsure.errors import PathsureError, UsageError, require_confidence
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,6 +42,8 @@ def command(
             result = function(**{key: value for key, value in arguments.items() if key not in idle})
             if result is not None:
                 _deliver(result, format, out)
+            if failures := getattr(result, "failures", ()):
+                raise PathsureError(failures[0] + f" (and {len(failures) - 1:,} more files)" * (len(failures) > 1))
             return int(getattr(result, "exit_status", 0))
 
         keyword = inspect.Parameter.KEYWORD_ONLY

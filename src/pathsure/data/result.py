@@ -54,6 +54,8 @@ class Result(Record):
     """The answer of one public function. It prints as text, and shows as HTML in a notebook."""
 
     notes: tuple[str, ...] = ()
+    # Named inputs that could not be read and were left out. The command line ends with its error status.
+    failures: tuple[str, ...] = detail(default=())
 
     # The field that CSV and data frames hold, a row for each item. Without it they hold the result as one row.
     table: ClassVar[str | None] = None

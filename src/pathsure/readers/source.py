@@ -1,6 +1,8 @@
 """One input: a file or standard input, plain or compressed, in any text encoding."""
 
 import codecs
+import copy
+import io
 import os
 import re
 import shutil
@@ -22,11 +24,20 @@ Locations = Location | Iterable[Location]
 
 HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 1 << 24
+_SMALL_READ = 1 << 13
 MAX_LINE_BYTES = 1 << 26
 # Logs compress by 10 to 50 times. Past both of these limits a file is a decompression bomb.
 MAX_EXPANSION, MAX_EXPANDED_BYTES = 200, 1 << 28
+# Likeliest first: these files hold too few words for a guess from their language.
+ENCODINGS = (
+    "utf_8 utf_16 utf_32 utf_16_le utf_16_be cp1252 latin_1 cp1251 cp866 cp932 gb18030 cp949 cp950 cp850".split()
+)  # noqa: SIM905
 # A folder that holds this file is one stored object, not a set of inputs.
 STORE_MARKER = "pathsure.json"
+
+# A head in ASCII says nothing of the accents further down; they get the reading that they would have had in the head.
+_AS_WESTERN = "pathsure-western"
+codecs.register_error(_AS_WESTERN, lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end))  # type: ignore[attr-defined]
 
 
 class Source:
@@ -49,15 +60,28 @@ class Source:
         return f"Source({self.name!r})"
 
     def _keep(self, pipe: IO[bytes]) -> None:
-        with tempfile.NamedTemporaryFile(prefix="pathsure-", delete=False) as copy:
-            self.path = Path(copy.name)
+        with tempfile.NamedTemporaryFile(prefix="pathsure-", delete=False) as scratch:
+            self.path = Path(scratch.name)
             weakref.finalize(self, self.path.unlink, missing_ok=True)
-            shutil.copyfileobj(pipe, copy)
+            shutil.copyfileobj(pipe, scratch)
 
     @property
     def plain_name(self) -> str:
         """The file's name without its folder or a compression suffix."""
         return re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", Path(self.name).name)
+
+    def for_elsewhere(self) -> "Source":
+        """The same file, for a process that has another working folder."""
+        if self.path != Path(self.name):
+            raise UsageError("workers read their own files, so --scheduler cannot take standard input or a pipe")
+        elsewhere = copy.copy(self)
+        elsewhere.path, elsewhere.notes = self.path.resolve(), []
+        return elsewhere
+
+    def release(self) -> None:
+        """Forget the head, which adds up over many thousands of files."""
+        for name in ("head", "head_bytes"):
+            vars(self).pop(name, None)
 
     def error(self, cause: str, line: int | None = None) -> InputError:
         return InputError(self.name, cause, line)
@@ -69,7 +93,9 @@ class Source:
         try:
             limit = max(MAX_EXPANDED_BYTES, MAX_EXPANSION * self.path.stat().st_size)
             with xopen(self.path, "rb", threads=0) as stream:
-                while piece := stream.read1(size):  # type: ignore[attr-defined]
+                # A decompressor drops the whole of the read in which it meets a cut.
+                step = size if isinstance(getattr(stream, "raw", None), io.FileIO) else _SMALL_READ
+                while piece := stream.read1(step):  # type: ignore[attr-defined]
                     pieces.append(piece)
                     held, total = held + len(piece), total + len(piece)
                     if total > limit:
@@ -78,13 +104,15 @@ class Source:
                         yield b"".join(pieces)
                         pieces, held = [], 0
         except EOFError:
+            kept = b"".join(pieces)
+            pieces = [kept[: kept.rfind(b"\n") + 1] or kept]  # half a number would be misread
             if (note := f"{self.name} is cut short; what it holds was read.") not in self.notes:
                 self.notes.append(note)
         except InputError:
             raise
         except Exception as error:  # each decompressor has its own class of error
             raise self.error(getattr(error, "strerror", None) or f"cannot be decompressed ({error})") from error
-        if pieces:
+        if any(pieces):
             yield b"".join(pieces)
 
     @cached_property
@@ -97,19 +125,20 @@ class Source:
         sample = self.head_bytes
         if len(sample) == HEAD_BYTES and (cut := sample.rfind(b"\n")) > 0:
             sample = sample[: cut + cut % 2]  # end on a whole character, also in UTF-16
-        match = charset_normalizer.from_bytes(sample, preemptive_behaviour=False, threshold=0.5).best()
-        return None if match is None else "utf_8" if match.encoding == "ascii" else match.encoding
+        matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=0.5)
+        best = min((name for fit in matches for name in fit.could_be_from_charset), key=ENCODINGS.index, default=None)
+        return "cp1252" if best == "latin_1" else best  # as browsers do
 
     @cached_property
     def head(self) -> str:
         """The text of the first 64 KiB, with `\\n` line ends; empty for a binary file. Its last line may be cut."""
-        text = self.head_bytes.decode(self.encoding, errors="replace") if self.encoding else ""
+        text = self.head_bytes.decode(self.encoding, errors=_AS_WESTERN) if self.encoding else ""
         return _unix_lines(text.encode()).decode()
 
     def _utf8(self, size: int) -> Iterator[bytes]:
         if self.encoding is None:
             raise self.error("is not a text file")
-        decode = codecs.getincrementaldecoder(self.encoding)(errors="replace").decode
+        decode = codecs.getincrementaldecoder(self.encoding)(errors=_AS_WESTERN).decode
         for piece in self.raw(size):
             yield piece if self.encoding == "utf_8" and piece.isascii() else decode(piece).encode()
 

@@ -14,7 +14,22 @@ from pathsure.data.result import Record, Result, Rows
 from pathsure.show.view import subject_of
 
 # Fields that say which thing a record is about. A list of records without any is only counted.
-LABELS = ("path", "window", "hop", "source", "target", "peer", "name", "term", "kind", "section", "step")
+LABELS = (
+    "path",
+    "window",
+    "hop",
+    "source",
+    "target",
+    "peer",
+    "name",
+    "term",
+    "kind",
+    "step",
+    "method",
+    "strategy",
+    "training_size",
+    "feature_count",
+)
 # Fields of few possible words, exported as a gauge of 1 with the word as a label.
 STATES = ("verdict", "finding")
 _SECONDS_IN = {"_ms": 1e-3, "_s": 1.0}

@@ -15,7 +15,6 @@ from pathsure.data.result import Result
 from pathsure.show.view import Facts, Table, View, view_of
 from pathsure.show.words import Figure, printable
 
-MAX_ROWS = 30
 MAX_NOTES = 12
 _PROSE_WIDTH = 100
 _RULE_UNDER_HEAD = box.Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
@@ -36,7 +35,8 @@ def _body(view: View) -> Iterator[str]:
         elif isinstance(block, Table) and not block.page_only:
             yield from _table(block)
         elif isinstance(block, View) and not block.page_only:
-            yield f"== {printable(block.title)}\n{_prose(block.answer)}"
+            if block.title:
+                yield f"== {printable(block.title)}\n{_prose(block.answer)}"
             yield from _body(block)
     if view.advice:
         yield _prose(f"Next: {view.advice}")
@@ -54,7 +54,7 @@ def _prose(text: str, indent: str = "") -> str:
 
 
 def _table(table: Table) -> Iterator[str]:
-    rows = list(islice(table.rows, MAX_ROWS))
+    rows = list(islice(table.rows, table.terminal_rows))
     total = table.total or (len(table.rows) if isinstance(table.rows, Sized) else len(rows))
     if rows:
         more = f"\n... and {total - len(rows):,} more; --format json gives all." if total > len(rows) else ""

@@ -79,6 +79,9 @@ def _traces(series: Series, index: int, x_axis: Axis, y_axis: Axis, max_points: 
     trace: dict[str, Any] = {**place, "y": y, "name": _text(series.name), "showlegend": bool(series.name)}
     if series.style == "bars":
         trace |= {"type": "bar", "marker": {"color": colour, "line": {"color": colour, "width": 1}}}
+    elif series.style == "spikes":  # unlike bars, these stay visible however far apart they are
+        stems = {"x": [at for at in x for _ in range(3)], "y": [end for top in y for end in (0, top, None)]}
+        trace |= {**stems, "mode": "lines", "line": {"color": colour, "width": 1.5}}
     else:
         line = {"color": colour, "width": 1 if series.muted else 2, "dash": "solid" if series.muted else _DASHES[style]}
         trace |= {

@@ -28,6 +28,7 @@ class Table:
     rows: Iterable[Sequence[str]]
     total: int | None = None
     page_only: bool = False
+    terminal_rows: int = 30
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Series:
     name: str
     x: Any
     y: Any
-    style: Literal["line", "steps", "points", "line+points", "bars"] = "line"
+    style: Literal["line", "steps", "points", "line+points", "bars", "spikes"] = "line"
     low: Any = None
     high: Any = None
     labels: Sequence[str] | None = None  # shown on hovering over a point

@@ -15,10 +15,10 @@ from scipy.special import ndtri, stdtr, stdtrit
 BLOCKS = 512
 MOST_WAVES = 128
 
-_CORNERS = 2.0 ** np.arange(0, 9)  # the wave at which short memory has lost half its power
+_CORNERS = 2.0 ** np.arange(0, 8.5, 0.5)  # the wave at which short memory has lost half its power
 _MEMORIES = (0.1, 0.2, 0.3, 0.4)  # d of fractional noise; the Hurst exponent is d + 1/2
-_HEIGHTS = 2.0 ** np.array([-1, 0, 1, 2, 3, 4, 5, 6, 8, 10, 14])  # power of the memory over the flat floor
-_PRIOR_FLAT, _PRIOR_SHORT, _PRIOR_LONG = 0.45, 0.45, 0.1
+_HEIGHTS = 2.0 ** np.array([*range(-1, 11), 12, 14])  # power of the memory over the flat floor
+_PRIOR_FLAT, _PRIOR_SHORT, _PRIOR_LONG = 0.4, 0.55, 0.05
 _TRIAL_MULTIPLES = np.geomspace(0.6, 12, 14)
 
 

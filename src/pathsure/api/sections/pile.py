@@ -40,6 +40,7 @@ class Pile:
     window: dict[str, Any]
     limits: dict[str, Any]
     scheduler: str | None
+    input_format: str | None = None
     skipped: list[Skipped] = field(default_factory=list)
 
     def of_kind(self, *kinds: str) -> list[Item]:

@@ -7,6 +7,8 @@ from .loss import on_off as on_off
 from .meshes import mesh as mesh
 from .overlay import peers as peers
 from .routes import snapshots as snapshots
+from .streams import bursts as bursts
+from .streams import growth as growth
 from .tails import mandelbrot as mandelbrot
 from .tails import monkeys as monkeys
 from .tails import multiplicative as multiplicative

@@ -40,13 +40,16 @@ def join_probes(files: Iterable[tuple[str, list[Probes]]], interval: float | Non
     by_name: dict[str, list[tuple[str, Probes]]] = defaultdict(list)
     for file, paths in files:
         for probes in paths:
-            by_name[probes.path.removeprefix(between(probes.source, "")) if probes.source else probes.path].append(
-                (file, probes)
-            )
+            by_name[join_key(probes)].append((file, probes))
     joined = []
     for name, found in by_name.items():
         joined += [found[0][1]] if len(found) == 1 else _named(name, _piles(found), interval)
     return joined
+
+
+def join_key(probes: Probes) -> str:
+    """Only probes with the same key can be joined."""
+    return probes.path.removeprefix(between(probes.source, "")) if probes.source else probes.path
 
 
 def _piles(found: list[tuple[str, Probes]]) -> list[_Pile]:

@@ -33,6 +33,10 @@ class PathDelay(Record):
     probes: Probes = detail()
 
     @property
+    def severity(self) -> float:
+        return self.p95_ms.value if self.p95_ms else -1.0
+
+    @property
     def caveats(self) -> list[str]:
         """Why an estimate is absent, unbounded or doubtful."""
         if not self.answered:

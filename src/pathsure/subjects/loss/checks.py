@@ -53,9 +53,13 @@ def split_half(losses: Losses, rng: np.random.Generator) -> SplitHalf | None:
     return SplitHalf(first=first, second=second, agree=_overlap(first, second))
 
 
+def can_shift(sent: int, lost: int) -> bool:
+    return sent >= 5 * FEWEST_PROBES and 0 < lost < sent
+
+
 def find_shift(losses: Losses) -> Shift | None:
     """Cuts the series where its halves differ most, keeping a tenth on either side, and compares their intervals."""
-    if losses.sent < 5 * FEWEST_PROBES or losses.count in (0, losses.sent):
+    if not can_shift(losses.sent, losses.count):
         return None
     starts = even_starts(losses.sent, 100)
     share = starts[10:91] / losses.sent

@@ -14,7 +14,7 @@ from pathsure.data.estimate import Estimate
 from pathsure.stats.spectrum import centred_sums, sum_variance
 
 # The episode that was just missed is this much larger than those seen, as runs that lack the long ones look steady.
-MISSED_EPISODE = 0.8
+MISSED_EPISODE = 0.5
 
 
 @dataclass(frozen=True)

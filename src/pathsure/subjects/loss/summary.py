@@ -5,7 +5,15 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import Probes
 from pathsure.data.result import Record, Result, Rows, detail
-from pathsure.subjects.loss.checks import RunIndependence, Shift, SplitHalf, find_shift, run_independence, split_half
+from pathsure.subjects.loss.checks import (
+    RunIndependence,
+    Shift,
+    SplitHalf,
+    can_shift,
+    find_shift,
+    run_independence,
+    split_half,
+)
 from pathsure.subjects.loss.episodes import find_episodes
 from pathsure.subjects.loss.intervals import INDEPENDENT, empirical_clump
 from pathsure.subjects.loss.model import GammaModel
@@ -36,6 +44,14 @@ class PathLoss(Record):
     run_independence: RunIndependence | None
     caveats: tuple[str, ...] = detail()
     probes: Probes = detail()
+
+    @property
+    def severity(self) -> float:
+        return self.loss.value if self.loss else -1.0
+
+    @property
+    def screened_for_shift(self) -> bool:
+        return can_shift(self.sent, self.lost)
 
 
 class LossResult(Result):

@@ -44,6 +44,7 @@ class CheckResult(Result):
     verdict: Verdict
     scope: str
     confidence: float
+    unread_files: int  # with any, the whole cannot pass
     paths: tuple[PathCheck, ...]
 
     @property

@@ -1,0 +1,157 @@
+from itertools import combinations
+
+import numpy as np
+
+import pathsure
+from benchmarks.harness import SHARED
+from calibration.harness import Row, coverage, coverage_row, width_ratio
+from pathsure.data.probes import ANSWERED, LOST, Probes
+from pathsure.processes.on_off import Lengths, OnOff
+from pathsure.processes.schedules import SCHEDULES, probe_times
+from pathsure.stats.differences import difference
+from pathsure.subjects.loss.intervals import INDEPENDENT
+from pathsure.subjects.loss.rates import Losses
+from pathsure.threads import spans
+
+TITLE = "Loss"
+METHOD = """Each cell is 1,000 runs of 10,000 probes at 10 a second; trains are 20 probes with a minute's pause. The
+count of episodes is the number expected to fall in the time probed. Width is the median width over the central 95%
+range of the estimate. "Textbook" is the coverage of the binomial interval on the same runs. Two stretches of a
+real log agree when the interval for their difference holds zero. SAIL is judged by its median error."""
+
+PROBES, RATE, RUNS = 10_000, 10.0, 1_000
+EPISODES = {
+    "exponential": ("exponential", 1.0, 1.0),
+    "gamma 0.5": ("gamma", 0.5, 1.0),
+    "lognormal σ = 1": ("lognormal", 1.0, 1.0),
+    "half-dropping": ("exponential", 1.0, 0.5),
+}
+
+
+def as_probes(time, lost):
+    return Probes("path", time, np.where(lost, LOST, ANSWERED).astype(np.int8), np.where(lost, np.nan, 1.0), "elapsed")
+
+
+def path_with(episodes, episode_s, distribution="exponential", shape=1.0, drop=1.0, schedule="poisson"):
+    # A train also catches the episodes that began just before it.
+    exposure = PROBES / RATE * (1 + (episode_s * RATE / 20 if schedule == "trains" else 0))
+    return OnOff(Lengths(episode_s, distribution, shape), Lengths(exposure / episodes - episode_s), drop)
+
+
+def probe(path, schedule, rng, count=PROBES):
+    time = probe_times(count, RATE, schedule, rng)
+    return as_probes(time, path.probe(time, rng)[0])
+
+
+def runs_of(path, schedule, rng, runs=RUNS):
+    """(losses, loss while measured) for each run; `path` is an OnOff or an independent loss rate."""
+    for _ in range(runs):
+        time = probe_times(PROBES, RATE, schedule, rng)
+        lost, period = path.probe(time, rng) if isinstance(path, OnOff) else (rng.random(PROBES) < path, path)
+        yield Losses(as_probes(time, lost)), period
+
+
+def cell(case, path, schedule, rng, goal=None, runs=RUNS):
+    truth = path.loss if isinstance(path, OnOff) else path
+    found = [(x.long_run(), x.interval(INDEPENDENT), x.period(), p) for x, p in runs_of(path, schedule, rng, runs)]
+    long_run, textbook, period, period_truth = zip(*found, strict=True)
+    covered, width = coverage(long_run, truth), width_ratio(long_run)
+    measured = f"covers {covered:.1%}, width {width:.2f}; textbook {coverage(textbook, truth):.0%}"
+    measured += f"; period_loss covers {coverage(period, period_truth):.1%}"
+    if goal is None:
+        return Row("loss", f"{case}, {schedule}", measured)
+    target = f"≥ {goal[0]:.0%}, ≤ {goal[1]}"
+    return Row("loss", f"{case}, {schedule}", measured, target, covered >= goal[0] and width <= goal[1])
+
+
+def target_cells(rng, runs=RUNS):
+    for episodes, episode_s, goal in (
+        (5, 0.5, (0.90, 2)),
+        (20, 0.5, (0.93, 1.3)),
+        (20, 5, (0.93, 1.3)),
+        (100, 0.5, (0.93, 1.3)),
+    ):
+        for schedule in SCHEDULES:
+            if episode_s < 1:
+                yield cell(f"{episodes} independent losses", episodes / PROBES, schedule, rng, goal, runs)
+            for name, lengths in EPISODES.items():
+                path = path_with(episodes, episode_s, *lengths, schedule=schedule)
+                yield cell(f"{episodes} {name} episodes of {episode_s} s", path, schedule, rng, goal, runs)
+
+
+def long_memory_cells(rng, runs=RUNS):
+    for index in (1.4, 1.8):
+        hurst = f"(Hurst {(3 - index) / 2:.1f})"
+        yield cell(f"Pareto episodes {hurst}", path_with(100, 0.5, "pareto", index), "poisson", rng, runs=runs)
+        path = OnOff(Lengths(0.3), Lengths(5.0, "pareto", index))
+        yield cell(f"Pareto clear periods {hurst}", path, "poisson", rng, runs=runs)
+
+
+def method_rows(rng):
+    path = path_with(20, 0.5, "gamma", 0.5)
+    for method, runs in (("empirical", 500), ("sail", 200)):
+        found = [pathsure.loss(probe(path, "poisson", rng), method=method).paths[0].loss for _ in range(runs)]
+        yield coverage_row(f"loss, --method {method}", "20 gamma 0.5 episodes of 0.5 s, poisson", found, path.loss)
+
+
+def sail_rows(rng, runs=10):
+    for schedule in ("poisson", "periodic"):
+        for probes_a_period in (1, 2, 10):
+            for shape in (0.5, 2.0):
+                mean = probes_a_period / RATE
+                path = OnOff(Lengths(mean, "gamma", shape), Lengths(mean * 9))
+                fits = [
+                    pathsure.loss(probe(path, schedule, rng, 100_000), method="sail").paths[0].model
+                    for _ in range(runs)
+                ]
+                errors = np.abs([(fit.mean_loss_s / mean - 1, fit.loss_shape / shape - 1) for fit in fits])
+                usual, worst = np.median(errors, axis=0), errors.max(axis=0)
+                measured = (
+                    f"mean off by {usual[0]:.0%} (worst {worst[0]:.0%}), shape by {usual[1]:.0%} ({worst[1]:.0%})"
+                )
+                case = f"{runs} runs of 100,000 probes, 10% loss, shape {shape}, {probes_a_period} a period, {schedule}"
+                yield Row("SAIL's loss periods", case, measured, "≤ 15%, ≤ 30%", bool(all(usual <= (0.15, 0.3))))
+
+
+def decision_rows(rng, runs=500):
+    path, lossier = path_with(40, 0.5), path_with(60, 0.5)
+    before, after = ([probe(p, "poisson", rng) for _ in range(runs)] for p in (path, lossier))
+    changes = [pathsure.compare(*pair).loss_change for pair in zip(before, after, strict=True)]
+    yield coverage_row("loss_change", "40 against 60 episodes", changes, lossier.loss - path.loss, 0.93)
+    results = [pathsure.loss(probes).paths[0] for probes in before]
+    for check, alarms in (
+        ("stationarity screen", [result.shift is not None for result in results]),
+        ("run independence", [r.run_independence is not None and not r.run_independence.independent for r in results]),
+        ("split halves", [not result.split_half.agree for result in results]),
+    ):
+        yield Row(check, "a steady path with 40 episodes", f"false alarms in {np.mean(alarms):.1%} of {runs}")
+    plans = [pathsure.plan(probes, margin="0.25%").probes for probes in before[:100]]
+    errors = [abs(probe(path, "poisson", rng, size).lost / size - path.loss) for size in plans]
+    yield Row(
+        "plan",
+        "±0.25% from 40 episodes",
+        f"the planned run is that close in {np.mean(np.array(errors) <= 0.0025):.0%} of 100",
+    )
+
+
+def real_rows():
+    """Disjoint stretches of a real log estimate the same rate only if the path stayed the same."""
+    for folder in ("ping-long", "ping-repeated", "atlas-rtt-series") if SHARED.is_dir() else ():
+        agreed = []
+        for file in sorted((SHARED / "probes" / folder).iterdir()):
+            for probes in pathsure.read(file):
+                quarters = [Losses(probes.take(slice(*span))) for span in spans(len(probes), 4)]
+                for one, other in combinations([quarter for quarter in quarters if quarter.sent], 2):
+                    honest = difference(one.long_run(), other.long_run())
+                    textbook = difference(one.interval(INDEPENDENT), other.interval(INDEPENDENT))
+                    agreed.append((honest.covers(0), textbook.covers(0)))
+        honest, textbook = np.mean(agreed, axis=0)
+        measured = f"{honest:.0%} of {len(agreed)} pairs agree; textbook {textbook:.0%}"
+        yield Row("loss", f"disjoint quarters of the real logs in {folder}", measured)
+
+
+def rows():
+    rng = np.random.default_rng(1)
+    for part in (target_cells, long_memory_cells, method_rows, sail_rows, decision_rows):
+        yield from part(rng)
+    yield from real_rows()

@@ -1,0 +1,58 @@
+"""Scatter, shuffle and gather, on this machine's cores or on a Dask cluster."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from typing import Any, TypeVar
+
+from pathsure.errors import PathsureError, UsageError, import_extra
+from pathsure.progress import track
+from pathsure.threads import in_threads
+
+Batch = TypeVar("Batch")
+Summary = TypeVar("Summary")
+Part = TypeVar("Part")
+Outcome = TypeVar("Outcome")
+
+PATIENCE_S = 20
+
+
+def shuffle(
+    batches: Sequence[Batch],
+    scatter: Callable[[Batch], tuple[Summary, list[Part]]],
+    gather: Callable[[list[Part]], Outcome],
+    buckets: int,
+    scheduler: str | None = None,
+) -> tuple[list[Summary], list[Outcome]]:
+    """`scatter` turns a batch into a summary and a part for each bucket; `gather` takes one bucket's parts in order.
+
+    On a cluster the parts move between workers, and only summaries and outcomes come back.
+    """
+    if scheduler is not None:
+        return _on_cluster(batches, scatter, gather, buckets, scheduler)
+    scattered = in_threads(scatter, batches, "Reading")
+
+    def gather_bucket(bucket: int) -> Outcome:
+        return gather([parts[bucket] for _, parts in scattered])
+
+    return [summary for summary, _ in scattered], in_threads(gather_bucket, range(buckets), "Analysing")
+
+
+def _on_cluster(batches: Sequence[Any], scatter: Any, gather: Any, buckets: int, address: str) -> tuple[Any, Any]:
+    distributed, delayed = import_extra("distributed", "cluster"), import_extra("dask", "cluster").delayed
+    try:
+        client = distributed.Client(address, timeout=PATIENCE_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE_S)
+            scattered = [delayed(scatter, nout=2)(delayed(batch, traverse=False)) for batch in batches]
+            summaries = [pair[0] for pair in scattered]
+            outcomes = [delayed(gather)([pair[1][bucket] for pair in scattered]) for bucket in range(buckets)]
+            # Whatever a lost worker held, the scheduler computes again from the files.
+            done = [future.result() for future in track(client.compute([*summaries, *outcomes]), "On the cluster")]
+        except TimeoutError as error:
+            raise UsageError(f"the scheduler at {address} has no workers; start some with `dask worker`") from error
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise PathsureError(f"the cluster could not finish the job: {error}") from error
+    return done[: len(batches)], done[len(batches) :]

@@ -1,0 +1,41 @@
+"""Report sections for probes: the SLA if one was given, loss, and delay."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import cast
+
+from pathsure.api.delay import delay_result
+from pathsure.api.fleet import Analysis
+from pathsure.api.loss import loss_result, path_loss
+from pathsure.api.probing import Options, each_path_in, reader_options
+from pathsure.api.sections.pile import Finding, Pile
+from pathsure.api.sla import check_analysis, check_result
+from pathsure.errors import InputError
+from pathsure.subjects.delay.summary import summarise_delay
+
+
+def findings(pile: Pile) -> Iterator[Finding]:
+    items, confidence = pile.of_kind("probes"), pile.confidence
+    analyses: list[Analysis] = [
+        partial(path_loss, method="auto", confidence=confidence, seed=pile.seed),
+        partial(summarise_delay, confidence=confidence),
+    ]
+    if any(limit is not None for limit in pile.limits.values()):
+        analyses.append(check_analysis(**pile.limits, scope="both", confidence=confidence))
+    options = cast(Options, {**pile.window, "input_format": pile.input_format})
+    try:
+        losses, delays, *checks = each_path_in([item.source for item in items], analyses, pile.scheduler, options)
+    except InputError:  # none could be read; each has a reason of its own
+        for item in items:
+            with pile.attempt(item):
+                pile.read(item, **reader_options(options))
+        return
+    reasons = {failure.error.file: failure.error.reason for failure in losses.unread}
+    for item in items:
+        if item.source.name in reasons:
+            pile.skip(item, reasons[item.source.name])
+    used = [item for item in items if item.source.name not in reasons]
+    for paths in checks:
+        yield Finding("check", used, check_result(paths, "both", confidence))
+    yield Finding("loss", used, loss_result(losses, "auto", confidence))
+    yield Finding("delay", used, delay_result(delays, confidence))

@@ -1,0 +1,222 @@
+"""How loss reads."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pathsure.data.probes import LOST, Probes
+from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
+from pathsure.show.views.delay import time_axis
+from pathsure.show.words import count, duration, moment, number, path_name, percent, plural
+from pathsure.subjects.loss.plan import PathPlan, PlanResult
+from pathsure.subjects.loss.summary import FEW_EPISODES, LossResult, PathLoss
+
+MOST_CHARTS = 8
+# Without an SLA to go by, a path is called a problem when it surely lost more than this while measured.
+NOTABLE_LOSS = 0.01
+_TIMELINE_BINS = 3000
+_INTERVALS_DRAWN = 60
+_EPISODES_IN_TERMINAL = 5
+
+
+@describe.register
+def _loss(result: LossResult) -> View:
+    legend = (
+        f"Brackets hold {percent(result.confidence)} intervals. The long run is what a path does if conditions persist."
+    )
+    paths = sorted(result.paths, key=lambda path: -path.severity)
+    worst = paths[0]
+    status: Status = "bad" if "bad" in map(_status, paths) else "info"
+    if len(paths) == 1:
+        blocks = [*_blocks(worst, result.confidence), legend]
+        return View("Loss", f"{path_name(worst)} {_answer(worst)}", blocks, status, _advice(worst))
+    columns = ["path", "sent", "lost", "long run", "while measured", "episodes", "worth"]
+    table = Table("Loss, worst first (worth: in independent probes)", columns, map(_row, paths), total=len(paths))
+    details = [
+        View(path_name(path), _answer(path), _blocks(path, result.confidence), _status(path), page_only=True)
+        for path in paths[:MOST_CHARTS]
+    ]
+    charts = [_overview(list(result.paths) if worst.window else paths)]
+    return View("Loss", _fleet_answer(paths), [table, legend, *charts, *details], status, _advice(worst))
+
+
+def _status(path: PathLoss) -> Status:
+    return "bad" if path.period_loss and path.period_loss.ends[0] > NOTABLE_LOSS else "info"
+
+
+def _answer(path: PathLoss) -> str:
+    if path.loss is None:
+        return "has no probe whose fate is known."
+    if not path.lost:
+        return f"lost none of {plural(path.sent, 'probe')}; its long-run loss could be up to {percent(path.loss.high)}."
+    if path.lost == path.sent:
+        return f"answered none of {plural(path.sent, 'probe')}."
+    return (
+        f"lost {percent(path.loss.value)} of {plural(path.sent, 'probe')}, in {plural(len(path.episodes), 'episode')};"
+        f" its long-run loss lies between {percent(path.loss.low)} and {percent(path.loss.high)}."
+    )
+
+
+def _fleet_answer(paths: list[PathLoss]) -> str:
+    things = plural(len(paths), "path" if paths[0].window is None else "window")
+    if not any(path.lost for path in paths):
+        return f"None of {things} lost a probe."
+    notable = sum(_status(path) == "bad" for path in paths)
+    lead = (
+        f"Of {things}, {f'{notable:,}' if notable else 'none'} surely lost over {percent(NOTABLE_LOSS)} while measured"
+    )
+    return f"{lead}; the worst, {path_name(paths[0])}, {_answer(paths[0])}"
+
+
+def _advice(path: PathLoss) -> str:
+    if path.loss is None or path.effective_probes is None:
+        return ""
+    if path.lost == path.sent:
+        return f"Trace the route to {path.path} to see where it ends; some hosts never answer ping."
+    if path.shift:
+        return "Find what changed when the rate shifted, and measure the two sides apart with `pathsure compare --at`."
+    if len(path.episodes) < FEW_EPISODES:
+        return "Probe for longer: the long-run rate is learned from loss episodes, and few were seen."
+    if path.effective_probes < path.sent / 4:
+        return "To narrow the interval, probe for longer, not faster; `pathsure plan --margin` says for how long."
+    return "`pathsure check --max-loss` tests an SLA, and `pathsure plan --margin` says how long to probe."
+
+
+def _row(path: PathLoss) -> list[str]:
+    figures = percent(path.loss), percent(path.period_loss), count(len(path.episodes)), count(path.effective_probes)
+    return [path_name(path), count(path.sent), count(path.lost), *figures]
+
+
+def _blocks(path: PathLoss, confidence: float) -> Iterator[Block]:
+    if not path.sent:
+        return
+    yield Facts(dict(_facts(path)))
+    yield timeline(path.probes)
+    if path.lost:
+        yield from _episodes(path)
+    estimates = {
+        "textbook (assumes no bursts)": path.naive_loss,
+        "while measured": path.period_loss,
+        "long run": path.loss,
+    }
+    yield Chart(
+        f"The {percent(confidence)} intervals beside the textbook one",
+        Axis("", "category"),
+        Axis("loss", "percent"),
+        [_whiskers("loss", list(estimates), list(estimates.values()))],
+    )
+    if checks := dict(_checks(path)):
+        yield Facts(checks, "Checks")
+
+
+def _facts(path: PathLoss) -> Iterator[tuple[str, str]]:
+    clock, zone = path.probes.clock, path.probes.zone
+    yield "Long run", percent(path.loss)
+    yield "While measured", percent(path.period_loss)
+    yield "Textbook interval", percent(path.naive_loss)
+    unknown = f", and {path.unknown:,} unknown" if path.unknown else ""
+    yield "Probes", f"{path.lost:,} lost of {path.sent:,}{unknown}"
+    yield "Worth", f"{count(path.effective_probes)} independent probes"
+    if clock != "order" and path.start is not None and path.end is not None:
+        since = f" from {moment(path.start, clock, zone)}" if clock == "wall" else ""
+        yield "Measured", f"{duration(path.end - path.start)}{since}"
+    if model := path.model:
+        for name, mean, shape in (
+            ("Loss", model.mean_loss_s, model.loss_shape),
+            ("Clear", model.mean_clear_s, model.clear_shape),
+        ):
+            length = number(mean, unit=" probes") if clock == "order" else duration(mean)
+            yield f"{name} periods", f"{length} on average, gamma shape {number(shape, 2)}"
+
+
+def _checks(path: PathLoss) -> Iterator[tuple[str, str]]:
+    if shift := path.shift:
+        when = moment(shift.time, path.probes.clock, path.probes.zone)
+        yield "Stationarity", f"shifted from {percent(shift.before)} to {percent(shift.after)} near {when}"
+    elif path.screened_for_shift:
+        yield "Stationarity", "no shift found"
+    if path.lost and (halves := path.split_half):
+        yield (
+            "Split halves",
+            f"{'agree' if halves.agree else 'disagree'}: {percent(halves.first)} and {percent(halves.second)}",
+        )
+    if runs := path.run_independence:
+        finding = "no dependence found" if runs.independent else "dependent"
+        yield "Successive runs", f"{finding} (correlation {runs.correlation:.2f}, p = {runs.p_value:.2g})"
+
+
+def _episodes(path: PathLoss) -> Iterator[Table]:
+    clock, zone = path.probes.clock, path.probes.zone
+    longest = np.argsort(-path.episodes.columns["lost"], kind="stable")
+
+    def row(index: int) -> list[str]:
+        episode = path.episodes[index]
+        return [moment(episode.start, clock, zone), moment(episode.end, clock, zone), count(episode.lost)]
+
+    title, columns = "Loss episodes, longest first", ["first lost", "last lost", "probes"]
+    yield Table(title, columns, map(row, longest), len(longest), terminal_rows=_EPISODES_IN_TERMINAL)
+
+
+def timeline(probes: Probes) -> Chart:
+    """Delay above and loss below. A bar covers a few probes, so that one lost probe stays visible in a long log."""
+    known, timed = probes.known(), probes.timed()
+    size = -(-len(known) // _TIMELINE_BINS)
+    starts = np.arange(0, len(known), size)
+    shares = np.add.reduceat(known.status == LOST, starts, dtype=float) / np.diff(starts, append=len(known))
+    series = [
+        Series("delay", timed.time, timed.rtt_ms, "points"),
+        Series("lost", known.time[starts[shares > 0]], shares[shares > 0], "spikes", panel=1),
+    ]
+    caption = f"Each spike is {'a lost probe' if size == 1 else f'the share lost of {size:,} probes'}. Drag to zoom."
+    return Chart(
+        "Delay and loss", time_axis(probes), [Axis("delay (ms)"), Axis("lost", "percent")], series, (), caption
+    )
+
+
+def _whiskers(name: str, labels: list[str], estimates: list) -> Series:
+    value, low, high = np.array([(e.value, *e.ends) if e else (np.nan,) * 3 for e in estimates]).T
+    return Series(name, labels, value, "points", low, high)
+
+
+def _overview(paths: list[PathLoss]) -> Chart:
+    one_path = len({path.path for path in paths}) == 1
+    paths = paths if one_path else paths[:_INTERVALS_DRAWN]
+    labels = [str(path.window) if one_path else path_name(path) for path in paths]
+    series = _whiskers("long run", labels, [path.loss for path in paths])
+    return Chart("Long-run loss, with intervals", Axis("", "category"), Axis("loss", "percent"), [series])
+
+
+@describe.register
+def _plan(result: PlanResult) -> View:
+    most = max(result.paths, key=lambda path: (path.duration_s or 0, path.probes))
+    goal = f"To know the loss of {path_name(most)} to ±{percent(result.margin)}"
+    if most.probes <= most.sent:
+        answer = f"{goal} needs no more probing: the {plural(most.sent, 'probe')} give ±{percent(most.margin_now)}."
+    elif most.duration_s is None:
+        answer = f"{goal}, send {plural(most.probes, 'probe')} in all, spaced as now."
+    else:
+        answer = f"{goal}, probe as now for {duration(most.duration_s)} in all ({plural(most.probes, 'probe')})."
+    rates = [[_rate(row.rate_per_s), duration(row.duration_s), count(row.probes)] for row in most.rates]
+    blocks: list[Block] = [Facts(dict(_plan_facts(most))), Table("At other rates", ["rate", "time", "probes"], rates)]
+    if len(most.rates) > 1:
+        x, y = zip(*((row.rate_per_s, row.duration_s / 3600) for row in most.rates), strict=True)
+        axes = Axis("probes a second", "log"), Axis("hours", "log")
+        blocks.append(Chart("Time needed at each rate", *axes, [Series("", x, y, "line+points")]))
+    if len(result.paths) > 1:
+        rows = [[path_name(p), percent(p.margin_now), duration(p.duration_s), count(p.probes)] for p in result.paths]
+        blocks.append(Table("Each path", ["path", "margin now", "time", "probes"], rows))
+    return View("Probe plan", answer, blocks)
+
+
+def _plan_facts(plan: PathPlan) -> Iterator[tuple[str, str]]:
+    yield "Margin now", f"±{percent(plan.margin_now)} from {plural(plan.sent, 'probe')}"
+    if plan.rate_per_s is not None:
+        yield "Rate now", _rate(plan.rate_per_s)
+        yield "If loss is at the worst end of its interval", duration(plan.cautious_duration_s)
+    if plan.enough_rate_per_s is not None:
+        yield "Faster stops helping at", _rate(plan.enough_rate_per_s)
+        yield "Least time at any rate", duration(plan.shortest_duration_s)
+
+
+def _rate(per_second: float) -> str:
+    return number(per_second, 2, " a second") if per_second > 0.95 else f"one every {duration(1 / per_second)}"

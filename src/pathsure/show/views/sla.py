@@ -1,0 +1,138 @@
+"""How verdicts read."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from pathsure.data.estimate import Estimate
+from pathsure.show.view import Block, Facts, Status, Table, View, describe
+from pathsure.show.views.delay import delay_figure
+from pathsure.show.words import Amount, Figure, milliseconds, path_name, percent, plural
+from pathsure.subjects.sla.check import VERDICTS, CheckResult, LimitCheck, PathCheck
+from pathsure.subjects.sla.compare import CompareResult, PathComparison, direction
+
+_STATUS: dict[str, Status] = {"pass": "good", "better": "good", "fail": "bad", "worse": "bad"}
+_WHILE_MEASURED = {"pass": "kept", "fail": "broke", "undecided": "may or may not have kept"}
+_LONG_RUN = {"pass": "is within it", "fail": "is over it", "undecided": "is undecided"}
+_SHORT = {"pass": "within", "fail": "over", "undecided": "undecided"}
+_PATHS_IN_PERFORMANCE_DATA = 10  # Nagios reads only the first 4 kB
+
+
+@describe.register
+def _check(result: CheckResult) -> View:
+    paths = sorted(result.paths, key=_gravity, reverse=True)
+    decisive = max(paths[0].limits, key=lambda check: VERDICTS.index(check.verdict))
+    shown = paths[0].limits if result.verdict == "pass" and len(paths) == 1 else [decisive]
+    answer = f"{_name(paths[0])} {'; it '.join(map(_story, shown))}."
+    if len(paths) > 1:
+        tally = Counter(path.verdict for path in paths)
+        counts = ", ".join(f"{tally[verdict]:,} {verdict}" for verdict in reversed(VERDICTS) if tally[verdict])
+        answer = f"{plural(len(paths), 'path' if paths[0].window is None else 'window')}: {counts}. At worst, {answer}"
+    if result.unread_files:
+        answer = f"{plural(result.unread_files, 'log')} could not be read. Of the rest, {answer}"
+    rows = (_check_row(path, check) for path in paths for check in path.limits)
+    columns = ["path", "limit", "verdict", "while measured", "", "long run", ""]
+    table = Table(f"With {percent(result.confidence)} intervals", columns, rows, len(paths) * len(paths[0].limits))
+    advice = "Probe for longer; `pathsure plan --margin` says for how long." if result.verdict == "undecided" else ""
+    performance = " ".join(_performance_data(paths[:_PATHS_IN_PERFORMANCE_DATA], named=len(paths) > 1))
+    status_line = f"{result.verdict.upper()}: {answer} | {performance}".removesuffix(" | ")
+    return View("SLA", answer, [table], _STATUS.get(result.verdict, "unsure"), advice, status_line=status_line)
+
+
+def _gravity(path: PathCheck) -> tuple[int, float]:
+    excess = max((check.period.value / (check.limit or 1e-9) for check in path.limits if check.period), default=0.0)
+    return VERDICTS.index(path.verdict), excess
+
+
+def _name(path: PathCheck) -> str:
+    # To Nagios, a bar starts the performance data.
+    return path_name(path).replace("|", "¦")
+
+
+def _amount(check: LimitCheck, amount: Amount) -> Figure:
+    if check.name == "loss":
+        return percent(amount)
+    return delay_figure(amount) if isinstance(amount, Estimate) else milliseconds(amount)
+
+
+def _story(check: LimitCheck) -> str:
+    limit = f"{check.name} ≤ {_amount(check, check.limit)}"
+    if check.period is None:
+        return f"has no probes to test {limit}"
+    return (
+        f"{_WHILE_MEASURED[check.period_verdict]} the limit while measured ({limit}), at {_amount(check, check.period)},"
+        f" and the long run {_LONG_RUN[check.long_run_verdict]}, at {_amount(check, check.long_run)}"
+    )
+
+
+def _check_row(path: PathCheck, check: LimitCheck) -> list[str]:
+    period = _amount(check, check.period), _SHORT[check.period_verdict]
+    long_run = _amount(check, check.long_run), _SHORT[check.long_run_verdict]
+    return [_name(path), f"{check.name} ≤ {_amount(check, check.limit)}", check.verdict, *period, *long_run]
+
+
+def _performance_data(paths: list[PathCheck], *, named: bool) -> Iterator[str]:
+    """'label'=value[unit];warning;critical;least;greatest, with the ends of the long-run interval as more labels."""
+    for path in paths:
+        prefix = re.sub(r"['=]", "_", _name(path)) + " " if named else ""
+        for check in path.limits:
+            if check.long_run is None:
+                continue
+            scale, unit, bounds = (100, "%", "0;100") if check.name == "loss" else (1, "ms", "0")
+            for end, value in (
+                ("", check.long_run.value),
+                ("_low", check.long_run.low),
+                ("_high", check.long_run.high),
+            ):
+                if value is not None:
+                    label = f"'{prefix}{check.name}{end}'" if named else check.name + end
+                    critical = "" if end else _decimal(scale * check.limit)
+                    yield f"{label}={_decimal(scale * value)}{unit};;{critical};{bounds}"
+
+
+def _decimal(value: float) -> str:
+    return f"{value:.6f}".rstrip("0").rstrip(".")
+
+
+@describe.register
+def _compare(result: CompareResult) -> View:
+    status = _STATUS.get(result.verdict, "unsure")
+    legend = f"Brackets hold {percent(result.confidence)} intervals for the long run. A change is after less before."
+    advice = "Probe both sides for longer, at the same times of day." if result.verdict == "undecided" else ""
+    blocks: list[Block]
+    if len(result.paths) == 1:
+        (path,) = result.paths
+        answer = f"{result.verdict.capitalize()}: {_changes(path)}."
+        blocks = [Facts(dict(zip(_COMPARED, _compared(path), strict=True))), legend]
+    else:
+        tally = Counter(path.verdict for path in result.paths)
+        counts = ", ".join(f"{size:,} {verdict}" for verdict, size in tally.most_common())
+        answer = f"{result.verdict.capitalize()} overall; one by one, {counts}."
+        rows = [[path_name(path), path.verdict, *_compared(path)[2::3]] for path in result.paths]
+        blocks = [Table("Changes", ["path", "verdict", "loss", "median delay"], rows), legend]
+    return View("Before and after", answer, blocks, status, advice)
+
+
+_COMPARED = ("Loss before", "Loss after", "Change in loss", "Median before", "Median after", "Change in median")
+
+
+def _compared(path: PathComparison) -> list[Figure]:
+    losses = map(percent, (path.loss_before, path.loss_after, path.loss_change))
+    return [
+        *losses,
+        *map(delay_figure, (path.median_before_ms, path.median_after_ms)),
+        milliseconds(path.median_change_ms),
+    ]
+
+
+def _changes(path: PathComparison) -> str:
+    parts = []
+    for name, spell, before, after, change in (
+        ("loss", percent, path.loss_before, path.loss_after, path.loss_change),
+        ("median delay", milliseconds, path.median_before_ms, path.median_after_ms, path.median_change_ms),
+    ):
+        if before and after:
+            went = f"from {spell(before.value)} to {spell(after.value)}"
+            verb = {"better": "fell", "worse": "rose"}.get(direction(change))
+            parts.append(f"{name} {verb} {went}" if verb else f"{name} went {went}, which could be chance")
+    return "; ".join(parts) or "one side has no probe whose fate is known"

@@ -1,0 +1,93 @@
+import gzip
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from distributed import Client
+
+import pathsure
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A real scheduler and two worker processes on loopback, in a folder of their own."""
+    folder = tmp_path_factory.mktemp("cluster")
+    contact = ["--scheduler-file", str(folder / "scheduler.json"), "--host", "127.0.0.1", "--no-dashboard"]
+    roles = [["scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0"]]
+    roles += [["worker", "--no-nanny", "--nthreads", "1", "--dashboard-address", "127.0.0.1:0"]] * 2
+    dask = [sys.executable, "-m", "dask"]
+    processes = [subprocess.Popen([*dask, *role, *contact], cwd=folder, stderr=subprocess.DEVNULL) for role in roles]
+    try:
+        with Client(scheduler_file=contact[1], timeout=120, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    """Twelve paths, each spread over three files, and one broken file."""
+    folder = tmp_path_factory.mktemp("logs")
+    paths = pathsure.simulate.on_off(paths=12, probes=900, loss="3%").data
+    for part in range(3):
+        rows = [
+            f"{1.7e9 + at:.3f},{'' if rtt != rtt else round(rtt, 3)},{probes.path}"
+            for probes in paths
+            for at, rtt in list(zip(probes.time, probes.rtt_ms, strict=True))[300 * part : 300 * (part + 1)]
+        ]
+        (folder / f"{part}.csv.gz").write_bytes(gzip.compress("\n".join(["time,rtt_ms,path", *rows, ""]).encode()))
+    (folder / "broken.csv").write_text("time,rtt_ms\n1,2\n2,3\n3,banana\n4,5\n")
+    return folder
+
+
+def test_a_path_over_several_files_is_one_path_and_a_bad_file_spoils_nothing(cli, logs):
+    for inputs, status in (([logs], 0), (sorted(logs.iterdir()), 2)):
+        run = cli("loss", *inputs, "--format", "json")
+        assert [(path["path"], path["sent"]) for path in run.json["paths"]] == [
+            (f"path-{n}", 900) for n in range(1, 13)
+        ]
+        assert "broken.csv, line 4" in run.json["notes"][0]
+        assert run.status == status
+
+
+@pytest.mark.parametrize("command", [["loss"], ["delay"], ["check", "--max-loss", "1%"], ["report"]])
+def test_a_cluster_gives_the_same_json(cli, cluster, logs, command, monkeypatch):
+    monkeypatch.chdir(logs.parent)
+    arguments = [*command, logs.name, "--format", "json"]
+    assert cli(*arguments, "--scheduler", cluster.scheduler.address).out == cli(*arguments).out != ""
+
+
+def test_a_cluster_gives_the_same_page(cluster, logs):
+    there, here = (pathsure.report(logs, scheduler=address) for address in (cluster.scheduler.address, None))
+    assert there.render("html") == here.render("html")
+
+
+def test_losing_a_worker_changes_nothing(cluster, logs):
+    victim, pid = next(iter(cluster.run(os.getpid).items()))
+    killed = threading.Event()
+
+    def kill_once_it_holds_work():
+        deadline = time.monotonic() + 60
+        while not cluster.has_what().get(victim) and time.monotonic() < deadline:
+            time.sleep(0.002)
+        os.kill(pid, 9)
+        killed.set()
+
+    while any(cluster.has_what().values()):
+        time.sleep(0.01)
+    threading.Thread(target=kill_once_it_holds_work, daemon=True).start()
+    result = pathsure.loss(logs, scheduler=cluster.scheduler.address)
+    assert killed.is_set()
+    assert result.to_dict() == pathsure.loss(logs).to_dict()
+
+
+def test_an_absent_scheduler_is_a_clear_error(cli, logs, monkeypatch):
+    monkeypatch.setattr("pathsure.api.cluster.PATIENCE_S", 0.2)
+    run = cli("loss", logs, "--scheduler", "tcp://127.0.0.1:1")
+    assert (run.status, "cannot reach a Dask scheduler" in run.err) == (2, True)

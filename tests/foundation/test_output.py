@@ -1,0 +1,137 @@
+import csv
+import gzip
+import io
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+import pathsure
+from pathsure import Estimate
+from pathsure.output import whole_file
+from pathsure.show import words
+from pathsure.show.charts import figure
+from pathsure.show.view import Axis, Chart, Series
+
+AWKWARD = '=cmd|"x\\\n\x1b[2J</script><b>[red]'
+
+
+@pytest.fixture(scope="module")
+def result():
+    names = np.repeat(["awkward", "plain"], 50)
+    result = pathsure.loss(
+        {"time": np.arange(100.0), "rtt_ms": np.where(np.arange(100) == 7, np.nan, 3.0), "path": names}
+    )
+    return replace(result, paths=(replace(result.paths[0], path=AWKWARD), result.paths[1]))
+
+
+@pytest.fixture
+def log(tmp_path):
+    (tmp_path / "log.csv").write_text("time,rtt_ms\n1,5\n2,\n3,6\n")
+    return tmp_path / "log.csv"
+
+
+def test_names_stay_text_in_every_format(result):
+    assert result.to_dict()["paths"][0]["path"] == AWKWARD
+    assert "\x1b" not in result.render("text")
+    assert "[red]" in result.render("text")
+    assert next(csv.DictReader(io.StringIO(result.render("csv"))))["path"] == "'" + AWKWARD
+    assert "</script><b>" not in result.render("html")
+    families = {family.name: family for family in text_string_to_metric_families(result.render("prometheus"))}
+    assert {s.labels["path"]: s.value for s in families["pathsure_loss_path_loss"].samples} == {
+        AWKWARD: 0.02,
+        "plain": 0,
+    }
+
+
+def test_an_unbounded_end_is_null_in_json_and_infinite_for_prometheus():
+    result = pathsure.delay([10.0, 30.0])
+    assert result.to_dict()["paths"][0]["mean_ms"] == {"value": 20.0, "low": None, "high": None}
+    metrics = {f.name: f.samples[0].value for f in text_string_to_metric_families(result.render("prometheus"))}
+    assert metrics["pathsure_delay_path_mean_seconds"] == 0.02
+    assert metrics["pathsure_delay_path_mean_high_seconds"] == np.inf
+
+
+def test_results_are_frozen_and_become_data_frames(result):
+    with pytest.raises(AttributeError):
+        result.method = "other"
+    assert result.to_polars()["lost"].to_list() == [1, 0]
+    assert list(result.to_pandas()["loss_high"]) == [path.loss.high for path in result.paths]
+    assert "<table>" in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("spelled", "text"),
+    [
+        (words.percent(1 / 3000), "0.033%"),
+        (words.percent(0.99996), "99.996%"),
+        (words.percent(Estimate(0.012, 0.007, None)), "1.2% (at least 0.7%)"),
+        (words.duration(7200), "2 h"),
+        (words.count(None), "unknown"),
+        (words.listing(list("abcde")), "a, b, c and 2 more"),
+    ],
+)
+def test_numbers_read_plainly(spelled, text):
+    assert spelled == text
+
+
+def test_thinning_a_chart_keeps_its_spikes():
+    y = np.zeros(1_000_000)
+    y[[123_457, 900_001]] = 9, -4
+    (trace,) = figure(Chart("", Axis("x"), Axis("y"), [Series("", np.arange(len(y)), y)]), 1000)["data"]
+    assert len(trace["y"]) <= 1002
+    assert (trace["x"][np.argmax(trace["y"])], min(trace["y"])) == (123_457, -4)
+
+
+def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
+    target = tmp_path / "out.txt"
+    target.write_text("old")
+    with pytest.raises(KeyboardInterrupt), whole_file(target) as stream:
+        stream.write(b"half")
+        raise KeyboardInterrupt
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.txt", "old")]
+
+
+def test_the_name_of_the_output_file_chooses_its_format(cli, log, tmp_path):
+    assert cli("loss", log, "--out", tmp_path / "a.json.gz").out == ""
+    assert gzip.decompress((tmp_path / "a.json.gz").read_bytes()).startswith(b'{"schema":1')
+
+
+def test_an_input_is_never_overwritten(cli, log):
+    before = log.read_text()
+    for given in (log, log.parent):
+        assert cli("loss", given, "--out", log).status == 2
+    assert log.read_text() == before
+
+
+def test_errors_are_one_line_that_names_the_file_and_the_cause(cli, log, tmp_path):
+    for arguments, cause in (
+        ([tmp_path / "absent.log"], "absent.log: no such file"),
+        ([log, "--out", tmp_path / "absent" / "out.txt"], "cannot write"),
+        ([log, "--input-format", "nonsense"], "choose one of"),
+        ([log, "--timezone", "Mars/Olympus"], "Mars/Olympus"),
+    ):
+        run = cli("loss", *arguments)
+        assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
+        assert cause in run.err
+
+
+def test_standard_input_is_read_without_loading_heavy_libraries(log):
+    code = "import sys; from pathsure.cli.main import main; main(['report', '-']); print(*sys.modules)"
+    out = subprocess.run(
+        [sys.executable, "-c", code], input=gzip.compress(log.read_bytes()), capture_output=True
+    ).stdout
+    assert b"lost 33.3% of 3 probes" in out
+    assert not {b"numba", b"scipy.stats", b"sklearn"} & set(out.split())
+
+
+def test_a_closed_pipe_ends_quietly(log):
+    reader, writer = os.pipe()
+    os.close(reader)
+    run = subprocess.run([sys.executable, "-m", "pathsure", "loss", log], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert run.stderr == b""

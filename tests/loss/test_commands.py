@@ -1,0 +1,167 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pathsure
+
+MIDNIGHT = 1_714_521_600  # 2024-05-01 UTC
+
+
+@pytest.fixture
+def log(tmp_path):
+    def write(lost, spacing=1.0, start=MIDNIGHT, delay=20.0, name="log.csv"):
+        rtt = delay + np.random.default_rng(len(lost)).exponential(2, len(lost))
+        frame = pd.DataFrame({"time": start + spacing * np.arange(len(lost)), "rtt_ms": np.where(lost, np.nan, rtt)})
+        frame.to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    return write
+
+
+def at_random(share, size=20_000):
+    return np.random.default_rng(int(share * 1e4)).random(size) < share
+
+
+def test_one_loss_in_three_thousand_is_not_shown_as_zero(cli, log):
+    assert "lost 0.033% of 3,000 probes" in cli("loss", log(np.arange(3000) == 1500)).out
+
+
+@pytest.mark.parametrize(
+    ("share", "verdict", "status"), [(0.002, "pass", 0), (0.01, "undecided", 1), (0.03, "fail", 2)]
+)
+def test_verdicts_have_the_exit_status_that_nagios_reads(cli, log, share, verdict, status):
+    run = cli("check", log(at_random(share)), "--max-loss", "1%", "--format", "json")
+    assert (run.status, run.json["verdict"], run.json["paths"][0]["verdict"]) == (status, verdict, verdict)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--max-loss", "1"], "ambiguous"),
+        ([], "give a limit"),
+        (["--max-delay", "80ms"], "p95=80ms"),
+        (["--max-delay", "p100=80ms"], "percentile"),
+        (["--max-loss", "1%", "--bogus"], "--bogus"),
+        (["--max-loss", "1%", "--from", "2030-01-01"], "no probe lies"),
+        (["--max-loss", "1%", "--confidence", "95"], "0.95"),
+    ],
+)
+def test_any_error_in_check_is_status_three(cli, log, options, cause):
+    run = cli("check", log(at_random(0, 50)), *options)
+    assert (run.status, run.out) == (3, "")
+    assert cause in run.err
+
+
+def test_a_short_clean_log_cannot_prove_a_tight_limit(cli, log):
+    assert cli("check", log(np.zeros(100, bool)), "--max-loss", "0.1%").status == 1
+
+
+def test_one_long_outage_fails_while_measured_and_leaves_the_long_run_open(cli, log):
+    file = log((np.arange(10_000) > 4000) & (np.arange(10_000) < 4300))
+    run = cli("check", file, "--max-loss", "1%")
+    sentence, performance = run.out.splitlines()[0].split(" | ")
+    assert run.status == 2
+    assert "broke the limit while measured" in sentence
+    assert "long run is undecided" in sentence
+    assert all(re.fullmatch(r"\w+=[\d.]+%;;[\d.]*;0;100", item) for item in performance.split())
+    assert cli("check", file, "--max-loss", "1%", "--scope", "long-run").status == 1
+
+
+def test_every_limit_must_hold(log):
+    file = log(at_random(0.002))
+    assert pathsure.check(file, max_loss="1%", max_delay={"p95": 40, "jitter": "5ms"}).verdict == "pass"
+    assert pathsure.check(file, max_loss="1%", max_delay="mean=0.1s, p99.9=25").verdict == "fail"
+
+
+def test_a_folder_with_a_broken_log_cannot_pass(cli, log, tmp_path):
+    log(at_random(0.002))
+    (tmp_path / "README.txt").write_text("These are our logs.\n")
+    assert cli("check", tmp_path, "--max-loss", "1%").status == 0
+    (tmp_path / "broken.csv").write_text("time,rtt_ms\n1,2\n2,3\n3,banana\n4,5\n")
+    run = cli("check", tmp_path, "--max-loss", "1%")
+    assert run.status == 1
+    assert "broken.csv, line 4" in run.out
+
+
+def test_compare_tells_better_from_worse_and_from_chance(cli, log):
+    lossy, clean = log(at_random(0.03), name="a.csv"), log(at_random(0.005, 15_000), name="b.csv")
+    better = cli("compare", lossy, clean, "--format", "json").json
+    assert better["verdict"] == "better"
+    assert better["loss_change"]["low"] < -0.025 < better["loss_change"]["high"] < 0
+    assert pathsure.compare(clean, lossy).verdict == "worse"
+    assert pathsure.compare(lossy, log(at_random(0.005), delay=30, name="c.csv")).verdict == "mixed"
+    assert pathsure.compare(lossy, at="2024-05-01 03:00").verdict == "undecided"
+
+
+def test_a_plan_matches_theory_and_faster_probing_stops_helping():
+    probes = pathsure.simulate.on_off(loss="2%", episode="1s", probes=1_000_000).data
+    plan = pathsure.plan(probes, margin="0.1%")
+    floor = (1.96 / 0.001) ** 2 * 0.02 * 0.98 * 2 * 0.98
+    assert plan.duration_s == pytest.approx(floor * 1.05, rel=0.35)
+    seconds = [rate.duration_s for rate in plan.rates]
+    assert seconds == sorted(seconds, reverse=True)
+    assert seconds[0] > 4 * plan.duration_s
+    assert seconds[-1] > 0.9 * plan.duration_s
+
+
+def test_a_log_without_a_clock_gets_an_interval_and_a_count_but_no_duration():
+    delays = np.where(at_random(0.02), np.nan, 5.0)
+    assert pathsure.loss(delays).paths[0].loss.covers(0.02)
+    assert pathsure.plan(delays, margin="0.1%").duration_s is None
+    timed = pathsure.plan(delays, margin="0.1%", interval="200ms")
+    assert timed.duration_s == pytest.approx(timed.probes / 5)
+
+
+def test_windows_follow_the_local_calendar(log):
+    file = log(np.zeros(24 * 70, bool), spacing=3600, start=1_709_251_200)  # from 1 March 2024, over the clock change
+
+    def sent(**options):
+        return {path.window: path.sent for path in pathsure.loss(file, timezone="Europe/Berlin", **options).paths}
+
+    assert sent(per="month") == {"2024-03": 31 * 24 - 2, "2024-04": 30 * 24, "2024-05": 9 * 24 + 2}
+    assert sent(per="day", from_="2024-03-30", to="2024-04-01") == {"2024-03-30": 24, "2024-03-31": 23}
+    assert sent(from_="2024-04", to="2024-05") == {None: 30 * 24}
+    assert sent(from_="22:00", to="02:00", per="month")["2024-04"] == 30 * 4
+
+
+def test_the_repeated_hour_of_autumn_is_two_windows(log):
+    file = log(np.zeros(120, bool), spacing=60, start=1_729_987_200)
+    windows = [(path.window, path.sent) for path in pathsure.loss(file, per="hour", timezone="Europe/Berlin").paths]
+    assert windows == [("2024-10-27 02:00", 60), ("2024-10-27 02:00 (again)", 60)]
+
+
+def test_a_window_must_fit_the_clock(log):
+    elapsed = log(np.zeros(8000, bool), start=0)
+    assert pathsure.loss(elapsed, from_=100, to="1h").paths[0].sent == 3500
+    for data, options, cause in (
+        (elapsed, {"from_": "2024-05-01"}, "no dates"),
+        (np.full(9, 5.0), {"per": "hour"}, "--interval"),
+        (elapsed, {"from_": 9, "to": 3}, "not after"),
+    ):
+        with pytest.raises(pathsure.UsageError, match=cause):
+            pathsure.loss(data, **options)
+
+
+def test_simulated_probes_read_back_with_their_truth(cli, tmp_path):
+    file = tmp_path / "probes.csv"
+    truth = cli("simulate", "on-off", "--loss", "3%", "--out", file, "--format", "json").json["truth"]
+    (path,) = cli("loss", file, "--format", "json").json["paths"]
+    assert path["sent"] == 10_000
+    assert path["period_loss"]["low"] < truth["period_loss"] < path["period_loss"]["high"]
+    assert path["loss"]["low"] < truth["loss"] < path["loss"]["high"]
+
+
+def test_a_real_log_with_long_outages_gets_a_far_wider_interval(shared):
+    (path,) = pathsure.loss(shared / "data/probes/ping-long/starlink-2025-05-29.txt.gz").paths
+    assert (path.sent, path.lost, max(episode.lost for episode in path.episodes)) == (8882, 1351, 434)
+    assert path.loss.width > 10 * path.naive_loss.width
+
+
+@pytest.mark.parametrize("folder", ["atlas-ping", "lab-made", "ping-samples", "ping-starlink-drive"])
+def test_real_folders_get_a_report_in_every_format(shared, folder):
+    report = pathsure.report(shared / "data/probes" / folder, max_loss="1%")
+    assert [section.kind for section in report.sections] == ["check", "loss", "delay"]
+    for format in ("text", "json", "csv", "prometheus", "html"):
+        assert report.render(format)

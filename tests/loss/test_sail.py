@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from scipy.linalg import expm
+from scipy.stats import gamma
+
+import pathsure
+from calibration.loss import as_probes, probe
+from pathsure.processes.on_off import Lengths, OnOff
+from pathsure.subjects.loss.model import GammaModel
+from pathsure.subjects.loss.phases import STEPS_AN_OCTAVE, Chain, Gaps
+from pathsure.subjects.loss.sail import log_likelihood, model_clump
+
+
+@pytest.mark.parametrize("shape", [0.3, 1.0, 1.5, 4.2])
+def test_the_phases_add_up_to_a_gamma_period(shape):
+    chain = Chain.of(shape, 2.0, 1.0, 5.0)
+    lossy = slice(chain.clear_phases, None)
+    entry = chain.generator[0, lossy] / chain.generator[0, lossy].sum()
+    lengths = np.array([0.05, 0.5, 2, 6, 15])
+    survival = [(entry @ expm(chain.generator[lossy, lossy] * length)).sum() for length in lengths]
+    assert survival == pytest.approx(gamma.sf(lengths, shape, scale=2), abs=0.01)
+    assert chain.steady[lossy].sum() == pytest.approx(2 * shape / (2 * shape + 5), rel=1e-3)
+
+
+def test_the_likelihood_equals_a_plain_product_of_matrices():
+    rng = np.random.default_rng(0)
+    chain, lost, gaps = Chain.of(2.5, 0.2, 0.6, 3.0), rng.random(300) < 0.4, Gaps.between(np.sort(rng.random(300) * 50))
+    lossy = np.arange(len(chain.steady)) >= chain.clear_phases
+    chances = chain.steady * (lossy == lost[0])
+    for rung, fate in zip(gaps.rungs, lost[1:], strict=True):
+        chances = chances @ expm(chain.generator * gaps.shortest * 2 ** (rung / STEPS_AN_OCTAVE)) * (lossy == fate)
+    fast = log_likelihood(chain.transitions(gaps), chain.steady, chain.clear_phases, gaps.rungs, lost)
+    assert fast == pytest.approx(np.log(chances.sum()), rel=1e-6)
+
+
+def test_the_models_variance_agrees_with_renewal_theory():
+    model = GammaModel(loss_shape=0.5, loss_scale_s=1.0, clear_shape=2.0, clear_scale_s=2.0)
+    (loss, loss_variance), (clear, clear_variance) = (0.5, 0.5), (4.0, 8.0)
+    share, power = loss / (loss + clear), (clear**2 * loss_variance + loss**2 * clear_variance) / (loss + clear) ** 3
+    time = np.cumsum(np.random.default_rng(1).exponential(0.1, 100_000))
+    assert model_clump(model, time).likeliest == pytest.approx(1 + 10 * power / (share * (1 - share)), rel=0.04)
+
+
+@pytest.mark.parametrize(("mean", "shape"), [(0.1, 0.5), (0.15, 2.0), (1.0, 5.0)])
+def test_sail_recovers_periods_that_hold_only_a_probe_or_two(mean, shape):
+    path = OnOff(Lengths(mean, "gamma", shape), Lengths(9 * mean))
+    probes = probe(path, "poisson", np.random.default_rng(2), 100_000)
+    found = pathsure.loss(probes, method="sail").paths[0]
+    assert found.model.mean_loss_s == pytest.approx(mean, rel=0.15)
+    assert found.model.loss_shape == pytest.approx(shape, rel=0.3)
+    assert found.loss.width == pytest.approx(pathsure.loss(probes).paths[0].loss.width, rel=0.3)
+
+
+def test_too_few_episodes_give_no_model():
+    result = pathsure.loss(as_probes(np.arange(500.0), np.arange(500) == 70), method="sail")
+    assert result.paths[0].model is None
+    assert any("SAIL needs" in note for note in result.notes)
