@@ -1,11 +1,11 @@
-"""Bursts beside a NumPy Viterbi, and graph growth beside igraph."""
+"""Bursts beside a NumPy Viterbi, and graph growth beside SciPy's union-find."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import igraph
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 import pathsure
 from benchmarks import harness
@@ -14,9 +14,9 @@ from tests.bursts.plain import gap_costs, viterbi
 
 TITLE = "Bursts"
 METHOD = """The peer is a Viterbi that loops over events, with NumPy across the states: timed on 20,000, and scaled.
-Streams come from `simulate bursts`, with a fifth of the events in bursts at 8 times the base rate. For growth, igraph
-finds the largest component at each checkpoint of one copy, scaled to all copies; ours also finds the communities,
-their growth and their bursts."""
+Streams come from `simulate bursts`, with a fifth of the events in bursts at 8 times the base rate. For growth, the peer
+follows the giant component of one copy, scaled to all copies; ours also finds the communities, their growth and their
+bursts."""
 
 TIMED_EVENTS = 20_000
 
@@ -56,14 +56,16 @@ def rows(scratch: Path) -> Iterator[Row]:
 def growth_rows(scratch: Path) -> Iterator[Row]:
     graph = pathsure.simulate.growth(groups=100, size=100, links=100_000).data.undirected()
     result = pathsure.graph.bursts(graph)
-    links = np.stack([graph.timed.sources, graph.timed.targets], axis=1)
-    arrived = result.growth.columns["links"]
+    links = list(zip(graph.timed.sources.tolist(), graph.timed.targets.tolist(), strict=True))
 
     def one_copy() -> list[int]:
-        return [max(igraph.Graph(graph.nodes, links[:count]).components().sizes()) for count in arrived[::25]]
+        pieces, giant = DisjointSet(range(graph.nodes)), [1]
+        for source, target in links:
+            giant.append(max(giant[-1], pieces.subset_size(source)) if pieces.merge(source, target) else giant[-1])
+        return giant
 
-    theirs = in_process(one_copy, repeats=1).scaled(25 * (result.giant.shuffles + 1))
-    yield Row("growth, 100,000 timed links", in_process(partial(pathsure.graph.bursts, graph), 1), "igraph", theirs)
+    ours, theirs = in_process(partial(pathsure.graph.bursts, graph), 1), in_process(one_copy, 1)
+    yield Row("growth, 100,000 timed links", ours, "SciPy's DisjointSet", theirs.scaled(result.giant.shuffles + 1))
     for groups, links in ((10, 5000), (1000, 1_000_000)):
         pathsure.simulate.growth(groups=groups, size=100, links=links, out=scratch / "links.csv")
         ours = harness.pathsure("graph", "bursts", scratch / "links.csv", repeats=1)

@@ -8,6 +8,10 @@ import pathsure
 from calibration.harness import Row, coverage_row
 from pathsure.processes.sizes import pareto, zipf
 
+TITLE = "Heavy tails"
+METHOD = """Each sample is fitted with 200 resamples, with xmin and the kind of law left open. Samples from other laws
+show what the verdict then says; the first three are not heavy-tailed."""
+
 RUNS, RESAMPLES = 1000, 200
 Draw = Callable[[np.random.Generator], np.ndarray]
 

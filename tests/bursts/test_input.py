@@ -77,6 +77,11 @@ def test_dated_text(tmp_path, header, pattern):
     assert spans(found)[0] == (START + 10 * 86400, START + 14 * 86400 - 1)
 
 
+def test_text_beside_plain_numbers(tmp_path):
+    found = read(tmp_path, "", "{.day}\t{}", TITLES)
+    assert (found.kind, spans(found)[0]) == ("terms", (11, 14))
+
+
 def test_periods_follow_the_time_zone(tmp_path):
     found = read(tmp_path, "date,title\n", "{:%Y-%m-%d},{}", TITLES, timezone="Asia/Tokyo")
     assert found.bursts[0].start == START + 10 * 86400 - 9 * 3600
@@ -109,6 +114,7 @@ def test_any_times_give_finite_nested_bursts(tmp_path_factory, times):
         ("2024-01-01\n2024-01-02\nsoon\n2024-01-05\n", [], "line 3"),
         ("hits,total\n1,5\n9,5\n", [], "line 3"),
         ("hits,total\n4,5\n3,5\n", [], "lower the scale"),
+        ("date,count\n45292,1\n45293,5\n45294,2\n", [], "spreadsheet"),
         ("1\n2\n4\n", ["--scale", "1"], "scale"),
         ("1\n2\n4\n", ["--gamma", "-1"], "gamma"),
         ("1\n2\n4\n", ["--per", "day"], "only to dated text"),

@@ -36,6 +36,7 @@ def headline(fit):
         (lines("{}\t{}", TALLY, "degree\tfrequency\n"), {}),
         (lines("{}\t{}", TALLY, "degree\tfrequency\n"), {"column": "degree"}),
         (lines("{1},{0}", TALLY, "Count,Value\n"), {}),
+        (lines("{},{},x", TALLY, "value,count,remark\n"), {}),
         (lines("{} {}", TALLY), {}),
         (lines("{1:7} {0}", TALLY), {}),
         (lines("{},{}", TALLY, "links,pages\n"), {"counts": "pages"}),
@@ -82,6 +83,14 @@ def test_zeros_negatives_and_gaps_are_left_out_and_counted():
     assert Values.of([0, 2, 2, 5], [7, 1, 3, 0]).counts.tolist() == [4]
 
 
+def test_a_long_histogram_without_a_header_is_told_from_a_numbered_list(tmp_path):
+    (tmp_path / "gaps").write_text(lines("{} 3", zip([*range(1, 100), 150])))
+    assert pathsure.tails(tmp_path / "gaps", resamples=0).n == 300
+    (tmp_path / "numbered").write_text(lines("{} 3", zip(range(1, 100))))
+    with pytest.raises(pathsure.InputError, match="--counts"):
+        pathsure.tails(tmp_path / "numbered")
+
+
 def test_words_ignore_case_and_keep_apostrophes(tmp_path):
     (tmp_path / "text.txt").write_text(
         "The whale’s a WHALE; the whale's the Whale's, I say. Élan élan!", encoding="utf-8"
@@ -97,6 +106,7 @@ def test_words_ignore_case_and_keep_apostrophes(tmp_path):
         ("0\n-1\n", [], "no positive value"),
         ("1\n2\n3\nabc\n5\n", [], "line 4"),
         ("value,count\n1,5\n2,-1\n", [], "line 3"),
+        ("value,count\n1,\n2,\n", [], "count is missing"),
         ("a,b\n1,2\n3,1\n", [], "--column"),
         ("a,b\n1,2\n3,1\n", ["--column", "c"], "no column called c"),
         ("1.5\n2\n" * 50, ["--discrete"], "1.5 is not one"),

@@ -8,12 +8,11 @@ import numpy as np
 from pathsure.data.events import Batches, DatedTexts, Events
 from pathsure.data.values import not_counts
 from pathsure.errors import InputError, PathsureError, UsageError
-from pathsure.readers.format import Match
 from pathsure.readers.series.events import read_table_of_events
 from pathsure.readers.series.memory import as_numbers, as_table, as_times, is_frame
 from pathsure.readers.series.tables import Column
 from pathsure.readers.source import Source, is_location, sources
-from pathsure.readers.table import best_match, recognise
+from pathsure.readers.table import recognise
 from pathsure.readers.times import DateOrder, find_zone, is_time
 from pathsure.subjects.bursts.automaton import Automaton
 from pathsure.subjects.bursts.batches import batch_bursts
@@ -104,10 +103,7 @@ def _read(
     if input_format is None and (batched or column is not None):
         stream = read_table_of_events(source, column, hits, totals, timezone, date_order)
     else:
-        # Any table with a time in each row is a stream of events, whatever else it is.
-        row, match = best_match(source, KINDS)
-        if input_format or row is None or match < Match.LIKELY:
-            row = recognise(source, KINDS, input_format)
+        row = recognise(source, KINDS, input_format)
         if (batched and row.name != "batches") or (column is not None and row.name == "dated-lines"):
             raise UsageError(f"--{'hits or --totals' if batched else 'column'} does not apply to the format {row.name}")
         stream = row.read(source, column=column, hits=hits, totals=totals, timezone=timezone, date_order=date_order)

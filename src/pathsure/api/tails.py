@@ -87,6 +87,8 @@ def _pooled(samples: list[Values]) -> Values:
     if any(sample.leaders for sample in samples):
         raise UsageError("word counts come from one text: join the files first, as in cat *.txt | pathsure tails -")
     pooled = Values.of(*(np.concatenate(part) for part in zip(*((s.values, s.counts) for s in samples), strict=True)))
-    left_out = {kind: sum(getattr(sample, kind) for sample in samples) for kind in ("zeros", "negatives", "missing")}
+    left_out: dict[str, Any] = {
+        kind: sum(getattr(sample, kind) for sample in samples) for kind in ("zeros", "negatives", "missing")
+    }
     notes = dict.fromkeys(note for sample in samples for note in sample.notes)
     return replace(pooled, **left_out, notes=(f"The values of {len(samples):,} files were pooled.", *notes))

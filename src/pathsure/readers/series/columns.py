@@ -15,8 +15,10 @@ PERIOD = ("day", "week", "month", "year", "hour", "period", "batch", "step")
 COUNT = ("count", "counts", "frequency", "freq", "frequencies", "occurrences", "n", "number", "times", "events")
 HITS = ("hits", "hit", "relevant", "matches", "successes", "positives", "mentions", "errors", "failures", "r")
 TOTAL = ("total", "totals", "trials", "all", "out_of", "requests", "documents", "d")
-TEXT = ("text", "title", "subject", "message", "headline", "body", "content", "abstract", "summary", "description")
-TEXT += ("term", "word", "query", "tweet", "comment")
+TEXT = (
+    *("text", "title", "subject", "message", "headline", "body", "content", "abstract", "summary", "description"),
+    *("term", "word", "query", "tweet", "comment"),
+)
 VALUE = ("value", "values", "size", "degree")
 # These name a row, so the number beside them is a value, not the height of a histogram's bar.
 LABEL = ("id", "index", "rank", "row", "no", "node", "user", "asn", "item", "key", "name", "word", *TIME, *PERIOD)
@@ -33,6 +35,12 @@ def of_kind(layout: Layout, kind: str) -> list[int]:
 def named_number(layout: Layout, *aliases: str) -> int | None:
     found = (layout.find(alias) for alias in aliases)
     return next((column for column in found if column is not None and layout.kinds[column] == "number"), None)
+
+
+def _named_count(layout: Layout, *aliases: str) -> int | None:
+    """A column of counts left empty is still one, so that it is refused and not passed over."""
+    named, filled = layout.find(*aliases), named_number(layout, *aliases)
+    return named if filled is None and named is not None and layout.kinds[named] == "empty" else filled
 
 
 def _head(layout: Layout, column: int) -> list[float]:
@@ -74,20 +82,18 @@ def value_columns(layout: Layout) -> list[int]:
 def histogram_columns(layout: Layout) -> tuple[int, int] | None:
     """The value and count columns, if the table is clearly a histogram."""
     numeric = of_kind(layout, "number")
-    if "text" in layout.kinds or "time" in layout.kinds or len(numeric) < 2:
-        return None
+    labelled = "text" in layout.kinds or "time" in layout.kinds
     if layout.names:
-        count = named_number(layout, *COUNT)
+        count = _named_count(layout, *COUNT)
         others = [column for column in value_columns(layout) if column != count and not _is_label(layout, column)]
-        return (others[0], count) if count is not None and len(others) == 1 else None
-    if len(numeric) > 2:
+        plain = not labelled or named_number(layout, *VALUE) in others
+        return (others[0], count) if count is not None and len(others) == 1 and plain else None
+    if labelled or len(numeric) != 2:
         return None
     for value, count in (numeric, numeric[::-1]):  # `uniq -c` puts the count first
         values, counts = _head(layout, value), _head(layout, count)
         numbered = _whole(values) and values[-1] - values[0] == len(values) - 1
-        # Rows numbered 1, 2, 3 might be a list of values, unless the first counts dwarf the last.
-        falling = sum(counts[: len(counts) // 4]) > 3 * sum(counts[len(counts) // 4 :])
-        if _rising(values) and _whole(counts) and (not numbered or (falling and counts != sorted(counts)[::-1])):
+        if _rising(values) and _whole(counts) and not numbered:
             return value, count
     return None
 
@@ -104,7 +110,7 @@ def time_column(layout: Layout) -> int | None:
         return next((column for column in dates if not is_clock(layout, column)), dates[0])
     if (named := named_number(layout, *TIME, "year", *PERIOD)) is not None:
         return named
-    if (spelled := layout.find(*TIME[:4], "month")) is not None:
+    if (spelled := layout.find(*TIME[:4], "month")) is not None and layout.rows[0][spelled][:1].isdigit():
         return spelled
     return next((column for column in of_kind(layout, "number") if _is_epoch(layout, column)), None)
 
@@ -124,9 +130,9 @@ def batch_columns(layout: Layout) -> tuple[int | None, int, int | None] | None:
     calendar = [layout.find(part) for part in CALENDAR]
     numeric = [column for column in of_kind(layout, "number") if column != time and column not in calendar]
     if layout.names:
-        total = named_number(layout, *TOTAL)
+        total = _named_count(layout, *TOTAL)
         others = [column for column in numeric if column != total and not _is_label(layout, column)]
-        hits = named_number(layout, *HITS, *COUNT)
+        hits = _named_count(layout, *HITS, *COUNT)
         if hits is None and len(others) == 1 and (total is not None or _counts_by_period(layout, time, others[0])):
             hits = others[0]
         elif hits is None:
@@ -144,7 +150,8 @@ def batch_columns(layout: Layout) -> tuple[int | None, int, int | None] | None:
 
 
 def _counts_by_period(layout: Layout, time: int | None, column: int) -> bool:
-    return time is not None and _whole(_head(layout, column)) and _evenly_spaced(layout, time)
+    counted = layout.units[column] is None and _whole(_head(layout, column))
+    return time is not None and counted and _evenly_spaced(layout, time)
 
 
 def _evenly_spaced(layout: Layout, column: int) -> bool:
@@ -188,6 +195,8 @@ def match_batches(layout: Layout) -> Match:
 
 
 def match_dated_text(layout: Layout) -> Match:
-    if time_column(layout) is None or text_column(layout) in (None, time_column(layout)):
+    if text_column(layout) in (None, time_column(layout)):
         return Match.NO
+    if time_column(layout) is None:
+        return Match.POSSIBLE if len(of_kind(layout, "number")) == 1 else Match.NO
     return Match.SURE if layout.find(*TEXT[:3]) is not None else Match.LIKELY

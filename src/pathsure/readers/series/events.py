@@ -117,7 +117,8 @@ def _times(table: Table, column: int, timezone: str | None, date_order: DateOrde
         len(row[column]) in (6, 7) and row[column][4] in "-/" for row in layout.rows
     ):
         return _dates(table, [f"{month}-01" for month in table.texts(column)], timezone)
-    if layout.kinds[column] == "number" and layout.units[column] is None and np.nanmax(table.numbers(column)) < 1e7:
+    bare = layout.kinds[column] == "number" and layout.units[column] is None and column != table.find("date")
+    if bare and np.nanmax(table.numbers(column)) < 1e7:
         # Small numbers are in the user's own unit, whatever that is: only their ratios matter here.
         table = replace(table, layout=replace(layout, units=["s"] * layout.width))
     clocks = [at for at in of_kind(layout, "time") if at != column and is_clock(layout, at)]

@@ -20,15 +20,13 @@ def looks_like_prose(source: Source) -> Match:
     """Mostly words. Only a long text is taken for a sample unasked, so that a folder's README is not."""
     pieces = source.head.split()
     words = sum(piece.strip("\"'“”‘’()_*.,;:!?").replace("'", "").replace("-", "").isalpha() for piece in pieces)
-    lines = [line for line in source.head.split("\n", 60)[:60] if line.strip()]
-    numbered = sum(bool(re.search(r"^\s*\d|\d\s*$", line)) for line in lines)
-    if words < 10 or words < 0.7 * len(pieces) or numbered > 0.6 * len(lines):
+    lines = [line.strip() for line in source.head.split("\n", 500)[:500] if line.strip()]
+    # Short lines that begin or end with a number are the rows of a table.
+    rows = sum(len(line) < 200 and (line[0].isdigit() or line[-1].isdigit()) for line in lines)
+    if words < max(10, 0.6 * len(pieces)) or rows > 0.8 * len(lines):
         return Match.NO
-    return (
-        Match.LIKELY
-        if len(source.head) > _BOOK_CHARACTERS and not source.plain_name.endswith(".md")
-        else Match.POSSIBLE
-    )
+    book = len(source.head) > _BOOK_CHARACTERS and not source.plain_name.endswith(".md")
+    return Match.LIKELY if book else Match.POSSIBLE
 
 
 def read_words(source: Source) -> Values:
@@ -73,5 +71,7 @@ def read_dated_lines(source: Source, *, timezone: str | None = None, date_order:
     except BadCell as bad:
         raise source.error(bad.cause, found["row"][bad.row] + 1) from None
     undated = int((lines.str.strip_chars() != "").sum()) - len(found)
-    notes = (f"Lines that do not begin with a date were left out: {undated:,}.",) if undated else ()
+    notes: tuple[str, ...] = (f"Lines that do not begin with a date were left out: {undated:,}.",) if undated else ()
+    if not dated:
+        notes += ("The dates have no year, so times are seconds from the start of the first year.",)
     return DatedTexts(seconds, found["2"], dated, notes)

@@ -30,5 +30,5 @@ def counts_in(table: Table, column: int) -> np.ndarray:
     if (bad := not_counts(counts)).any():
         row = int(bad.argmax())
         cause = "is missing" if np.isnan(counts[row]) else f"is {counts[row]:g}, not a whole number from zero up"
-        raise table.error(row, f"the count in {table.layout.name(column)} {cause}")
+        raise table.error(row, f"{table.layout.name(column)}: the count {cause}")
     return counts

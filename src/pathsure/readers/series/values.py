@@ -19,6 +19,12 @@ def read_values(source: Source | Table, *, column: Column | None = None) -> Valu
     candidates = value_columns(table.layout) or [0]
     if len(table) == 1 and table.layout.names is None:  # a list typed on one line
         return Values.of(np.concatenate([table.numbers(at) for at in candidates]))
+    if len(candidates) == 2 and table.layout.names is None:
+        # The first rows of a histogram may run 1, 2, 3 like row numbers; a gap further down tells them apart.
+        for value, count in (candidates, candidates[::-1]):
+            steps = np.diff(table.numbers(value))
+            if steps[0] == steps.min() == 1 < steps.max():
+                return read_histogram(table, column=value + 1, counts=count + 1)
     if len(candidates) > 1:
         names = ", ".join(table.layout.name(at) for at in candidates[:8])
         raise InputError(

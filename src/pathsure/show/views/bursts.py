@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pathsure.data.result import Rows
-from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
+from pathsure.show.view import Axis, Block, Chart, Drawing, Facts, Series, Table, View, describe
 from pathsure.show.words import Figure, count, duration, listing, number, percent, plural
 from pathsure.subjects.bursts.result import CLEAR_BELOW, Bursts
 
@@ -13,8 +13,9 @@ Speller = Callable[[float], Figure]
 
 _PATTERNS = {"year": "%Y", "month": "%Y-%m", "week": "%Y-%m-%d", "day": "%Y-%m-%d", "hour": "%Y-%m-%d %H:%M"}
 _PATTERNS |= {"minute": "%Y-%m-%d %H:%M", "second": "%Y-%m-%d %H:%M:%S"}
+_DAYS_IN = {"year": (364, 367), "month": (27, 32), "day": (0.95, np.inf)}
 _NOUNS = {"events": "events", "shares": "batches", "counts": "batches", "terms": "documents"}
-_TIMELINE_ROWS = 40
+_TIMELINE_ROWS = 75
 _CHARTED_BURSTS = 1000
 
 
@@ -38,35 +39,56 @@ def _chance(bound: float) -> Figure:
     return Figure("< 0.1%" if bound < 0.001 else "likely" if bound >= 1 else f"≤ {percent(bound, 2)}", float(bound))
 
 
-def timeline(title: str, names: Sequence[str], bursts: Sequence[Any], dated: bool, caption: str) -> Chart:
-    """A bar for each burst, the earliest at the top."""
-    order = sorted(range(len(bursts)), key=lambda at: -bursts[at].start)
-    bars = [Series("", [bursts[at].start, bursts[at].end], [names[at]] * 2, "line+points") for at in order]
-    return Chart(title, time_axis(dated), Axis("", "category"), bars, caption=caption)
+def timeline(title: str, names: Sequence[str], bursts: Sequence[Any], spell: Speller, meaning: str) -> Drawing:
+    """A bar for each burst, on a row for each name, the earliest at the top."""
+    first, last = min(burst.start for burst in bursts), max(burst.end for burst in bursts)
+    heaviest = max(burst.weight for burst in bursts)
+    rows = list(dict.fromkeys(name for _, name in sorted(zip((b.start for b in bursts), names, strict=True))))
+
+    def place(time: float) -> int:
+        return round(140 + 650 * (time - first) / ((last - first) or 1))
+
+    bars = [
+        {
+            "row": rows.index(name),
+            "x": place(burst.start),
+            "width": max(3, place(burst.end) - place(burst.start)),
+            "height": round(4 + 12 * burst.weight / heaviest),
+            "open": bool(burst.open),
+            "text": f"{name} {span(burst, spell)}, weight {number(burst.weight)}",
+        }
+        for name, burst in zip(names, bursts, strict=True)
+    ]
+    ticks = {spell(time): place(time) for time in np.linspace(first, last, 5)}
+    values = {"names": rows, "bars": bars, "ticks": [{"text": text, "x": x} for text, x in ticks.items()]}
+    caption = f"A bar spans the time when {meaning}. Thicker bars weigh more; orange ones reach the end of the data."
+    return Drawing(title, "timeline.svg", values, caption)
 
 
 @describe.register
 def _bursts(result: Bursts) -> View:
     columns = result.bursts.columns
-    daily = result.activity is not None and (result.resolution or _shortest_batch(result)) >= 23 * 3600
-    spell = time_speller(result.dated, result.period or ("day" if daily else None), result.zone)
+    spell = time_speller(result.dated, result.period or _unit(result), result.zone)
     heaviest_first = np.argsort(-columns["weight"], kind="stable")
     outer = heaviest_first[columns["level"][heaviest_first] == 1]
     clear = outer[columns["chance"][outer] < CLEAR_BELOW]
     counted = {"shares": "hits", "terms": "documents"}.get(result.kind, "events")
     owner = "term" if result.kind == "terms" else ""
     table = burst_table("Bursts, heaviest first", result.bursts, heaviest_first, spell, counted, owner)
-    blocks = [*_charts(result, clear if len(clear) else outer), _facts(result), table]
+    blocks = [*_charts(result, clear if len(clear) else outer, spell), _facts(result), table]
     return View("Bursts", _answer(result, outer, clear, spell), blocks)
 
 
-def _shortest_batch(result: Bursts) -> float:
-    return 0.0 if result.kind == "events" or result.activity is None else float(np.diff(result.activity.times).min())
+def _unit(result: Bursts) -> str | None:
+    """The calendar unit that the times come in, if it is a day or more."""
+    batches = None if result.kind == "events" else result.activity
+    step = np.diff(batches.times).min() if batches else result.resolution or 0
+    return next((unit for unit, (least, most) in _DAYS_IN.items() if least <= step / 86400 <= most), None)
 
 
 def span(burst: Any, spell: Speller) -> str:
     start, end = spell(burst.start), spell(burst.end)
-    return f"since {start}" if burst.open else f"in {start}" if start == end else f"from {start} to {end}"
+    return f"since {start}" if burst.open else f"during {start}" if start == end else f"from {start} to {end}"
 
 
 def _answer(result: Bursts, outer: np.ndarray, clear: np.ndarray, spell: Speller) -> str:
@@ -74,7 +96,7 @@ def _answer(result: Bursts, outer: np.ndarray, clear: np.ndarray, spell: Speller
     if not len(outer):
         return f"No burst in {whole}: nothing ran at {number(result.scale)} times its usual rate for long enough."
     if not len(clear):
-        return f"No clear burst in {whole}: the {plural(len(outer), 'weak one')} found could be chance."
+        return f"No clear burst in {whole}: {plural(len(outer), 'weak one')} could be chance."
     weak = f" (and {len(outer) - len(clear):,} that could be chance)" if len(outer) > len(clear) else ""
     found = f"{plural(len(clear), 'clear burst')} in {whole}{weak}"
     top = [result.bursts[at] for at in clear[:3]]
@@ -121,11 +143,11 @@ def burst_table(title: str, bursts: Rows, order: np.ndarray, spell: Speller, cou
     return Table(title, columns, rows, total=len(order))
 
 
-def _charts(result: Bursts, outer: np.ndarray) -> Iterator[Block]:
+def _charts(result: Bursts, outer: np.ndarray, spell: Speller) -> Iterator[Block]:
     if result.activity is None:
         if top := [result.bursts[at] for at in outer[:_TIMELINE_ROWS]]:
-            caption = "Each bar spans the time when the term was in a raised share of the documents."
-            yield timeline("The heaviest bursts", [burst.term for burst in top], top, result.dated, caption)
+            meaning = "the term was in a raised share of the documents"
+            yield timeline("The heaviest bursts", [burst.term for burst in top], top, spell, meaning)
         return
     columns, activity = result.bursts.columns, result.activity
     rates, axis = activity.rates, Axis("share of hits", "percent") if result.kind == "shares" else Axis("events")

@@ -31,7 +31,9 @@ def _giant(result: GraphBursts) -> str:
     grew = f"The giant component grew to {plural(giant.final, 'node')}"
     if result.snapshots is not None:
         sizes = result.snapshots.columns["giant"][~result.snapshots.columns["partial"]]
-        grew = f"The giant component went from {sizes[0]:,} to {sizes[-1]:,} nodes, taking in new ones"
+        grew = f"The giant component went from {sizes[0]:,} to {sizes[-1]:,} nodes, and took in new nodes"
+        if growth["giant"][0] == giant.final:
+            return f"The giant component took in no new node, and ended with {sizes[-1]:,}"
     if giant.p_value > CLEAR_BELOW:
         return f"{grew} much as it would with the links' times shuffled"
     lead = growth["giant"] - growth["giant_shuffled"].value
@@ -40,6 +42,8 @@ def _giant(result: GraphBursts) -> str:
 
 def _bursting(result: GraphBursts, clear: np.ndarray, spell: Speller) -> str:
     whole = plural(len(result.communities), "community", "communities")
+    if not len(result.communities):
+        return "it has no community to burst"
     if not len(clear):
         return f"there is no clear burst in its {whole}"
     top, bursting = result.bursts[clear[0]], len(np.unique(result.bursts.columns["community"][clear]))
@@ -73,10 +77,8 @@ def _blocks(result: GraphBursts, clear: np.ndarray, spell: Speller) -> Iterator[
         ],
     )
     if top := [result.bursts[at] for at in clear[:_TIMELINE_ROWS]]:
-        caption = "Each bar spans the time when the community made a raised share of all new links."
-        yield timeline(
-            "Bursts within communities", [f"community {b.community}" for b in top], top, result.dated, caption
-        )
+        meaning = "the community made a raised share of all new links"
+        yield timeline("Bursts within communities", [f"community {b.community}" for b in top], top, spell, meaning)
     title = "Bursts within communities, heaviest first"
     yield burst_table(title, result.bursts, np.arange(len(result.bursts)), spell, "links", "community")
     bursting = np.unique(result.bursts.columns["community"]) - 1

@@ -51,12 +51,18 @@ class Runs:
     hits: np.ndarray
     exposure: np.ndarray
 
-    def chance(self, places: float) -> np.ndarray:
-        """A bound on the chance that streams no faster than the level below would hold a run as heavy as each.
+    def columns(self, base: np.ndarray | float, scale: float, streams: int, length: int) -> dict[str, np.ndarray]:
+        """Each run's weight, hits, rate over the `base` rate, and a bound on its arising by chance.
 
-        A weight is a log-likelihood ratio, so from any of the `places` it passes w with probability under e^-w.
+        Suppose that no stream is faster than the level below. A weight is a log-likelihood ratio, so from any start it
+        passes w with probability under e^-w. Chernoff's bound for any start and end is better where the rate is far
+        above its level. Twice the lesser of the two holds for both.
         """
-        return np.exp(np.minimum(math.log(places) - self.weight, 0))
+        ratio = self.hits / self.exposure / base
+        excess = ratio / scale ** (self.level - 1)
+        evidence = np.maximum(self.weight, self.hits * (np.log(excess) - 1 + 1 / excess) - math.log(length))
+        chance = np.exp(np.minimum(math.log(2 * streams * length) - evidence, 0))
+        return {"weight": self.weight, "events": self.hits.astype(np.int64), "rate_ratio": ratio, "chance": chance}
 
 
 def optimal_runs(hits: np.ndarray | None, exposure: np.ndarray, prices: Prices, automaton: Automaton) -> Runs:

@@ -43,10 +43,7 @@ def batch_bursts(batches: Batches, automaton: Automaton) -> Bursts:
         level=runs.level,
         start=times[runs.first],
         end=times[runs.stop - 1],
-        weight=runs.weight,
-        events=runs.hits.astype(np.int64),
-        rate_ratio=runs.hits / runs.exposure / base,
-        chance=runs.chance(len(times)),
+        **runs.columns(base, scale, 1, len(times)),
         open=runs.stop > np.flatnonzero(totals)[-1],
     )
     return Bursts(

@@ -29,7 +29,7 @@ def event_bursts(events: Events, automaton: Automaton, resolution: float | None 
     if times[0] == times[-1]:
         raise PathsureError("every event has the same time, so there is no rate to compare with")
     if shortest == 0:
-        ties = len(gaps) - np.count_nonzero(gaps)
+        ties = len(gaps) - int(np.count_nonzero(gaps))
         resolution = resolution or _resolution(gaps, ties)
         _spread_ties(gaps, resolution)
         notes.append(f"Equal times ({ties:,}) were spread evenly over one tick of the clock.")
@@ -43,10 +43,7 @@ def event_bursts(events: Events, automaton: Automaton, resolution: float | None 
         level=runs.level,
         start=times[runs.first],
         end=times[runs.stop],
-        weight=runs.weight,
-        events=runs.stop - runs.first + 1,
-        rate_ratio=runs.hits / runs.exposure / rate,
-        chance=runs.chance(len(gaps)),
+        **runs.columns(rate, scale, 1, len(gaps)) | {"events": runs.stop - runs.first + 1},
         open=runs.stop == len(gaps),
     )
     return Bursts(

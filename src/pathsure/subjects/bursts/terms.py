@@ -17,10 +17,10 @@ from pathsure.subjects.peers.tokens import token_table
 
 def term_bursts(documents: DatedTexts, automaton: Automaton, per: str | None = None, zone: tzinfo = UTC) -> Bursts:
     """For each term, the periods when it is in a raised share of the documents; heaviest first."""
-    periods = cut_into_periods(documents.times, documents.dated, per, zone)
     uses = token_table(documents.texts)
     if not len(uses):
         raise PathsureError("the texts hold no words")
+    periods = cut_into_periods(documents.times, documents.dated, per, zone)
     terms = uses["token"].unique().sort()
     uses = uses.select("row", pl.col("token").cast(pl.Enum(terms)).to_physical()).unique()
     topics, columns = topic_bursts(

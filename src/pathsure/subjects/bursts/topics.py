@@ -40,9 +40,6 @@ def topic_bursts(
         "level": runs.level,
         "start": periods.starts[runs.first],
         "end": periods.ends[runs.stop - 1],
-        "weight": runs.weight,
-        "events": runs.hits.astype(np.int64),
-        "rate_ratio": runs.hits / runs.exposure * totals.sum() / sizes[runs.row],
-        "chance": runs.chance(max(len(kept), 1) * length),
+        **runs.columns(sizes[runs.row] / totals.sum(), automaton.scale, max(len(kept), 1), length),
         "open": runs.stop == length,
     }

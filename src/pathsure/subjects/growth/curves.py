@@ -59,13 +59,22 @@ def weak_growth(arrivals: Arrivals, order: np.ndarray, communities: np.ndarray, 
     )
 
 
-def strong_growth(arrivals: Arrivals, order: np.ndarray, arrived: np.ndarray) -> np.ndarray:
-    """The size of the largest strong component at each checkpoint."""
-    graphs = (
-        Graph.from_links(arrivals.sources[order[:count]], arrivals.targets[order[:count]], arrivals.nodes)
-        for count in arrived
-    )
-    return np.array([component_sizes(strong_components(graph)).max() for graph in graphs])
+def strong_growth(arrivals: Arrivals, order: np.ndarray, cyclic: np.ndarray, arrived: np.ndarray) -> np.ndarray:
+    """The size of the largest strong component at each checkpoint. Only the `cyclic` links ever lie on a cycle.
+
+    Each component is shrunk to one node as it forms, so that the links within it are never searched again.
+    """
+    labels, sizes = np.arange(arrivals.nodes, dtype=np.int32), []
+    sources = targets = np.empty(0, np.int32)
+    for new in np.split(order, arrived)[:-1]:
+        new = new[cyclic[new]]
+        sources = labels[np.concatenate([sources, arrivals.sources[new]])]
+        targets = labels[np.concatenate([targets, arrivals.targets[new]])]
+        between = sources != targets
+        sources, targets = sources[between], targets[between]
+        labels = strong_components(Graph.from_links(sources, targets, arrivals.nodes))[labels]
+        sizes.append(component_sizes(labels).max())
+    return np.array(sizes)
 
 
 def band(curves: np.ndarray, confidence: float) -> Estimates:

@@ -29,7 +29,9 @@ def find_dips(links: Sequence[np.ndarray]) -> tuple[list[Dip], list[int]]:
     steps = np.diff(logs)
     usual = 1.4826 * float(np.median(np.abs(steps - np.median(steps))))
     abrupt = float(np.clip(6 * usual, _SMALLEST_STEP, _ALWAYS_ABRUPT))
-    dips, losses, whole = [], [], [0]
+    dips: list[Dip] = []
+    losses: list[int] = []
+    whole = [0]
 
     def dip(first: int, stop: int, full: int, confirmed: bool) -> Dip:
         return Dip(first, stop, float(np.exp(np.median(logs[first:stop]) - logs[full])), confirmed)

@@ -21,7 +21,7 @@ from pathsure.subjects.growth.communities import community_bursts, find_communit
 from pathsure.subjects.growth.curves import Arrivals, band, compare
 from pathsure.subjects.growth.faults import find_dips
 from pathsure.subjects.growth.result import Fault, GraphBursts
-from pathsure.traverse.components import component_sizes, weak_components
+from pathsure.traverse.components import component_sizes, strong_components, weak_components
 
 _CHECKPOINTS, _STRONG_CHECKPOINTS, _ENOUGH_PERIODS = 500, 24, 60
 _USUAL_SHUFFLES, _FEWEST_SHUFFLES = 199, 19
@@ -52,7 +52,7 @@ def timed_growth(graph: Graph, settings: Settings, per: str | None = None) -> Gr
     ends = (links.sources, links.targets)
     keys = pack(*ends) if graph.directed else pack(np.minimum(*ends), np.maximum(*ends))
     new = _kept(links, np.sort(np.unique(keys, return_index=True)[1]))
-    arrivals = Arrivals(graph.nodes, new.sources.astype(np.int64), new.targets.astype(np.int64), new.times, 0)
+    arrivals = Arrivals(graph.nodes, new.sources, new.targets, new.times, 0)
     return replace(_study(arrivals, links, periods, graph.directed, dated, graph.names_of, settings), notes=graph.notes)
 
 
@@ -76,7 +76,7 @@ def snapshot_growth(series: Snapshots, settings: Settings) -> GraphBursts:
         fresh.append(keys[step][np.append(seen, -1)[np.searchsorted(seen, keys[step])] != keys[step]])
         seen = np.insert(seen, np.searchsorted(seen, fresh[-1]), fresh[-1])
     steps = np.repeat(np.arange(len(whole)), [len(part) for part in fresh])
-    sources, targets = np.divmod(np.concatenate(fresh), nodes)
+    sources, targets = np.array(np.divmod(np.concatenate(fresh), nodes), np.int32)
     if not len(sources):
         raise PathsureError("no link joins two different nodes")
     arrivals = Arrivals(nodes, sources, targets, times[whole][steps], len(fresh[0]))
@@ -132,7 +132,7 @@ def _study(
     communities, confidence, links = find_communities(graph), settings.confidence, len(arrivals.times)
 
     def shuffles(passes: int) -> int:
-        affordable = np.clip(_LINKS_REPLAYED // (passes * links + 1000), _FEWEST_SHUFFLES, _USUAL_SHUFFLES)
+        affordable = np.clip(_LINKS_REPLAYED // (passes * (links + 10_000)), _FEWEST_SHUFFLES, _USUAL_SHUFFLES)
         return settings.shuffles or int(affordable)
 
     moments, arrived = arrivals.checkpoints(_CHECKPOINTS)
@@ -152,9 +152,13 @@ def _study(
     )
     strong_giant = strong_growth = None
     if directed:
+        labels = strong_components(graph)
+        cyclic = labels[arrivals.sources] == labels[arrivals.targets]
         coarse, counts = arrivals.checkpoints(_STRONG_CHECKPOINTS)
         strong = arrivals.replay(
-            lambda order: curves.strong_growth(arrivals, order, counts), shuffles(2 * _STRONG_CHECKPOINTS), settings.rng
+            lambda order: curves.strong_growth(arrivals, order, cyclic, counts),
+            shuffles(_STRONG_CHECKPOINTS),
+            settings.rng,
         )
         strong_giant = compare(coarse, strong, confidence)
         strong_growth = Rows(time=coarse, giant=strong[0], giant_shuffled=band(strong, confidence))
