@@ -121,6 +121,17 @@ def test_a_few_routers_among_end_hosts_give_no_wild_number():
     assert not nodes.targets_random and nodes.total.high < 2 * nodes.seen
 
 
+def test_sources_that_hardly_overlap_give_only_a_lower_bound():
+    paths = [[f"s{source}", "hub", f"h{source}.{host}"] for source in range(4) for host in range(200)]
+    result = pathsure.census([*paths, ["s0", "hub", "h1.1"]])
+    assert result.links.total.high is None and result.links.total.value <= 2 * result.links.seen
+
+
+def test_a_sweep_of_addresses_from_one_source(shared):
+    nodes = pathsure.census(shared / "data/traces/traceroute-starlink-backbone/ghana-206.224.txt.gz").nodes
+    assert not nodes.targets_random and nodes.seen <= nodes.total.value < nodes.total.high < 1.5 * nodes.seen
+
+
 def test_targets_at_the_edge_are_noticed(network):
     nodes = pathsure.census(study(network, 10, 600, 0, among=np.flatnonzero(np.diff(network.offsets) == 3))).nodes
     assert not nodes.targets_random and nodes.leave_one_out is None

@@ -80,6 +80,11 @@ def test_probes_lost_at_the_target_count_although_it_answered_a_hop_later():
     assert [(hop.hop, hop.lost) for hop in only_path(paths).hops] == [(1, 0), (2, 5)]
 
 
+def test_plain_paths_that_end_in_silence_are_losses_at_their_target():
+    ends = [["s", "a", router, "*" if trace % 5 == 0 else end] for trace in range(50) for router, end in ("bt", "cu")]
+    assert {path.path: path.hops[-1].lost for path in pathsure.hops(ends).paths} == {"s -> t": 10, "s -> u": 10}
+
+
 def test_routes_that_alternate_are_load_balancing():
     branches = [["b", "c"], ["x", "y", "z"]]
     path = only_path([["s", "a", *branches[pick], "t"] for pick in np.random.default_rng(0).integers(2, size=200)])

@@ -11,7 +11,7 @@ import numpy as np
 
 from pathsure.api.campaigns import TraceData, load_traces
 from pathsure.api.probing import Options, grouped_notes, reader_options, window_of
-from pathsure.data.trace_probes import clock_of
+from pathsure.data.trace_probes import clock_of, with_lost_targets
 from pathsure.data.traces import Traces
 from pathsure.data.windows import Window
 from pathsure.errors import UsageError, require_choice, require_confidence
@@ -124,6 +124,7 @@ def _load(data: TraceData, options: Options, *, source_from: str | None, repeats
     reading = reader_options(options)
     spacing = reading.pop("interval")
     traces = load_traces(data, options.get("input_format"), source_from=source_from, repeats=repeats, **reading)
+    traces = with_lost_targets(traces) if repeats else traces
     return traces if spacing is None else traces.spaced(spacing)
 
 

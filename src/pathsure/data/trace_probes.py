@@ -51,6 +51,29 @@ def target_hops(pair: Traces) -> np.ndarray:
     return chosen
 
 
+def with_lost_targets(traces: Traces) -> Traces:
+    """A plain path that ends in silence does not name its target.
+
+    It gets the only target of its source or, failing that, the only one that lies as far beyond its last answer.
+    """
+    unknown = np.flatnonzero(traces.target < 0)
+    if traces.kind != "paths" or not len(unknown):
+        return traces
+    sources, targets = traces.source.tolist(), traces.target.copy()
+    offsets, nodes = (column.tolist() for column in traces.routes())
+    candidates: dict[tuple[int, ...], set[int]] = defaultdict(set)
+    for trace, target in enumerate(targets.tolist()):
+        if target >= 0:
+            candidates[sources[trace],].add(target)
+            for back, node in enumerate(reversed(nodes[offsets[trace] : offsets[trace + 1]])):
+                candidates[sources[trace], node, back].add(target)
+    for trace in unknown.tolist():
+        answers = enumerate(reversed(nodes[offsets[trace] : offsets[trace + 1]]))
+        keys = [(sources[trace],), *[(sources[trace], node, back) for back, node in answers if node >= 0][:1]]
+        targets[trace] = next((min(candidates[key]) for key in keys if len(candidates[key]) == 1), -1)
+    return replace(traces, target=targets)
+
+
 def _commonest(counts: Counter[int]) -> int:
     return min(counts, key=lambda value: (-counts[value], value))
 
@@ -74,6 +97,7 @@ def probes_of(name: str, pair: Traces, trace: np.ndarray, status: np.ndarray, rt
 def to_probes(traces: Traces) -> list[Probes]:
     if traces.kind == "bgp":
         return []
+    traces = with_lost_targets(traces)
     return [target_probes(name, traces.take(chosen)) for name, chosen in traces.pairs().items()]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pathsure.api.sections.pile import Finding, Item, Pile
 from pathsure.api.traces import census, hops
+from pathsure.data.trace_probes import with_lost_targets
 from pathsure.data.traces import Traces
 from pathsure.readers.traces.join import join_traces
 from pathsure.subjects.hops.routing import LEAST_STAY
@@ -27,7 +28,7 @@ def findings(pile: Pile) -> Iterator[Finding]:
 
 
 def _sections(pile: Pile, items: list[Item], parts: list[Traces]) -> Iterator[Finding]:
-    traces = join_traces(parts, repeats=True)
+    traces = with_lost_targets(join_traces(parts, repeats=True))
     _, pair, repeats = np.unique(
         (traces.source.astype(np.int64) << 32) + traces.target, return_inverse=True, return_counts=True
     )

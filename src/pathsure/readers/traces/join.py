@@ -1,5 +1,6 @@
 """Several files of traces as one campaign, in which files that name no source are given one."""
 
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ class _Vantage:
     first_hops: list[set[str]]
     targets: set[str]
     files: list[str] = field(default_factory=list)
+    last_time: float = math.nan
 
     def has_first_hops(self, other: list[set[str]]) -> bool:
         compared = [(mine, theirs) for mine, theirs in zip(self.first_hops, other, strict=True) if mine and theirs]
@@ -40,7 +42,8 @@ def join_traces(parts: Sequence[Traces], source_from: str | None = None, *, repe
 
     Files that name no source are grouped by the part of their name that the pattern `source_from` matches (its first
     group, if it has one). Without a pattern, files with the same first hops and different targets are one source.
-    The same targets again mean another source, unless the very first hop is public, or `repeats` are expected.
+    The same targets again mean another source, unless the very first hop is public, the file begins after the one
+    before it ends, or `repeats` are expected.
     """
     if len({part.kind == "bgp" for part in parts}) > 1:
         raise UsageError("BGP paths list ASes and traceroutes list addresses; give the two kinds separately")
@@ -70,17 +73,21 @@ def _vantages(unnamed: list[tuple[str, Traces]], repeats: bool) -> list[_Vantage
     vantages: list[_Vantage] = []
     for name, part in unnamed:
         mine = np.flatnonzero(part.source == part.sources.index(name))
+        if not len(mine):
+            continue
         first_hops = _first_hops(part.take(mine[:: 1 + len(mine) // _SAMPLED_TRACES]))
         targets = {part.names[target] for target in np.unique(part.target[mine]).tolist() if target >= 0}
         may_repeat = repeats or not all(map(is_private, first_hops[0]))
         for vantage in vantages:
             others = 2 * len(targets & vantage.targets) < max(1, min(len(targets), len(vantage.targets)))
-            if (may_repeat or others) and vantage.has_first_hops(first_hops):
+            later = part.time[mine].min() > vantage.last_time
+            if (may_repeat or others or later) and vantage.has_first_hops(first_hops):
                 break
         else:
             vantages.append(vantage := _Vantage(first_hops, set()))
         vantage.files.append(name)
         vantage.targets |= targets
+        vantage.last_time = part.time[mine].max()
     return vantages
 
 

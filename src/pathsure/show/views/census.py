@@ -20,11 +20,12 @@ def _answer(census: Census) -> str:
     study = f"{plural(census.sources, 'source')} and {plural(census.targets, 'target')}"
     saw = f"{study} showed {nodes.seen:,} {census.counts}"
     if total is None or nodes.estimator == "lower bound":
-        return f"{saw}; these traces set no upper bound on how many there are."
-    share = percent(nodes.seen / total.value, 2)
+        return f"{saw}; the traces set no upper bound on how many there are."
+    share = percent(nodes.seen / total.value, 2) if nodes.seen < 0.99 * total.value else "nearly all"
     if nodes.targets_random:
         return f"{saw}, {share} of an estimated {count(total)} in the network."
-    return f"{saw}, {share} of an estimated {count(total)} on the way to these targets; the network may be far larger."
+    way = f"on the way{' from this source' * (census.sources == 1)} to such targets"
+    return f"{saw}, {share} of an estimated {count(total)} {way}; the network may be far larger."
 
 
 def _advice(census: Census) -> str:
@@ -58,8 +59,8 @@ def _blocks(census: Census) -> Iterator[Block]:
     rows = [
         (f"{noun}, whole network", "leave-one-out", nodes.seen, nodes.leave_one_out),
         (f"{noun}, whole network", "resampling", nodes.seen, nodes.resampling),
-        (f"{noun} towards these targets", "capture-recapture", nodes.seen, nodes.visible),
-        ("links towards these targets", "capture-recapture", links.seen, links.total),
+        (f"{noun} towards such targets", "capture-recapture", nodes.seen, nodes.visible),
+        ("links towards such targets", "capture-recapture", links.seen, links.total),
     ]
     cells = [(what, how, count(seen), count(total) if total else "see the notes") for what, how, seen, total in rows]
     yield Table("Seen and estimated", ("population", "estimator", "seen", "total"), cells)

@@ -18,7 +18,7 @@ _COLOURS = {"ok": "#00664d", "rate-limited": "#b87800", "loss-begins": "#a61c1c"
 
 @describe.register
 def _hops(result: Hops) -> View:
-    paths = sorted(result.paths, key=lambda path: (not _lossy(path), -len(path.route_changes), not path.reached))
+    paths = sorted(result.paths, key=lambda path: (-_worst_loss(path), -len(path.route_changes), not path.reached))
     if len(paths) == 1:
         return replace(_path(paths[0]), title=f"Hops: {_name(paths[0])}")
     return View("Hops", _overall(paths), _overview(paths), _status(paths), _advice(paths))
@@ -26,6 +26,12 @@ def _hops(result: Hops) -> View:
 
 def _lossy(path: PathHops) -> bool:
     return any(route.loss_begins for route in path.routes)
+
+
+def _worst_loss(path: PathHops) -> float:
+    """The most loss that surely carries on."""
+    carried = (hop for route in path.routes for hop in route.hops if hop.finding in ("loss-begins", "loss-carried"))
+    return max((hop.loss.ends[0] for hop in carried if hop.loss), default=-1.0)
 
 
 def _name(path: PathHops) -> str:
@@ -54,7 +60,9 @@ def _overall(paths: Sequence[PathHops]) -> str:
         unreached
     )
     noun = "window" if paths[0].window else "path"
-    return f"Of {plural(len(paths), noun)}, {listing(parts)}."
+    first = next((route.loss_begins[0] for route in paths[0].routes if route.loss_begins), None)
+    worst = f"; on {_name(paths[0])} the loss begins at hop {first.hop} ({first.address})" if first else ""
+    return f"Of {plural(len(paths), noun)}, {listing(parts)}{worst}."
 
 
 def _overview(paths: Sequence[PathHops]) -> Iterator[Block]:

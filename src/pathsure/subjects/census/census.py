@@ -36,6 +36,8 @@ def take_census(
     if traces.kind == "traceroute" and empty.any():
         notes.append(f"{np.count_nonzero(empty):,} of {len(traces):,} traces sent no probe.")
         traces = traces if empty.all() else traces.take(~empty)
+    if nameless := np.count_nonzero(traces.target < 0):
+        notes.append(f"{nameless:,} traces end in silence and name no target; their hops count, but no target.")
     if aliases is not None:
         traces = traces.renamed(lambda name: aliases.get(name, name))
     campaign = Campaign(traces.scoped())

@@ -10,6 +10,8 @@ from pathsure.subjects.census.incidence import Incidence
 
 _MOST_CLASSES = 4
 _EM_STEPS = 300
+# With this many unseen for each item seen, the units hardly overlap, and the estimate is all assumption.
+_MOST_UNSEEN = 5
 
 
 def least_chance(units: int) -> float:
@@ -22,7 +24,8 @@ def recapture(found: Incidence, confidence: float) -> Estimate | None:
 
     The value comes from a mixture of binomials, truncated at zero. Mixtures that fit equally well differ widely in
     what they leave unseen, so the interval does not rest on one: it runs from Chao's bound, which holds for any
-    mixture, to the most that the items seen once could stand for.
+    mixture, to the most that the items seen once could stand for. Where the units hardly overlap, there is only a
+    lower bound.
     """
     n, (_, once, twice) = found.units, found.frequencies[:3].tolist()
     if n < 2 or not found.seen:
@@ -35,8 +38,14 @@ def recapture(found: Incidence, confidence: float) -> Estimate | None:
     most_once = max(once, 1) * once_spread * gammaincinv(1 / once_spread + 1, (1 + confidence) / 2)
     most = most_once * (1 - floor) / (n * floor)
     least = min(chao, most / 2) * math.exp(-ndtri((1 + confidence) / 2) * log_spread)
-    likely = min(max(_unseen_in_mixture(found, floor), chao), most)
-    return Estimate(found.seen + likely, found.seen + math.floor(least), found.seen + math.ceil(most))
+    likely = max(_unseen_in_mixture(found, floor), chao)
+    # A mixture that runs into the floor has found no class that the counts support.
+    likely = likely if likely < most else max(least, min(chao, most / 2))
+    low = found.seen + math.floor(least)
+    if max(likely, chao) > _MOST_UNSEEN * found.seen or not found.frequencies[2:].any():
+        low = min(low, 2 * found.seen) if twice else found.seen
+        return Estimate(low, low, None)
+    return Estimate(found.seen + likely, low, found.seen + math.ceil(most))
 
 
 def _unseen_in_mixture(found: Incidence, floor: float) -> float:

@@ -13,6 +13,8 @@ from pathsure.subjects.census.results import Count, Method, NodeCount
 # Rerunning a campaign takes a search from each source. Unless asked for, it is skipped where those searches would
 # follow more links than this, and than twice the campaign's own hops.
 _RERUN_LINKS = 20_000_000
+# Targets sweep address blocks when they take over half of each /24, and under this share of them answer.
+_SWEEP_ADDRESSES, _SWEEP_ANSWERS = 128, 0.9
 
 
 def count_nodes(
@@ -20,16 +22,18 @@ def count_nodes(
 ) -> tuple[NodeCount, list[str]]:
     roles, seen, notes = campaign.roles, len(campaign.seen), []
     visible, population = _visible(campaign.by_source.nodes, noun, confidence)
+    if visible is None:
+        visible, population = _visible_from_one_source(campaign, noun, confidence)
     if silent := campaign.targets - len(campaign.answered):
         notes.append(
             f"{silent:,} of {campaign.targets:,} targets never answered. They may be no nodes at all, so they count "
             "neither as nodes nor as a draw from the nodes."
         )
     whole = rerun = None
-    if why_not := objection(roles, campaign.traces.names):
+    if why_not := _sweep(campaign) or objection(roles, campaign.traces.names):
         total, estimator = visible, "capture-recapture"
-        if visible is None or not roles.seen_again:
-            total = Estimate(visible.value if visible else seen, visible.low if visible else seen, None)
+        if visible is None or visible.high is None or not roles.seen_again:
+            total = Estimate(least := visible.ends[0] if visible else seen, least, None)
             estimator, population = "lower bound", f"{noun} of the whole network"
         notes.append(
             f"The targets are not a random draw from the nodes, or too few to tell: {why_not}. So there is no upper "
@@ -69,9 +73,8 @@ def count_links(campaign: Campaign, confidence: float) -> tuple[Count, list[str]
     note = f"The link total is of the {population}. A link that no such source could see is outside any estimate."
     if total is None:
         note = "Links are estimated by comparing what different sources saw, which takes links from at least two."
-    elif not found.frequencies[2:].any():
-        total = Estimate(found.seen, found.seen, None)
-        note = "No link was seen by two sources, so the number of links has no upper bound."
+    elif total.high is None:
+        note = "The sources saw too few links in common to bound the number of links from above."
     return Count(
         seen=found.seen, total=total, estimator="capture-recapture" if total else None, population=population
     ), [note]
@@ -79,5 +82,25 @@ def count_links(campaign: Campaign, confidence: float) -> tuple[Count, list[str]
 
 def _visible(found: Incidence, noun: str, confidence: float) -> tuple[Estimate | None, str]:
     odds = round(1 / least_chance(found.units))
-    population = f"{noun} that at least 1 in {odds:,} sources like these would see on the way to these targets"
+    population = f"{noun} that at least 1 in {odds:,} sources like these would see on the way to such targets"
     return recapture(found, confidence), population
+
+
+def _visible_from_one_source(campaign: Campaign, noun: str, confidence: float) -> tuple[Estimate | None, str]:
+    """With no second source to compare with, the targets are the samples, and only the nodes on the way count."""
+    found, answered = campaign.by_target.nodes, campaign.answered
+    times, alone = found.times.copy(), found.alone.copy()
+    alone[np.searchsorted(campaign.target_ids, answered)] -= times[answered] == 1
+    times[answered] = 0
+    on_the_way = recapture(Incidence(times, found.seen_by, alone), confidence)
+    total = on_the_way and Estimate(*(end + len(answered) for end in (on_the_way.value, *on_the_way.ends)))
+    return total, f"targets that answered and the {noun} that this one source would cross on the way to more like them"
+
+
+def _sweep(campaign: Campaign) -> str | None:
+    if len(campaign.answered) > _SWEEP_ANSWERS * campaign.targets:
+        return None
+    names = [campaign.traces.names[target] for target in campaign.target_ids.tolist() if target >= 0]
+    prefixes = {name.rpartition(".")[0] or name for name in names}
+    swept = len(names) > _SWEEP_ADDRESSES * len(prefixes)
+    return "the targets are whole blocks of addresses, many of which do not answer" if swept else None

@@ -97,7 +97,7 @@ class Sample:
         if self.is_target:
             may_limit = 0.99 if self.drops_later_probes() else ROUTER_LIMITS if sent < FEW_PROBES else 0.0
         else:
-            may_limit = ROUTER_LIMITS if reached else 2.5 * ROUTER_LIMITS
+            may_limit = ROUTER_LIMITS if reached else 1.7 * ROUTER_LIMITS
         return Evidence(sent / clump, lost / clump, may_limit)
 
     def _clump(self) -> float:
