@@ -88,6 +88,12 @@ def test_periods_follow_the_time_zone(tmp_path):
     assert "from 2024-01-11 to 2024-01-14" in found.render()
 
 
+def test_frames_of_batches_and_of_text():
+    days, titles = zip(*TITLES, strict=True)
+    assert pathsure.bursts(pd.DataFrame({"day": DAYS, "hits": HITS, "total": 100})).kind == "shares"
+    assert pathsure.bursts(pl.DataFrame({"opened": days, "title": titles})).bursts[0].start == START + 10 * 86400
+
+
 def test_times_in_memory():
     stamps = np.array(TIMES, "datetime64[s]")
     ways = [TIMES, stamps, MOMENTS, pd.Series(MOMENTS), pl.Series(MOMENTS), list(map(str, stamps))]

@@ -9,10 +9,11 @@ from pathsure.data.events import Batches, DatedTexts, Events
 from pathsure.data.values import not_counts
 from pathsure.errors import InputError, PathsureError, UsageError
 from pathsure.readers.series.events import read_table_of_events
-from pathsure.readers.series.memory import as_numbers, as_table, as_times, is_frame
+from pathsure.readers.series.memory import as_numbers, as_times, is_frame
 from pathsure.readers.series.tables import Column
 from pathsure.readers.source import Source, is_location, sources
 from pathsure.readers.table import recognise
+from pathsure.readers.tabular import table_in_memory
 from pathsure.readers.times import DateOrder, find_zone, is_time
 from pathsure.subjects.bursts.automaton import Automaton
 from pathsure.subjects.bursts.batches import batch_bursts
@@ -62,7 +63,7 @@ def bursts(
     if files:
         stream = _joined([_read(file, column, hits, totals, timezone, date_order, input_format) for file in files])
     elif is_frame(data):
-        stream = read_table_of_events(as_table(data), column, hits, totals, timezone, date_order)
+        stream = read_table_of_events(table_in_memory(data, timezone), column, hits, totals, timezone, date_order)
     elif column is not None:
         raise UsageError("column applies only to a file or a data frame")
     else:

@@ -9,11 +9,12 @@ import numpy as np
 
 from pathsure.data.values import Values
 from pathsure.errors import InputError, PathsureError, UsageError, require_confidence
-from pathsure.readers.series.memory import as_histogram, as_numbers, as_table, is_frame
+from pathsure.readers.series.memory import as_histogram, as_numbers, is_frame
 from pathsure.readers.series.tables import Column
 from pathsure.readers.series.values import read_table_of_values
 from pathsure.readers.source import Source, is_location, sources
 from pathsure.readers.table import recognise
+from pathsure.readers.tabular import table_in_memory
 from pathsure.subjects.tails.fit import fit_tail
 from pathsure.subjects.tails.result import Tails
 
@@ -71,7 +72,7 @@ def _read(source: Source, column: Column | None, counts: Column | None, input_fo
 
 def _held(data: Any, column: Column | None, counts: Any) -> Values:
     if is_frame(data):
-        return read_table_of_values(as_table(data), column, counts)
+        return read_table_of_values(table_in_memory(data), column, counts)
     if column is not None:
         raise UsageError("column applies only to a file or a data frame")
     if isinstance(data, Values | Mapping):

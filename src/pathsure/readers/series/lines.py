@@ -25,8 +25,8 @@ def looks_like_prose(source: Source) -> Match:
     rows = sum(len(line) < 200 and (line[0].isdigit() or line[-1].isdigit()) for line in lines)
     if words < max(10, 0.6 * len(pieces)) or rows > 0.8 * len(lines):
         return Match.NO
-    book = len(source.head) > _BOOK_CHARACTERS and not source.plain_name.endswith(".md")
-    return Match.LIKELY if book else Match.POSSIBLE
+    book = len(source.head) > _BOOK_CHARACTERS and words > 0.9 * len(pieces)
+    return Match.LIKELY if book and not source.plain_name.endswith(".md") else Match.POSSIBLE
 
 
 def read_words(source: Source) -> Values:

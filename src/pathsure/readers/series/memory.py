@@ -6,20 +6,12 @@ from typing import Any
 import numpy as np
 
 from pathsure.errors import PathsureError
-from pathsure.readers.series.columns import KNOWN
-from pathsure.readers.tabular import Table, read_table
 from pathsure.readers.times import BadCell, DateOrder, Times, find_zone, parse_times, times_from_numbers
 from pathsure.readers.times.zones import to_utc
 
 
 def is_frame(data: Any) -> bool:
     return hasattr(data, "columns")
-
-
-def as_table(frame: Any) -> Table:
-    """A pandas or Polars frame, read by the same rules as a file."""
-    text = frame.write_csv() if hasattr(frame, "write_csv") else frame.to_csv(index=False)
-    return read_table("the data frame", text.encode(), (*KNOWN, *map(str, frame.columns)))
 
 
 def as_numbers(data: Any, what: str) -> np.ndarray:

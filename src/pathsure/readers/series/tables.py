@@ -5,7 +5,7 @@ import numpy as np
 from pathsure.data.values import not_counts
 from pathsure.readers.series.columns import KNOWN
 from pathsure.readers.source import Source
-from pathsure.readers.tabular import Table, read_table
+from pathsure.readers.tabular import Table, read_table, text_of
 
 Column = str | int
 
@@ -14,7 +14,7 @@ def open_table(source: Source | Table, *columns: Column | None) -> Table:
     if isinstance(source, Table):
         return source
     names = [column for column in columns if isinstance(column, str) and not column.isdecimal()]
-    return read_table(source.name, source.data(), (*KNOWN, *names))
+    return read_table(source.name, text_of(source), (*KNOWN, *names))
 
 
 def choose(table: Table, column: Column) -> int:
