@@ -6,8 +6,8 @@ from benchmarks import harness
 from benchmarks.harness import Row, in_process, python
 
 TITLE = "Loss, verdicts and the report on probes"
-METHOD = """Logs are simulated `ping -D` output with 1% loss in bursts. jc only parses, and on the largest log it is timed
-on a quarter of the lines and scaled. Whole processes, unless a row says "library"."""
+METHOD = """Logs are simulated `ping -D` output with 1% loss in bursts. jc only parses, and on the largest log it is
+timed on a quarter of the lines and scaled. Whole processes, unless a row says "library"."""
 
 JC = "import sys, jc; jc.parse('ping', open(sys.argv[1]).read(), quiet=True)"
 

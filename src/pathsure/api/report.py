@@ -10,7 +10,7 @@ from pathsure.output import whole_file
 from pathsure.progress import track
 from pathsure.readers.format import Match
 from pathsure.readers.source import Location, Locations, Source, sources
-from pathsure.readers.table import best_match, recognise
+from pathsure.readers.table import best_match, is_document, recognise
 from pathsure.show.view import view_of
 from pathsure.subjects.report import Report, Section, Skipped
 
@@ -72,7 +72,7 @@ def report(
 
 
 def _recognised(source: Source, input_format: str | None) -> Item:
-    row, match = (None, Match.SURE) if input_format else best_match(source)
+    row, match = (None, Match.SURE) if input_format or is_document(source) else best_match(source)
     row = row or recognise(source, input_format=input_format)
     # Almost any text could be read as something. That is worth doing only for a file that the user pointed at.
     if match < Match.LIKELY and source.in_folder:

@@ -29,9 +29,10 @@ MAX_LINE_BYTES = 1 << 26
 # Logs compress by 10 to 50 times. Past both of these limits a file is a decompression bomb.
 MAX_EXPANSION, MAX_EXPANDED_BYTES = 200, 1 << 28
 # Likeliest first: these files hold too few words for a guess from their language.
-ENCODINGS = (
-    "utf_8 utf_16 utf_32 utf_16_le utf_16_be cp1252 latin_1 cp1251 cp866 cp932 gb18030 cp949 cp950 cp850".split()
-)  # noqa: SIM905
+ENCODINGS = [
+    *("utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be"),
+    *("cp1252", "latin_1", "cp1251", "cp866", "cp932", "gb18030", "cp949", "cp950", "cp850"),
+]
 # A folder that holds this file is one stored object, not a set of inputs.
 STORE_MARKER = "pathsure.json"
 

@@ -1,5 +1,6 @@
 """The reader table: every format, and how a file is matched to one."""
 
+import re
 from collections.abc import Collection, Iterator
 from importlib import import_module
 
@@ -9,11 +10,17 @@ from pathsure.readers.source import Source
 
 # Each family lists its rows as FORMATS. Of two equal matches, the earlier row wins.
 FAMILIES = ("probes", "traces", "mesh", "peers", "graphs", "series")
+_DOCUMENT = re.compile(r"(?i)^(readme|licen[cs]e|copying|makefile)\b|\.(md|rst|html?|pdf|py|sh|ipynb|toml|ya?ml)$")
 
 
 def formats() -> Iterator[Format]:
     for family in FAMILIES:
         yield from import_module(f"pathsure.readers.{family}").FORMATS
+
+
+def is_document(source: Source) -> bool:
+    """Files that lie beside data in a folder. Prose and its tables would pass for paths, links or words."""
+    return source.in_folder and bool(_DOCUMENT.search(source.plain_name))
 
 
 def best_match(source: Source, kinds: Collection[str] | None = None) -> tuple[Format | None, Match]:
@@ -32,6 +39,8 @@ def recognise(source: Source, kinds: Collection[str] | None = None, input_format
         return named(input_format, kinds)
     if not source.path.is_dir() and not source.head_bytes.strip():
         raise source.error("is empty")
+    if is_document(source):
+        raise source.error("is a document or a program, not data")
     row, match = best_match(source, kinds)
     if kinds is not None and match < Match.LIKELY:
         other, other_match = best_match(source)

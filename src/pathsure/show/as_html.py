@@ -1,5 +1,6 @@
 """A result as one HTML page that needs no network, or as a fragment for a notebook."""
 
+import re
 from collections.abc import Sized
 from dataclasses import dataclass
 from importlib import resources
@@ -8,11 +9,11 @@ from typing import Any
 
 import jinja2
 import msgspec
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from pathsure.data.result import Result
 from pathsure.show.charts import figure
-from pathsure.show.view import Chart, Drawing, Table, view_of
+from pathsure.show.view import STATUS_WORDS, Chart, Drawing, Table, view_of
 
 # Plotly's script takes 5 MB, and a page stays under 15 MB.
 CHART_BYTES = 6_000_000
@@ -31,6 +32,14 @@ _templates = jinja2.Environment(
 )
 
 
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+_templates.filters["code"] = _with_code
+_templates.globals["marks"] = STATUS_WORDS
+
+
 @dataclass
 class _Page:
     """What the templates call to draw blocks. As the page fills up, charts and tables get smaller."""
@@ -38,6 +47,12 @@ class _Page:
     charts: bool
     chart_bytes: int = CHART_BYTES
     table_bytes: int = TABLE_BYTES
+    open_sections: int = 6
+
+    def opens(self) -> bool:
+        """Whether the next section of a report starts unfolded."""
+        self.open_sections -= 1
+        return self.open_sections >= 0
 
     def kind(self, block: object) -> str:
         return "paragraph" if isinstance(block, str) else type(block).__name__.lower()

@@ -12,10 +12,10 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from pathsure.data.result import Result
-from pathsure.show.view import Facts, Table, View, view_of
+from pathsure.show.view import STATUS_WORDS, Facts, Highlights, Table, View, view_of
 from pathsure.show.words import Figure, printable
 
-MAX_NOTES = 12
+MAX_NOTES = 8
 _PROSE_WIDTH = 100
 _RULE_UNDER_HEAD = box.Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
 
@@ -34,6 +34,9 @@ def _body(view: View) -> Iterator[str]:
             yield _grid(block.title, ["", ""], list(block.items.items()), header=False)
         elif isinstance(block, Table) and not block.page_only:
             yield from _table(block)
+        elif isinstance(block, Highlights):
+            yield from map(_highlight, block.views)
+            yield "For tables and charts, add --out report.html, or run the report on fewer files."
         elif isinstance(block, View) and not block.page_only:
             if block.title:
                 yield f"== {printable(block.title)}\n{_prose(block.answer)}"
@@ -44,6 +47,12 @@ def _body(view: View) -> Iterator[str]:
         notes = [_prose(f"Note: {note}", indent="  ") for note in view.notes[:MAX_NOTES]]
         more = len(view.notes) - MAX_NOTES
         yield "\n".join(notes + [f"... and {more:,} more notes; --format json gives all."] * (more > 0))
+
+
+def _highlight(view: View) -> str:
+    mark = f" [{STATUS_WORDS[view.status]}]" if view.status in STATUS_WORDS else ""
+    lines = [f"== {printable(view.title)}{mark}", _prose(view.answer)]
+    return "\n".join(lines + [_prose(f"Next: {view.advice}")] * bool(view.advice))
 
 
 def _prose(text: str, indent: str = "") -> str:

@@ -22,6 +22,7 @@ _AXES: dict[str, dict[str, Any]] = {
     "hidden": {"visible": False},
 }
 _MAX_SHADED = 200
+_LONGEST_TICK = 28
 
 
 def figure(chart: Chart, max_points: int) -> dict[str, Any]:
@@ -39,6 +40,11 @@ def figure(chart: Chart, max_points: int) -> dict[str, Any]:
     }
     for index, axis in enumerate(panels):
         layout[f"yaxis{index + 1 if index else ''}"] = _axis(axis)
+    if panels[0].scale == "category":
+        names = list(dict.fromkeys(name for series in chart.series for name in _values(series.y, panels[0])))
+        ticks = [name if len(name) <= _LONGEST_TICK else f"{name[: _LONGEST_TICK - 1]}…" for name in names]
+        layout["yaxis"] |= {"range": [len(names) - 0.5, -0.5], "tickvals": names, "ticktext": ticks}
+        layout["height"] = 110 + 24 * len(names)
     data = [
         trace
         for index, series in enumerate(chart.series)
@@ -92,15 +98,16 @@ def _traces(series: Series, index: int, x_axis: Axis, y_axis: Axis, max_points: 
     if series.labels is not None:
         trace["hovertext"] = [_text(series.labels[point]) for point in kept]
     if series.low is not None and series.high is not None:
-        middle, low, high = (np.asarray(end, dtype=float)[kept] for end in (series.y, series.low, series.high))
+        along, centre = ("x", series.x) if y_axis.scale == "category" else ("y", series.y)
+        middle, low, high = (np.asarray(end, dtype=float)[kept] for end in (centre, series.low, series.high))
         if series.style in {"line", "steps"}:
             edge = {"width": 0, "shape": trace["line"]["shape"]}
             band = {**place, "mode": "lines", "line": edge, "showlegend": False, "hoverinfo": "skip"}
             yield {**band, "y": _values(low, y_axis)}
             yield {**band, "y": _values(high, y_axis), "fill": "tonexty", "fillcolor": colour + "30"}
         else:
-            above, below = _values(high - middle, y_axis), _values(middle - low, y_axis)
-            trace["error_y"] = {"symmetric": False, "array": above, "arrayminus": below, "color": colour}
+            above, below = _values(high - middle, Axis("")), _values(middle - low, Axis(""))
+            trace[f"error_{along}"] = {"symmetric": False, "array": above, "arrayminus": below, "color": colour}
     yield trace
 
 

@@ -1,7 +1,7 @@
 """How a result reads, apart from any output format. All strings here are plain text; renderers escape them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import singledispatch
 from importlib import import_module
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pathsure.data.result import Result
 
 Status = Literal["bad", "unsure", "good", "info"]
+STATUS_WORDS = {"bad": "Problem", "unsure": "Undecided", "good": "Fine"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Axis:
-    """`time` takes seconds since 1970, and `percent` takes fractions."""
+    """`time` takes seconds since 1970, and `percent` takes fractions. With categories on y, intervals run along x."""
 
     label: str
     scale: Literal["linear", "log", "time", "percent", "category", "hidden"] = "linear"
@@ -86,11 +87,19 @@ class View:
     status: Status = "info"
     advice: str = ""
     notes: Sequence[str] = ()  # a result's own notes are added by `view_of`
+    anchor: str = ""
     status_line: str = ""  # replaces the answer as the terminal's first line, for monitoring systems to read
     page_only: bool = False  # as a block of another view: folded on the page, and absent from the terminal
 
 
-Block = str | Facts | Table | Chart | Drawing | View
+@dataclass(frozen=True)
+class Highlights:
+    """The answer and the advice of views that stand further down the page."""
+
+    views: Sequence[View]
+
+
+Block = str | Facts | Table | Chart | Drawing | View | Highlights
 
 
 @singledispatch
@@ -103,7 +112,7 @@ def view_of(result: Result) -> View:
     """The view of `result`, from the module of show/views that is named after the result's subject."""
     import_module(f"pathsure.show.views.{subject_of(result)}")
     view = describe(result)
-    return View(**{**vars(view), "notes": tuple(dict.fromkeys((*view.notes, *result.notes)))})
+    return replace(view, notes=tuple(dict.fromkeys((*view.notes, *result.notes))))
 
 
 def subject_of(result: Result) -> str:

@@ -38,19 +38,21 @@ def _digits(value: float, digits: int) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def _figure(amount: Amount, spell: Callable[[float], str]) -> Figure:
+def _figure(amount: Amount, spell: Callable[[float], str], unit: str = "") -> Figure:
     if not isinstance(amount, Estimate):
-        return Figure("unknown") if amount is None or math.isnan(amount) else Figure(spell(amount), float(amount))
+        return (
+            Figure("unknown") if amount is None or math.isnan(amount) else Figure(spell(amount) + unit, float(amount))
+        )
     low, high = (None if end is None else spell(end) for end in (amount.low, amount.high))
     if low is None:
         interval = "no bounds" if high is None else f"at most {high}"
     else:
         interval = f"at least {low}" if high is None else f"{low} to {high}"
-    return Figure(f"{spell(amount.value)} ({interval})", amount.value)
+    return Figure(f"{spell(amount.value)}{unit} ({interval})", amount.value)
 
 
 def number(amount: Amount, digits: int = 3, unit: str = "") -> Figure:
-    return _figure(amount, lambda value: _digits(value, digits) + unit)
+    return _figure(amount, lambda value: _digits(value, digits), unit)
 
 
 def count(amount: Amount) -> Figure:

@@ -1,6 +1,7 @@
 """Report sections for probes: the SLA if one was given, loss, and delay."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -35,6 +36,10 @@ def findings(pile: Pile) -> Iterator[Finding]:
         if item.source.name in reasons:
             pile.skip(item, reasons[item.source.name])
     used = [item for item in items if item.source.name not in reasons]
+    # The report lists skipped files itself.
+    skips = {failure.note for failure in losses.unread}
+    notes = tuple(note for note in losses.notes if note not in skips)
+    losses, delays, *checks = (replace(paths, notes=notes) for paths in (losses, delays, *checks))
     for paths in checks:
         yield Finding("check", used, check_result(paths, "both", confidence))
     yield Finding("loss", used, loss_result(losses, "auto", confidence))

@@ -1,9 +1,10 @@
 """How loss reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pathsure.data.estimate import Estimate
 from pathsure.data.probes import LOST, Probes
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
 from pathsure.show.views.delay import time_axis
@@ -15,7 +16,7 @@ MOST_CHARTS = 8
 # Without an SLA to go by, a path is called a problem when it surely lost more than this while measured.
 NOTABLE_LOSS = 0.01
 _TIMELINE_BINS = 3000
-_INTERVALS_DRAWN = 60
+_INTERVALS_DRAWN = 20
 _EPISODES_IN_TERMINAL = 5
 
 
@@ -31,12 +32,14 @@ def _loss(result: LossResult) -> View:
         blocks = [*_blocks(worst, result.confidence), legend]
         return View("Loss", f"{path_name(worst)} {_answer(worst)}", blocks, status, _advice(worst))
     columns = ["path", "sent", "lost", "long run", "while measured", "episodes", "worth"]
-    table = Table("Loss, worst first (worth: in independent probes)", columns, map(_row, paths), total=len(paths))
+    table = Table(
+        "Loss, worst first (worth: in independent probes)", columns, map(_row, paths), len(paths), terminal_rows=15
+    )
     details = [
         View(path_name(path), _answer(path), _blocks(path, result.confidence), _status(path), page_only=True)
         for path in paths[:MOST_CHARTS]
     ]
-    charts = [_overview(list(result.paths) if worst.window else paths)]
+    charts = [_overview(result.paths, paths)]
     return View("Loss", _fleet_answer(paths), [table, legend, *charts, *details], status, _advice(worst))
 
 
@@ -95,16 +98,12 @@ def _blocks(path: PathLoss, confidence: float) -> Iterator[Block]:
     if path.lost:
         yield from _episodes(path)
     estimates = {
-        "textbook (assumes no bursts)": path.naive_loss,
+        "textbook": path.naive_loss,
         "while measured": path.period_loss,
         "long run": path.loss,
     }
-    yield Chart(
-        f"The {percent(confidence)} intervals beside the textbook one",
-        Axis("", "category"),
-        Axis("loss", "percent"),
-        [_whiskers("loss", list(estimates), list(estimates.values()))],
-    )
+    title = f"The {percent(confidence)} intervals beside the textbook one, which assumes that there are no bursts"
+    yield _side_by_side(title, list(estimates), list(estimates.values()))
     if checks := dict(_checks(path)):
         yield Facts(checks, "Checks")
 
@@ -134,7 +133,7 @@ def _checks(path: PathLoss) -> Iterator[tuple[str, str]]:
         when = moment(shift.time, path.probes.clock, path.probes.zone)
         yield "Stationarity", f"shifted from {percent(shift.before)} to {percent(shift.after)} near {when}"
     elif path.screened_for_shift:
-        yield "Stationarity", "no shift found"
+        yield "Stationarity", "no shift beyond what bursts explain"
     if path.lost and (halves := path.split_half):
         yield (
             "Split halves",
@@ -173,17 +172,25 @@ def timeline(probes: Probes) -> Chart:
     )
 
 
-def _whiskers(name: str, labels: list[str], estimates: list) -> Series:
-    value, low, high = np.array([(e.value, *e.ends) if e else (np.nan,) * 3 for e in estimates]).T
-    return Series(name, labels, value, "points", low, high)
+def _arrays(estimates: Sequence[Estimate | None]) -> np.ndarray:
+    return np.array([(e.value, *e.ends) if e else (np.nan,) * 3 for e in estimates]).T
 
 
-def _overview(paths: list[PathLoss]) -> Chart:
-    one_path = len({path.path for path in paths}) == 1
-    paths = paths if one_path else paths[:_INTERVALS_DRAWN]
-    labels = [str(path.window) if one_path else path_name(path) for path in paths]
-    series = _whiskers("long run", labels, [path.loss for path in paths])
-    return Chart("Long-run loss, with intervals", Axis("", "category"), Axis("loss", "percent"), [series])
+def _side_by_side(title: str, labels: list[str], estimates: Sequence[Estimate | None]) -> Chart:
+    value, low, high = _arrays(estimates)
+    return Chart(title, Axis("loss", "percent"), Axis("", "category"), [Series("", value, labels, "points", low, high)])
+
+
+def _overview(in_time: Sequence[PathLoss], worst_first: Sequence[PathLoss]) -> Chart:
+    if len({path.path for path in in_time}) > 1:
+        shown = worst_first[:_INTERVALS_DRAWN]
+        return _side_by_side("Long-run loss of the worst", list(map(path_name, shown)), [path.loss for path in shown])
+    value, low, high = _arrays([path.period_loss for path in in_time])
+    labels = [str(path.window) for path in in_time]
+    series = Series("", [path.start for path in in_time], value, "points", low, high, labels)
+    return Chart(
+        "Loss while measured, in each window", time_axis(worst_first[0].probes), Axis("loss", "percent"), [series]
+    )
 
 
 @describe.register

@@ -1,48 +1,59 @@
 """The report: the findings that matter most, then every section."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from pathsure.show.view import Block, Table, View, describe, view_of
+from pathsure.show.view import Block, Highlights, Table, View, describe, view_of
 from pathsure.show.words import listing, plural
 from pathsure.subjects.report import Report, Section
 
 _URGENCY = ("bad", "unsure", "good", "info")
-_OPEN_SECTIONS = 4
+_HIGHLIGHTS = 6
 _MAX_SECTIONS = 300
+_TERMINAL_ROWS = 10
 
 
 @describe.register
 def _report(report: Report) -> View:
-    views = _without_repeated_notes(sorted(map(_section, report.sections), key=lambda v: _URGENCY.index(v.status)))
-    skipped = Table("Skipped files", ("file", "why"), [(entry.input, entry.reason) for entry in report.skipped])
+    rows = [(entry.input, entry.reason) for entry in report.skipped]
+    skipped = Table("Skipped files", ("file", "why"), rows, terminal_rows=_TERMINAL_ROWS)
+    views = list(_in_order(report.sections))
     first, *others = views
-    files = len({name for section in report.sections for name in section.inputs})
     if len({section.inputs for section in report.sections}) == 1:
         # The report's own answer is the first section's, so that section goes straight on from it.
         blocks: list[Block] = [replace(first, title="", answer=""), *others, skipped]
         return View(first.title, first.answer, blocks, first.status)
-    return View(f"Report on {plural(files, 'file')}", first.answer, [*_sections(views), skipped], first.status)
+    files = len({name for section in report.sections for name in section.inputs})
+    title = f"Report on {plural(files, 'file')}"
+    rest = [(view.title, view.answer) for view in views[_HIGHLIGHTS:]]
+    blocks = [Highlights(views[:_HIGHLIGHTS]), Table("Other findings", ("about", "answer"), rest), skipped]
+    return View(title, _tally(views, files), [*blocks, *(replace(v, page_only=True) for v in views[:_MAX_SECTIONS])])
 
 
-def _section(section: Section) -> View:
-    view = view_of(section.result)
-    return replace(view, title=f"{view.title}: {listing([Path(name).name for name in section.inputs], 2)}")
+def _tally(views: list[View], files: int) -> str:
+    statuses = Counter(view.status for view in views)
+    counts = [plural(statuses["bad"], "shows a problem", "show a problem")] * bool(statuses["bad"])
+    counts += [plural(statuses["unsure"], "is undecided", "are undecided")] * bool(statuses["unsure"])
+    return f"{plural(files, 'file')} gave {plural(len(views), 'finding')}{'; ' * bool(counts)}{' and '.join(counts)}."
 
 
-def _without_repeated_notes(views: list[View]) -> list[View]:
-    """Sections on the same files share the readers' notes."""
-    said: set[tuple[str, str]] = set()
-    fresh = []
-    for view in views:
-        files = view.title.partition(": ")[2]
-        fresh.append(replace(view, notes=[note for note in view.notes if (files, note) not in said]))
-        said.update((files, note) for note in view.notes)
-    return fresh
-
-
-def _sections(views: list[View]) -> Iterator[Block]:
-    yield Table("Findings, the most pressing first", ("about", "answer"), [(v.title, v.answer) for v in views])
-    for index, view in enumerate(views[:_MAX_SECTIONS]):
-        yield replace(view, page_only=index >= _OPEN_SECTIONS)
+def _in_order(sections: tuple[Section, ...]) -> Iterator[View]:
+    """The most pressing of each kind first, so that many files of one kind do not crowd out the others."""
+    viewed = sorted(
+        ((section, view_of(section.result)) for section in sections), key=lambda s: _URGENCY.index(s[1].status)
+    )
+    seen: Counter[str] = Counter()
+    turns = []
+    for section, _ in viewed:
+        turns.append(seen[section.kind])
+        seen[section.kind] += 1
+    said: set[tuple[tuple[str, ...], str]] = set()
+    for index in sorted(range(len(viewed)), key=turns.__getitem__):
+        section, view = viewed[index]
+        # Sections on the same files share the readers' notes.
+        notes = [note for note in view.notes if (section.inputs[:1], note) not in said]
+        said.update((section.inputs[:1], note) for note in notes)
+        title = f"{view.title}: {listing([Path(name).name for name in section.inputs], 2)}"
+        yield replace(view, title=title, notes=notes, anchor=f"section-{index}")

@@ -9,11 +9,13 @@ from pathsure.data.estimate import Estimate
 from pathsure.data.result import Record
 from pathsure.stats.spectrum import centred_sums, even_starts
 from pathsure.subjects.loss.intervals import share_interval
-from pathsure.subjects.loss.rates import Losses
+from pathsure.subjects.loss.rates import Losses, alternations
 
 FEWEST_PROBES = 20
 FEWEST_RUNS = 20
 SIGNIFICANCE = 0.01
+_PLENTY = 15  # episodes
+_SURE = 0.998  # strict, since the cut is chosen to make the sides differ
 _MOST_KURTOSIS = 0.5  # of a correlation, beyond that of the normal law
 
 
@@ -69,10 +71,11 @@ def find_shift(losses: Losses) -> Shift | None:
         return None
     cut = int(starts[10 + contrast.argmax()])
     sides = slice(cut), slice(cut, None)
-    clump = max(_clump(losses, side) for side in sides)
+    clumps = [_clump(losses, side) for side in sides]
+    # A side with few episodes may just have missed the long ones that the other side shows.
     before, after = (
-        share_interval(np.count_nonzero(lost), len(lost), clump, 1 - SIGNIFICANCE)
-        for lost in (losses.lost[side] for side in sides)
+        share_interval(np.count_nonzero(lost), len(lost), own if alternations(lost) >= _PLENTY else max(clumps), _SURE)
+        for lost, own in zip((losses.lost[side] for side in sides), clumps, strict=True)
     )
     return None if _overlap(before, after) else Shift(time=losses.time[cut], before=before.value, after=after.value)
 

@@ -63,7 +63,7 @@ class Losses:
     @property
     def alternations(self) -> int:
         """How often the path went from one state to the other and back."""
-        return _alternations(self.lost)
+        return alternations(self.lost)
 
     @property
     def train_size(self) -> float:
@@ -72,8 +72,8 @@ class Losses:
     def clump_of(self, time: np.ndarray, lost: np.ndarray) -> Clump:
         """For some of this path's probes."""
         assumed = probes_in_episode(ASSUMED_EPISODE_S, self.schedule.spacing, self.schedule.periodic)
-        return with_assumption(self.method(time, lost), min(assumed, self.train_size), _alternations(lost))
+        return with_assumption(self.method(time, lost), min(assumed, self.train_size), alternations(lost))
 
 
-def _alternations(lost: np.ndarray) -> int:
+def alternations(lost: np.ndarray) -> int:
     return (int(np.count_nonzero(lost[1:] != lost[:-1])) + 1) // 2
