@@ -68,7 +68,14 @@ def test_query_times(tmp_path, line):
 
 
 @pytest.mark.parametrize(
-    "text", ["a\t1\nb\t0\na\t1\n", "peer,good\na,TRUE\nb,no\nc,\n", "a +1\nb -1\n", "a\tgood\nb\tbad\n"]
+    "text",
+    [
+        "a\t1\nb\t0\na\t1\n",
+        "peer,good\na,TRUE\nb,no\nc,\n",
+        "a +1\nb -1\n",
+        '"peer"\t"label"\n"a"\t"1"\n"b"\t"0"\n',
+        "a\tgood\nb\tbad\n",
+    ],
 )
 def test_labels(tmp_path, text):
     labels = pathsure.read(write(tmp_path, text), input_format="peer-labels")

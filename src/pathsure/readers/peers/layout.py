@@ -28,7 +28,7 @@ def is_tabbed(head: str) -> bool:
 def layout_of(head: str) -> Layout | None:
     """The layout of a table of at least two columns, or None."""
     if is_tabbed(head):
-        head, separator = head.replace('"', ""), "\t"
+        head, separator = head.replace('"', " "), "\t"
     elif guess := sniff(head, PEER_COLUMN):
         separator = guess.separator
     else:

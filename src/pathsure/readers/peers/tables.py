@@ -72,7 +72,7 @@ def _open(source: Source, kind: str, second: str) -> tuple[Table, int]:
     if layout.find(*PEER_COLUMN) is None and layout.find(*VALUE_COLUMNS[kind]) == 0:
         raise source.error("there is no column called peer", layout.skip)
     as_text = replace(layout, kinds=["text"] * layout.width)
-    data = data.replace(b'"', b"") if is_tabbed(source.head) else data
+    data = data.replace(b'"', b" ") if is_tabbed(source.head) else data
     table = read_rows(source.name, data, as_text)
     table = replace(table, layout=replace(layout, kinds=["text", *layout.kinds[1:]]))
     peer = table.find(*PEER_COLUMN) or 0

@@ -85,7 +85,7 @@ def evaluate(
     def run_batch(span: tuple[int, int]) -> list[np.ndarray]:
         return _totals([run_unit(*unit) for unit in units[slice(*span)]])
 
-    measured, later = _totals(in_threads(run_batch, spans(len(units), BATCHES), "Evaluating"))
+    measured, later = _totals(in_threads(run_batch, spans(len(units), BATCHES), "Evaluating batches of nodes"))
     rows = {
         setting: _performances(setting, sums, design, confidence)
         for setting, sums in zip(design.settings, measured, strict=True)
