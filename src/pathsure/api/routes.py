@@ -13,7 +13,7 @@ from pathsure.api.snapshot_files import write_series
 from pathsure.data.snapshots import SILENT_NAME, Paths, Snapshots, with_paths
 from pathsure.errors import UsageError, require_choice
 from pathsure.readers.format import Match
-from pathsure.readers.snapshots import load_snapshots
+from pathsure.readers.snapshots import UnknownOrderError, load_snapshots
 from pathsure.readers.source import Location, Source, is_location, sources
 from pathsure.readers.table import best_match
 from pathsure.subjects.routes import backtest as backtesting
@@ -54,7 +54,10 @@ def clean(
         none = np.empty(0, np.int64)
         series = Snapshots([], (), None, np.zeros(1, np.int64), none, none, np.empty(0), True)
     else:
-        series = load_snapshots(snapshots, keep_order=True, undirected=undirected, input_format=input_format)
+        try:
+            series = load_snapshots(snapshots, undirected=undirected, input_format=input_format)
+        except UnknownOrderError:  # cleaning works in any order
+            series = load_snapshots(snapshots, keep_order=True, undirected=undirected, input_format=input_format)
     _require_graphs(series)
     result = cleaning.clean(*with_paths(series, rows))
     if write is not None:

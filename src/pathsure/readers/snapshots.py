@@ -22,6 +22,11 @@ from pathsure.threads import in_threads
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-._](\d\d?)[-._](\d{4})(?!\d)")
 
 
+class UnknownOrderError(InputError):
+    def __init__(self, file: str, cause: str, line: int | None = None) -> None:
+        super().__init__(file, f"{cause}; list the files in order, with --keep-order", line)
+
+
 def load_snapshots(
     given: Any,
     *,
@@ -57,8 +62,7 @@ def dates_in(found: Sequence[Source]) -> list[float] | None:
             try:
                 return list(parse_times(["/".join(match.groups()) for match in year_last if match])[0])
             except BadCell as error:
-                cause = "its name leaves day and month open; list the files in order, with --keep-order"
-                raise found[error.row].error(cause) from error
+                raise UnknownOrderError(found[error.row].name, "its name leaves day and month open") from error
         dates = [time_in(name) for name in names]
         if None not in dates and len(set(dates)) > 1:
             return [date for date in dates if date is not None]
@@ -122,9 +126,7 @@ def _sort_keys(found: list[Source], keep_order: bool, dates: list[float] | None,
     seen = set()
     for source, key in zip(found, keys, strict=True):
         if key in seen or not key[1]:
-            raise source.error(
-                "its name holds no date or number of its own; list the files in order, with --keep-order"
-            )
+            raise UnknownOrderError(source.name, "its name holds no date or number of its own")
         seen.add(key)
     return keys
 
@@ -162,6 +164,8 @@ def _links(graph: Graph, label: str, numbering: Numbering, directed: bool) -> tu
 
 def _routes(traces: Traces, numbering: Numbering) -> Paths:
     """The routes that reached their target. One that did not says nothing sure about the route in use."""
+    # A source that goes by its file's name would be a new node every day.
+    traces = traces.regrouped(dict.fromkeys(traces.unnamed, "source"))
     offsets, nodes = traces.take(traces.reached).routes()
     return Paths(offsets, numbering.of([*traces.names, SILENT_NAME])[:-1].astype(np.int64)[nodes])
 

@@ -30,17 +30,15 @@ class History:
 
     @classmethod
     def of(cls, snapshots: Snapshots) -> History:
-        keys = snapshots.link_keys(snapshots.sources, snapshots.targets)
-        rows = np.flatnonzero(snapshots.sources != snapshots.targets)
-        keys, link = np.unique(keys[rows], return_inverse=True)
+        keys, link = np.unique(snapshots.link_keys(snapshots.sources, snapshots.targets), return_inverse=True)
         if len(keys) * len(snapshots) > MOST_CELLS:
             raise PathsureError(
                 f"{len(snapshots):,} snapshots of {len(keys):,} distinct links is past the limit "
                 f"of {MOST_CELLS:,} for their product; give fewer snapshots"
             )
         costs = np.full((len(snapshots), len(keys) + 1), np.inf)
-        cells = snapshots.steps[rows] * costs.shape[1] + link
-        np.minimum.at(costs.reshape(-1), cells, snapshots.costs[rows])
+        cells = snapshots.steps * costs.shape[1] + link
+        np.minimum.at(costs.reshape(-1), cells, snapshots.costs)
         return cls(snapshots, keys, costs)
 
     def __len__(self) -> int:
@@ -82,8 +80,7 @@ class Routes:
         self.starts, self.ends = paths.starts, paths.ends
         places = paths.hop_starts
         tails, heads = paths.nodes[places], paths.nodes[places + 1]
-        # A node named twice running, as in a prepended AS path, is one node.
-        real = (tails != heads) & (tails != history.silent) & (heads != history.silent)
+        real = (tails != history.silent) & (heads != history.silent)
         self.tails, self.heads = tails[real], heads[real]
         self.owner = np.repeat(np.arange(len(paths)), paths.hops)[real]
         self.links = history.find(self.tails, self.heads)
@@ -113,10 +110,6 @@ class Routes:
         """Whether each path has all its links and no cheaper rival. Ties count as optimal."""
         costs = self.cost(link_costs)
         return np.isfinite(costs) & ~self.beaten(link_costs, costs)
-
-    def crowding(self) -> Floats:
-        """For each path, how many of the paths cross its busiest link."""
-        return -self.least(-np.bincount(self.links)[self.links].astype(np.float64), 0.0)
 
     @cached_property
     def past_costs(self) -> Floats:

@@ -115,6 +115,7 @@ def link_cases(past: LinkPast, groups: Ints, steps: Ints) -> Cases:
         settled,
         share,
         ~ever_flipped,
+        ~ever_flipped / length,
         now * ever_flipped / run,
         ~now / run,
         ~now * np.log(run),

@@ -14,7 +14,7 @@ from pathsure.subjects.routes.practice import Practice
 TRAINING_ROWS = 160_000
 FUTURES, PRACTICE_FUTURES = 48, 8
 EDGE = 0.004  # keeps log odds finite
-STEADINESS = 20.0  # the number of cases that it takes to move the calibration half way
+STEADINESS = 60.0  # how firmly the calibration is held to changing nothing, in cases
 
 
 class LinkModel:
@@ -73,14 +73,14 @@ def _terms(chances: Floats, steps: Ints) -> Floats:
     return np.stack([odds, np.ones_like(odds), trend, trend * odds / 4], axis=-1)
 
 
-def _fit_calibration(terms: Floats, outcomes: Floats, weights: Floats) -> Floats:
+def _fit_calibration(terms: Floats, outcomes: Floats) -> Floats:
     """Logistic regression by Newton's method, pulled towards leaving the chances as they are."""
     unchanged = np.array([1.0, 0, 0, 0])
     coefficients = unchanged.copy()
     for _ in range(25):
         fitted = expit(terms @ coefficients)
-        slope = terms.T @ (weights * (fitted - outcomes)) + STEADINESS * (coefficients - unchanged)
-        curvature = (terms.T * (weights * fitted * (1 - fitted))) @ terms + STEADINESS * np.eye(4)
+        slope = terms.T @ (fitted - outcomes) + STEADINESS * (coefficients - unchanged)
+        curvature = (terms.T * (fitted * (1 - fitted))) @ terms + STEADINESS * np.eye(4)
         move = np.linalg.solve(curvature, slope)
         coefficients -= move * min(1, 0.3 / max(np.abs(move).max(), 1e-12))
     return coefficients
@@ -89,17 +89,14 @@ def _fit_calibration(terms: Floats, outcomes: Floats, weights: Floats) -> Floats
 def link_chances(routes: Routes, practice: Practice, model: LinkModel, outlook: Outlook) -> Floats:
     """By path and step, the chance of being optimal after the last snapshot."""
     steps, length = model.steps, len(routes.history)
-    # Paths that share a busy link are far from being separate cases.
-    independence = np.repeat(1 / (1 + practice.routes.crowding()[:, None] / 20), len(steps), axis=1)
-    terms, outcomes, weights = [np.empty((0, 4))], [np.empty(0)], [np.empty(0)]
+    terms, outcomes = [np.empty((0, 4))], [np.empty(0)]
     for origin in track(practice.origins, "Calibrating"):
         later, counted = practice.outcomes(origin, len(steps))
         if counted.any():
             chances = raw_chances(practice.routes, origin, model.outlook(origin), PRACTICE_FUTURES)
             terms.append(_terms(chances, steps)[counted])
             outcomes.append(later[counted])
-            weights.append(independence[counted])
-    coefficients = _fit_calibration(*map(np.concatenate, (terms, outcomes, weights)))
+    coefficients = _fit_calibration(np.concatenate(terms), np.concatenate(outcomes))
     raw = raw_chances(routes, length, outlook, FUTURES)
     # The calibration has seen only paths that were optimal at some time.
     return np.where(routes.past_optimal.any(axis=0)[:, None], expit(_terms(raw, steps) @ coefficients), raw)

@@ -19,7 +19,7 @@ BATCH = 256
 HIDDEN = 24
 LEARNING_RATE = 0.01
 MOST_UPDATES = 1200
-PENALTIES = (7e-4, 2e-3)
+PENALTIES = (5e-4, 1e-3, 2e-3)
 
 
 @dataclass(frozen=True)

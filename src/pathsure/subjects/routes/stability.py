@@ -39,7 +39,8 @@ class Stability(Result):
 def stability(snapshots: Snapshots) -> Stability:
     history = History.of(snapshots)
     costs = history.costs[:, :-1]
-    present = np.isfinite(costs)
+    between = history.sources != history.targets
+    present = np.isfinite(costs) & between
     links, kept = present.sum(axis=1), present[1:] & present[:-1]
     stayed = kept.sum(axis=1)
     # A growing or shrinking network is small on one side only; a partial view is small beside both.
@@ -58,7 +59,7 @@ def stability(snapshots: Snapshots) -> Stability:
         notes += (f"Partial views, from {first} on, are left out of the stable core: {partial.sum():,} snapshots.",)
     return Stability(
         nodes=len(np.union1d(history.sources, history.targets)),
-        links=len(history.keys),
+        links=int(between.sum()),
         lost_share=float(np.median(1 - stayed / np.maximum(links[:-1], 1))) if len(stayed) else None,
         churn=Rows(
             snapshot=snapshots.labels,

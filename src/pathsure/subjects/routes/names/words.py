@@ -15,7 +15,7 @@ from pathsure.data.snapshots import spans
 from pathsure.subjects.routes.arrays import Floats, Ints, groups, scramble
 
 NEW_WORD_SHARE = 0.3  # of the words in true names, those that no other name holds
-REPEAT_CHANCE = 0.003  # that a word of a true name repeats one given earlier word
+REPEAT_CHANCE = 0.02  # that a word of a true name repeats one given earlier word
 
 
 def numbered(items: Sequence[str]) -> tuple[list[str], Ints]:
