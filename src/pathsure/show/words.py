@@ -63,6 +63,8 @@ def percent(amount: Amount, digits: int = 3) -> Figure:
     """A small share is never rounded to 0%, nor a large one to 100%."""
 
     def spell(share: float) -> str:
+        if 0 < share < 1e-8:
+            return "about 0%"
         nines = math.ceil(-math.log10(1 - share)) + 1 if 0.99 < share < 1 - 1e-9 else 0
         return _digits(100 * share, max(nines, min(digits, 2) if abs(share) < 0.01 else digits)) + "%"
 

@@ -26,8 +26,8 @@ def _loss(result: LossResult) -> View:
         f"Brackets hold {percent(result.confidence)} intervals. The long run is what a path does if conditions persist."
     )
     paths = sorted(result.paths, key=lambda path: -path.severity)
-    worst = paths[0]
-    status: Status = "bad" if "bad" in map(_status, paths) else "info"
+    worst = next((path for path in paths if _status(path) == "bad"), paths[0])
+    status = _status(worst)
     if len(paths) == 1:
         blocks = [*_blocks(worst, result.confidence), legend]
         return View("Loss", f"{path_name(worst)} {_answer(worst)}", blocks, status, _advice(worst))
@@ -40,7 +40,7 @@ def _loss(result: LossResult) -> View:
         for path in paths[:MOST_CHARTS]
     ]
     charts = [_overview(result.paths, paths)]
-    return View("Loss", _fleet_answer(paths), [table, legend, *charts, *details], status, _advice(worst))
+    return View("Loss", _fleet_answer(paths, worst), [table, legend, *charts, *details], status, _advice(worst))
 
 
 def _status(path: PathLoss) -> Status:
@@ -60,7 +60,7 @@ def _answer(path: PathLoss) -> str:
     )
 
 
-def _fleet_answer(paths: list[PathLoss]) -> str:
+def _fleet_answer(paths: list[PathLoss], worst: PathLoss) -> str:
     things = plural(len(paths), "path" if paths[0].window is None else "window")
     if not any(path.lost for path in paths):
         return f"None of {things} lost a probe."
@@ -68,7 +68,7 @@ def _fleet_answer(paths: list[PathLoss]) -> str:
     lead = (
         f"Of {things}, {f'{notable:,}' if notable else 'none'} surely lost over {percent(NOTABLE_LOSS)} while measured"
     )
-    return f"{lead}; the worst, {path_name(paths[0])}, {_answer(paths[0])}"
+    return f"{lead}; the worst, {path_name(worst)}, {_answer(worst)}"
 
 
 def _advice(path: PathLoss) -> str:

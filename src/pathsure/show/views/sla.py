@@ -61,7 +61,8 @@ def _story(check: LimitCheck) -> str:
         return f"has no probes to test {limit}"
     return (
         f"{_WHILE_MEASURED[check.period_verdict]} the limit while measured ({limit}),"
-        f" at {_amount(check, check.period)}, and the long run {_LONG_RUN[check.long_run_verdict]}, at {_amount(check, check.long_run)}"
+        f" at {_amount(check, check.period)},"
+        f" and the long run {_LONG_RUN[check.long_run_verdict]}, at {_amount(check, check.long_run)}"
     )
 
 

@@ -15,7 +15,7 @@ FEWEST_PROBES = 20
 FEWEST_RUNS = 20
 SIGNIFICANCE = 0.01
 _PLENTY = 15  # episodes
-_SURE = 0.998  # strict, since the cut is chosen to make the sides differ
+_SURE = 0.99  # strict, since the cut is chosen to make the sides differ
 _MOST_KURTOSIS = 0.5  # of a correlation, beyond that of the normal law
 
 
@@ -60,24 +60,36 @@ def can_shift(sent: int, lost: int) -> bool:
 
 
 def find_shift(losses: Losses) -> Shift | None:
-    """Cuts the series where its halves differ most, keeping a tenth on either side, and compares their intervals."""
+    """In the share lost or, since a few long outages blur that, in how often episodes begin."""
     if not can_shift(losses.sent, losses.count):
         return None
-    starts = even_starts(losses.sent, 100)
-    share = starts[10:91] / losses.sent
-    excess = np.cumsum(centred_sums(losses.lost, starts))[9:90]
-    contrast = excess**2 / (share * (1 - share) * losses.count * (1 - losses.count / losses.sent))
+    after_answers = np.flatnonzero(~losses.lost[:-1]) + 1
+    for probes in (np.arange(losses.sent), after_answers):
+        if (place := _cut_between_rates(losses, probes)) is not None:
+            cut = probes[place]
+            return Shift(time=losses.time[cut], before=losses.lost[:cut].mean(), after=losses.lost[cut:].mean())
+    return None
+
+
+def _cut_between_rates(losses: Losses, probes: np.ndarray) -> int | None:
+    """Where these probes' two sides differ most, keeping a tenth on either, if their intervals lie apart."""
+    lost = losses.lost[probes]
+    size, count = len(lost), int(np.count_nonzero(lost))
+    if not can_shift(size, count):
+        return None
+    starts = even_starts(size, 100)
+    share = starts[10:91] / size
+    contrast = np.cumsum(centred_sums(lost, starts))[9:90] ** 2 / (share * (1 - share) * count * (1 - count / size))
     if contrast.max() < 10:  # not even independent losses would be surprising
         return None
     cut = int(starts[10 + contrast.argmax()])
-    sides = slice(cut), slice(cut, None)
-    clumps = [_clump(losses, side) for side in sides]
+    clumps = [_clump(losses, side) for side in (probes[:cut], probes[cut:])]
     # A side with few episodes may just have missed the long ones that the other side shows.
     before, after = (
-        share_interval(np.count_nonzero(lost), len(lost), own if alternations(lost) >= _PLENTY else max(clumps), _SURE)
-        for lost, own in zip((losses.lost[side] for side in sides), clumps, strict=True)
+        share_interval(np.count_nonzero(side), len(side), own if alternations(side) >= _PLENTY else max(clumps), _SURE)
+        for side, own in zip((lost[:cut], lost[cut:]), clumps, strict=True)
     )
-    return None if _overlap(before, after) else Shift(time=losses.time[cut], before=before.value, after=after.value)
+    return None if _overlap(before, after) else cut
 
 
 def run_independence(losses: Losses) -> RunIndependence | None:
