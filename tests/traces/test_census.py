@@ -153,6 +153,11 @@ def test_private_addresses_belong_to_their_source():
     assert pathsure.census(paths).nodes.seen == 6
 
 
+def test_sources_in_one_private_network_share_its_addresses():
+    paths = [[source, "10.1.1.1", f"10.2.2.{host}"] for source in ("s1", "s2") for host in range(30)]
+    assert pathsure.census(paths).nodes.seen == 33
+
+
 def test_aliases_merge_interfaces_into_routers(tmp_path):
     paths = [["s", "a1", "b1", "t"], ["s", "a2", "b2", "t"], ["s", "a3", "a1", "t"]]
     assert any("counts interfaces" in note for note in pathsure.census(paths).notes)

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 import pathsure
 from pathsure.api.campaigns import load_traces
 from pathsure.readers import json_records
+from pathsure.readers.format import Match
 from pathsure.readers.source import Source
+from pathsure.readers.table import best_match
 from pathsure.readers.traces import hop_lines, traceroute
 from pathsure.readers.traces.bgp import as_hops
 
@@ -79,7 +81,15 @@ def reply(address, **fields):
 
 
 @pytest.mark.parametrize(
-    "text", [LINUX, BSD, LINUX.replace("\n", "\r\n"), LINUX.encode("utf-16"), LINUX.replace("0.4", "0,4")]
+    "text",
+    [
+        LINUX,
+        BSD,
+        LINUX.replace("\n", "\r\n"),
+        LINUX.encode("utf-16"),
+        LINUX.replace("0.4", "0,4"),
+        LINUX.replace("  ", "\xa0 ").replace("*", "\x1b[31m*\x1b[0m"),
+    ],
 )
 def test_dialects_agree(read, text):
     traces = read(text)
@@ -201,6 +211,18 @@ def test_mtr_percentages_give_back_the_counts(tmp_path_factory, counts):
     assert pathsure.read(file).totals[0][-1][1:3] == counts
 
 
+@pytest.mark.parametrize("text", [MTR_REPORT[:-20], mtr_json(str).replace("???", "192.0.2.2")[:-40]])
+def test_a_cut_mtr_report_does_not_take_its_last_hop_for_the_target(read, text):
+    traces = read(text)
+    assert len(traces.totals[0]) == 2 and not traces.reached[0] and "cut short" in traces.notes[0]
+
+
+def test_markdown_and_tables_are_not_taken_for_paths(tmp_path):
+    for text in ("| a | b | c |\n|---|---|---|\n| x | y | z |\n", "day\ta\tb\tc\n1\t2\t\t\n2\t3\t4\t5\n"):
+        (tmp_path / "table").write_text(text)
+        assert best_match(Source(tmp_path / "table"), ["traces"])[1] < Match.LIKELY
+
+
 def test_mtr_raw_keeps_each_probe_and_ignores_the_overshoot(read):
     text = "x 0 1\nh 0 192.0.2.1\np 0 500 1\nx 1 2\nh 1 203.0.113.9\np 1 9000 2\nx 2 3\nh 2 203.0.113.9\np 2 9100 3\n"
     traces = read(text + "x 0 4\nx 1 5\np 1 8000 5\n")
@@ -316,7 +338,7 @@ def test_as_paths(path, hops):
 
 def test_bgpdump_keeps_announcements_and_tells_peers_apart(read):
     lines = [f"BGP4MP|1400000000|A|192.0.2.{peer}|1|10.0.0.0/8|1 2 2 3|IGP|192.0.2.1|0|0||NAG||" for peer in (1, 2)]
-    traces = read("\n".join([*lines, "BGP4MP|1400000000|W|192.0.2.1|1|10.0.0.0/8", lines[0][:52]]))
+    traces = read("\n".join([*lines, "BGP4MP|1400000000|W|192.0.2.1|1|10.0.0.0/8", lines[0][:47]]))
     assert traces.paths() == [["1", "2", "3"]] * 2
     assert len(traces.sources) == 2 and "cut short" in traces.notes[0]
 

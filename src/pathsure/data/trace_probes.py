@@ -98,7 +98,8 @@ def to_probes(traces: Traces) -> list[Probes]:
     if traces.kind == "bgp":
         return []
     traces = with_lost_targets(traces)
-    return [target_probes(name, traces.take(chosen)) for name, chosen in traces.pairs().items()]
+    paths = (target_probes(name, traces.take(chosen)) for name, chosen in traces.pairs().items())
+    return [replace(probes, notes=(*probes.notes, *traces.notes)) for probes in paths]
 
 
 def target_probes(name: str, pair: Traces) -> Probes:

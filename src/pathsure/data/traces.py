@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from pathsure.data.addresses import is_private
-
 if TYPE_CHECKING:
     from pathsure.data.graph import Graph
     from pathsure.data.probes import Probes
@@ -199,12 +197,13 @@ class Traces:
         chosen = np.flatnonzero(traces) if traces.dtype == bool else traces
         lengths = self.offsets[chosen + 1] - self.offsets[chosen]
         offsets = offsets_of(lengths)
-        rows = np.repeat(self.offsets[chosen] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        shifts = self.offsets[chosen] - offsets[:-1]
+        rows = np.repeat(shifts, lengths) + np.arange(offsets[-1]) if shifts.any() else slice(offsets[-1])
         columns = {name: getattr(self, name)[chosen] for name in _PER_TRACE}
         return replace(self, offsets=offsets, **columns, **{name: getattr(self, name)[rows] for name in _PER_ROW})
 
     def noting(self, *notes: str) -> Traces:
-        return replace(self, notes=(*self.notes, *notes))
+        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
     def renamed(self, rename: Callable[[str], str]) -> Traces:
         """With every node under a new name. Nodes that get the same name become one."""
@@ -226,28 +225,10 @@ class Traces:
         return merged.renamed(lambda name: groups.get(name, name))
 
     def scoped(self) -> Traces:
-        """With a node of its own, named ``address@source``, for each private address that each source saw.
+        """With a node of its own, named ``address@source``, for each private address that each source saw."""
+        from pathsure.data.trace_scopes import scoped
 
-        A source's own address stays shared, and so does one that several sources aim at.
-        """
-        if len(self.sources) < 2 or self.kind == "bgp":
-            return self
-        private = np.array([*map(is_private, self.names), False])
-        if not private.any():
-            return self
-        width = len(self.names)
-        base = self.source.astype(np.int64) * width
-        aimed_at = np.unique((base + self.target)[private[self.target]]) % width
-        private[np.flatnonzero(np.bincount(aimed_at) > 1)] = private[self.origin] = False
-        rows, traces = np.flatnonzero(private[self.node]), np.flatnonzero(private[self.target])
-        row_keys = np.repeat(base, np.diff(np.searchsorted(rows, self.offsets))) + self.node[rows]
-        target_keys = base[traces] + self.target[traces]
-        keys = np.union1d(row_keys, target_keys)
-        node, target = self.node.copy(), self.target.copy()
-        node[rows] = width + np.searchsorted(keys, row_keys)
-        target[traces] = width + np.searchsorted(keys, target_keys)
-        own = [f"{self.names[key % width]}@{self.sources[key // width]}" for key in keys.tolist()]
-        return replace(self, names=self.names + own, node=node, target=target)
+        return scoped(self)
 
     def routes(self) -> tuple[np.ndarray, np.ndarray]:
         """Offsets and nodes: each trace's origin, then the first address that answered at each hop.

@@ -19,11 +19,22 @@ TRACE_OPENING = (
 _HOP_LINE = r"[ \t]*\d{1,2}(?:[ \t][^\n,;=]{0,300}?\d ?(?:ms|msec|мс)\b|:  +\S+ .{0,300}?\dms)"
 MTR_HEADER = r"^[ \t]*(?:HOST:[ \t]*(?P<source>\S*?)|Host)[ \t]*(?P<columns>(?:Loss%|Snt|Drop|Rcv)[ \t].*)$"
 WINMTR_HEADER = r"Host\W{1,99}%\W+Sent\W+Recv"
+BGPDUMP_LINE = r'^"?(?:TABLE_DUMP|BGP4MP)\w*"?(?P<separator>[|,;\t]).{1,40}?(?P=separator)[ "]*(?:[ABW]|STATE)\b'
 DUMP_HEADER = r"^(traceroute|tracelb) from (\S+) to (\S+) *\n +(?:list id|user-id|start)"
 
 
+def as_printed(text: bytes) -> bytes:
+    """Without the colour codes of a terminal, or the no-break spaces of a web page that it was copied from."""
+    text = text if text.isascii() else text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    return re.sub(rb"\x1b\[[\d;]*[A-Za-z]", b"", text) if b"\x1b" in text else text
+
+
+def _head(source: Source) -> str:
+    return as_printed(source.head[:_NEAR].encode()).decode()
+
+
 def _sure(pattern: str) -> Callable[[Source], Match]:
-    return lambda source: Match.SURE if re.search(pattern, source.head[:_NEAR], re.MULTILINE) else Match.NO
+    return lambda source: Match.SURE if re.search(pattern, _head(source), re.MULTILINE) else Match.NO
 
 
 def _sure_json(pattern: str) -> Callable[[Source], Match]:
@@ -35,7 +46,7 @@ def _sure_json(pattern: str) -> Callable[[Source], Match]:
 
 
 def _traceroute(source: Source) -> Match:
-    head = source.head[:_NEAR]
+    head = _head(source)
     if re.search(rf"(?im)^[ \t]*{TRACE_OPENING}", head):
         return Match.SURE
     hop_lines = [line for line in head.splitlines()[:40] if re.match(_HOP_LINE, line)]
@@ -67,9 +78,10 @@ def _paths(source: Source) -> Match:
     rows = [[cell.strip() for cell in line.split("|")] if barred else line.split() for line in lines]
     if max(map(len, rows), default=0) < 2 or source.head.lstrip()[:1] in "[{<":
         return Match.NO
-    if not barred and any(re.search(r'[,;="]', line) for line in lines):
+    # Markdown's tables, and prose or a tool's messages.
+    if barred and (2 * sum("|" in line for line in lines) < len(lines) or re.search(r"\| ?:?--", source.head[:_NEAR])):
         return Match.NO
-    if any(cell.endswith(":") and "::" not in cell for row in rows for cell in row) and not barred:
+    if not barred and any(re.search(r'[,;="]|(?<!:):(?:\s|$)', line) for line in lines):
         return Match.NO
     long = [row for row in rows if len(row) > 2]
     numbers = any(re.fullmatch(r"-?\d*\.\d+(?:[eE][-+]?\d+)?|-\d+", cell) for row in long for cell in row)
@@ -77,7 +89,8 @@ def _paths(source: Source) -> Match:
     nodes = barred or sum(bool(re.search(r"[\d*]|^\w$", cell)) for row in long for cell in row) > 2 * len(long)
     if numbers or not nodes or 2 * len(long) < len(rows):
         return Match.POSSIBLE
-    widths = {len(row) for row in rows[1:] or rows}
+    # Empty cells do not make a table ragged.
+    widths = {len(line.split("\t")) for line in lines} if "\t" in lines[0] else {len(row) for row in rows[1:] or rows}
     named_third = sum(not re.fullmatch(r"[\d\s:TZ+-]*", row[2]) for row in long)
     marked = (len(widths) > 1 and max(widths) > 3) or 2 * named_third > len(rows) or any("*" in row for row in rows)
     return Match.LIKELY if marked else Match.POSSIBLE
@@ -99,13 +112,13 @@ FORMATS = (
     _row("perfsonar", _sure_json(r'"val":\s*\[\s*\{[^\]]{0,999}?"ttl"|"paths":\s*\[\s*\[\s*\{'), "perfsonar:read"),
     _row("mtr-json", _sure_json(r'"hubs":|"losspercent":'), "mtr:read_json"),
     _row("jc", _sure_json(r'"hops":\s*\[\s*\{\s*"(?:hop":\s*\d+,\s*"probes|ttl":\s*\d+,\s*"guess)"'), "jc:read"),
-    _row("mtr-csv", _sure(r"(?i)Mtr_Version\W+Start_Time|^\W?MTR\.\d[^,;\n]*[,;]\d+[,;]"), "mtr:read_csv"),
+    _row("mtr-csv", _sure(r"(?i)Mtr_Version|^\W?MTR\.\d[^,;\n]*[,;]\d+[,;]"), "mtr:read_csv"),
     _row("mtr", _sure(MTR_HEADER), "mtr:read_text"),
     _row("winmtr", _sure(WINMTR_HEADER), "mtr:read_text"),
     _row("mtr-raw", _mtr_raw, "mtr_raw:read"),
     _row("wartsdump", _sure(DUMP_HEADER), "scamper:read_dump"),
     _row("rtrack", _sure(r"^Target: \S+.*\n\s*(?:TTL: \d+|Unreachable)"), "rtrack:read"),
-    _row("bgpdump", _sure(r"^(?:TABLE_DUMP|BGP4MP)\w*\|[^|\n]+\|(?:[ABW]|STATE)\|"), "bgp:read_bgpdump"),
+    _row("bgpdump", _sure(BGPDUMP_LINE), "bgp:read_bgpdump"),
     _row("traceroute", _traceroute, "traceroute:read"),
     _row("tracert", lambda source: Match.NO, "traceroute:read"),
     _row("paths", _paths, "paths:read"),

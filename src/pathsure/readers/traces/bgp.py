@@ -3,6 +3,7 @@
 import re
 import tempfile
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,11 @@ import polars as pl
 
 from pathsure.data.traces import Traces
 from pathsure.readers.source import Source
+from pathsure.readers.traces import BGPDUMP_LINE
 from pathsure.readers.traces.builder import note_cut, trace_reader
-from pathsure.readers.traces.numbering import lines_of, numbered
+from pathsure.readers.traces.numbering import numbered
+
+_FIELDS = ("type", "time", "kind", "peer", "peer_as", "prefix", "seventh", "eighth", "ninth")
 
 
 def as_hops(path: str) -> list[str | None]:
@@ -34,7 +38,7 @@ def _traces(peers: pl.Series, paths: pl.Series, times: np.ndarray) -> Traces:
     distinct, which = numbered(paths)
     routes = list(map(as_hops, distinct))
     usable = np.array([*map(bool, routes), False])
-    kept = usable[which]
+    kept = usable[which] & peers.is_not_null().to_numpy()
     traces = Traces.from_paths(routes).take((np.cumsum(usable) - 1)[which[kept]])
     sources, source = numbered(peers.filter(kept))
     return replace(traces, kind="bgp", sources=sources, source=source, time=times[kept])
@@ -43,22 +47,23 @@ def _traces(peers: pl.Series, paths: pl.Series, times: np.ndarray) -> Traces:
 @trace_reader
 def read_bgpdump(source: Source) -> Traces:
     """Table entries and announcements; withdrawals and changes of state hold no path."""
-    parts = []
+    found = re.search(BGPDUMP_LINE, source.head, re.MULTILINE)
+    separator, parts = found["separator"] if found else "|", []
+    header = separator.join(_FIELDS).encode() + b"\n"
+    # With additional paths, the path's number stands before the path. The field after a path shows that it is whole.
+    shifted = pl.col("type").str.ends_with("_AP")
+    path, after = (pl.when(shifted).then(later).otherwise(usual) for usual, later in pairwise(_FIELDS[-3:]))
     for block in source.blocks():
-        cells = pl.col("line").str.splitn("|", 9).struct
-        # With additional paths, the path's number stands before the path.
-        shifted = cells[0].str.ends_with("_AP")
-        rows = lines_of(block).to_frame().select(
-            time=cells[1].cast(pl.Float64, strict=False),
-            kind=cells[2],
-            peer=cells[3],
-            path=pl.when(shifted).then(cells[7]).otherwise(cells[6]),
-            whole=cells[8].is_not_null(),
-        )  # fmt: skip
-        routes = rows.filter(pl.col("kind").is_in(["A", "B"]))
-        if not routes["whole"].all() or not block.endswith((b"\n", b"|")):
+        try:
+            rows = pl.read_csv(header + block, separator=separator, infer_schema=False, truncate_ragged_lines=True)
+            rows = rows.select(pl.all().str.strip_chars()).filter(pl.col("kind").is_in(["A", "B"]))
+            routes = rows.filter(after.is_not_null()).select(pl.col("time").cast(pl.Float64), "peer", path=path)
+        except pl.exceptions.PolarsError as error:
+            raise source.error(
+                f"has a line that is not as bgpdump -m writes it ({str(error).splitlines()[0]})"
+            ) from error
+        if len(routes) < len(rows) or not block.rstrip(b" ").endswith((b"\n", separator.encode(), b'"')):
             note_cut(source)
-        routes = routes.filter("whole")
         parts.append(_traces(routes["peer"], routes["path"], routes["time"].to_numpy()))
     return Traces.join(parts)
 

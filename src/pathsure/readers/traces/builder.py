@@ -11,6 +11,7 @@ from pathsure.data.addresses import canonical
 from pathsure.data.traces import SILENT, HopTotals, Numbering, Traces
 from pathsure.errors import PathsureError
 from pathsure.readers.source import Source
+from pathsure.readers.times import times_from_numbers
 
 # The hop, the address that answered or None, and the delay or NaN.
 Reply = tuple[int, str | None, float]
@@ -35,7 +36,7 @@ def trace_reader(read: Callable[P, Traces]) -> Callable[P, Traces]:
             raise source.error(f"has a record that lacks a field, or has one of the wrong type ({error})") from error
         if not len(traces):
             raise source.error("holds no traces")
-        return traces
+        return traces.noting(*source.notes)
 
     return checked
 
@@ -85,7 +86,7 @@ class TraceBuilder:
             source=source,
             origin=origin,
             target=target,
-            time=time,
+            time=times_from_numbers(np.array(time, float))[0] if np.nanmax([0, *time]) > 1e11 else time,
             refused=refused,
             totals=totals,
             offsets=[0, *ends],
@@ -104,8 +105,8 @@ def source_name(name: str | None, file_name: str) -> str:
 
 
 def tidied(traces: Traces) -> Traces:
-    """With each trace's rows in order of hop, no negative delay, and one spelling for each address."""
-    traces.rtt_ms[traces.rtt_ms < 0] = np.nan
+    """With each trace's rows in order of hop, no impossible delay, and one spelling for each address."""
+    traces.rtt_ms[(traces.rtt_ms < 0) | np.isinf(traces.rtt_ms)] = np.nan
     falls = np.flatnonzero(traces.hop[1:] < traces.hop[:-1]) + 1
     if (traces.offsets[np.searchsorted(traces.offsets, falls)] != falls).any():
         order = np.lexsort((traces.hop, traces.trace_of_rows()))

@@ -1,5 +1,6 @@
 """mtr's report, screen, JSON and CSV outputs, and WinMTR's table."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +11,7 @@ from pathsure.readers.json_records import record_batches
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import read_table
 from pathsure.readers.times import DateOrder
-from pathsure.readers.traces import MTR_HEADER, WINMTR_HEADER
+from pathsure.readers.traces import MTR_HEADER, WINMTR_HEADER, as_printed
 from pathsure.readers.traces.builder import Reply, TraceBuilder, note_cut, trace_reader
 from pathsure.readers.traces.stamps import stamp_times
 
@@ -44,6 +45,7 @@ class Report:
         self.totals: list[HopTotals] = []
         self.replies: list[Reply] = []
         self.hostnames: dict[str, str] = {}
+        self.whole = True
 
     def add_hop(self, hop: int, host: str, cells: Mapping[str, Any]) -> None:
         named = {re.sub(r"\W", "", name.lower()): cell for name, cell in cells.items()}
@@ -68,7 +70,7 @@ class Report:
         """mtr stops at the target, so whatever answers at the last hop is the target, under whichever name."""
         last = next(address for hop, address, _ in self.replies if hop == self.replies[-1][0])
         builder.hostnames.update(self.hostnames)
-        target = last or self.target
+        target = (last if self.whole else None) or self.target
         if last and self.target and _is_address(last) and _is_address(self.target):
             target = self.target
         builder.add(self.source, target, self.replies, time=time, totals=tuple(self.totals))
@@ -81,6 +83,16 @@ def read_text(source: Source, *, timezone: str | None = None, date_order: DateOr
 
 @trace_reader
 def read_json(source: Source) -> Traces:
+    text = source.text().rstrip()
+    # A report that is cut within its list of hops is closed after the last whole one.
+    if (
+        text.count('"hubs"') == 1
+        and text.count("[") > text.count("]")
+        and '"hubs"' in (held := text[: text.rfind("}") + 1])
+    ):
+        report = _json_report(json.loads(held + "]}}"))
+        report.whole = False
+        return _traces(source, [report])
     return _traces(source, (_json_report(record) for batch in record_batches(source, dict) for record in batch))
 
 
@@ -93,6 +105,8 @@ def _traces(
     source: Source, found: Iterable[Report], timezone: str | None = None, date_order: DateOrder | None = None
 ) -> Traces:
     builder, reports = TraceBuilder(source.name), [report for report in found if report.replies]
+    if not all(report.whole for report in reports):
+        note_cut(source)
     times = stamp_times(source, [report.stamp for report in reports], timezone, date_order)
     for report, time in zip(reports, times.tolist(), strict=True):
         report.add_to(builder, time)
@@ -132,7 +146,7 @@ def _text_reports(source: Source) -> Iterator[Report]:
     """From `mtr --report`, from a copy of mtr's screen, or from WinMTR."""
     report, hop = Report(), 0
     columns: list[str] = []
-    for line in source.text().splitlines():
+    for line in as_printed(source.data()).decode().splitlines():
         title, header = _SCREEN_TITLE.match(line), _HEADER.match(line)
         if report.replies and (title or header or line.startswith("Start:") or _WINMTR_HEADER.search(line)):
             yield report
@@ -148,8 +162,7 @@ def _text_reports(source: Source) -> Iterator[Report]:
             report.add_hop(len(report.totals) + 1, row[1], cells)
         elif columns and (row := _HOP.match(line)):
             hop = _add_row(report, int(row[1]), row[2], columns)
-            if not hop:
-                note_cut(source)
+            report.whole = hop > 0
         elif hop and line[:1].isspace() and line.strip() and not re.search(r"MPLS|Packets\s+Pings|My trace", line):
             report.add_address(hop, line.strip())
         else:
@@ -173,7 +186,7 @@ def _add_row(report: Report, hop: int, rest: str, columns: list[str]) -> int:
 def _csv_reports(source: Source) -> Iterator[Report]:
     """Versions before 0.87 print no header. Later ones print it with each run, and leave its ninth name blank."""
     data = source.data()
-    headers = list(re.finditer(rb"(?im)^\W*Mtr_Version.*\n", data))
+    headers = list(re.finditer(rb"(?im)^.*Mtr.?Version.*\n", data))
     if not headers:
         data = _OLD_CSV_HEADER.replace(b",", b";" if b";" in data else b",") + data
     elif len(headers) > 1:
@@ -186,6 +199,8 @@ def _csv_reports(source: Source) -> Iterator[Report]:
     columns = {name: table.numbers(column, units=units) for name, column in found.items() if column is not None}
     report, last = Report(), math.inf
     for row, hop in enumerate(hops.tolist()):
+        if math.isnan(hop):
+            continue
         if hop < last or targets[row] != report.target or (hop == last and stamps[row] != report.stamp):
             yield report
             report, last = Report(None, targets[row], stamps[row]), 0

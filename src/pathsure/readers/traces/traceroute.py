@@ -11,7 +11,7 @@ from pathsure.data.addresses import canonical
 from pathsure.data.traces import SILENT, Numbering, Traces, offsets_of
 from pathsure.readers.source import Source
 from pathsure.readers.times import DateOrder
-from pathsure.readers.traces import TRACE_OPENING, hop_lines
+from pathsure.readers.traces import TRACE_OPENING, as_printed, hop_lines
 from pathsure.readers.traces.builder import MOST_TTL, note_cut, source_name, tidied, trace_reader
 from pathsure.readers.traces.stamps import stamp_times
 
@@ -55,7 +55,7 @@ class _Scan(NamedTuple):
 @trace_reader
 def read(source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None) -> Traces:
     text = TracerouteText(source.name)
-    traces = text.read(source.blocks())
+    traces = text.read(map(as_printed, source.blocks()))
     if text.unfinished:
         note_cut(source)
     if text.stamps:

@@ -65,7 +65,7 @@ def take_census(
         by_targets=ahead.curve(of_sources=False),
         source_ranking=_ranking(campaign),
         degrees=degrees(campaign.ends, campaign.by_source.links),
-        notes=(*node_notes, *link_notes, *notes, *traces.notes),
+        notes=(*node_notes, *link_notes, *notes, *campaign.traces.notes),
     )
 
 
