@@ -1,5 +1,6 @@
 """The `pathsure` program."""
 
+import gc
 import io
 import os
 import sys
@@ -33,6 +34,15 @@ COMMANDS = {
 GROUPS = ("mesh", "traffic", "routes", "graph", "peers", "simulate")
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def run() -> int:
+    """The program's entry point."""
+    # Importing Numba makes many lasting objects, and looking through them for garbage takes a third of a second.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
