@@ -108,7 +108,7 @@ def test_cleaning_reports_what_it_removed():
     pages = [f"http://site{number}.org/" for number in range(60)]
     links = complete(pages[:3], pages[10:20])  # a page and two mirrors
     links += complete([f"http://shop.com/{n}" for n in "abc"], [f"http://www.shop.com/{n}" for n in "xyz"])
-    links += complete(pages[20:50], pages[50:53]) + [(pages[0], pages[0])]
+    links += [*complete(pages[20:50], pages[50:53]), (pages[0], pages[0])]
     result = pathsure.graph.communities(links, max_in_degree=20, random_graphs=0)
     done = result.cleaning
     assert (done.self_loops, done.links_within_sites, done.mirror_pages, done.mirror_links) == (1, 9, 2, 20)

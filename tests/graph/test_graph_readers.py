@@ -101,7 +101,7 @@ def test_times_are_kept_for_every_row(load, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1 2\n2 3\n3\n4 5\n", "line 3: a link needs two nodes"),
+        ("1 2\n\n\n2 3\n3\n4 5\n", "line 5: a link needs two nodes"),
         ("a,b,1\nb,c,2\nc,d,heavy\n", "line 3: the link's weight"),
         ("a b\nb c\nc d\nd e\n" * 20 + "New York Boston\n", "line 81: this row has more cells"),
         ("source,target\n", "holds no links"),
@@ -164,7 +164,7 @@ _SAMPLES = {
     "edges": "from,to,weight,time\n1,2,3,2020-01-01\n2,x,1,2020-01-02\n",
     "as-rel": "# input clique: 1 2\n1|2|0\n2|3|-1\n",
     "gml": 'graph [ directed 1 node [ id 1 label "a" ] node [ id 2 ] edge [ source 1 target 2 weight 2 ] ]',
-    "graphml": '<graphml><graph><node id="a"><data key="k">1</data></node><edge source="a" target="a"/></graph></graphml>',
+    "graphml": '<graphml><graph><node id="a"><data key="k"/></node><edge source="a" target="a"/></graph></graphml>',
     "matrix-market": "%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n2 1 1.5\n3 1 2\n",
     "rocketfuel": "1 @Oslo + bb\t(1) &1 -> <2> {-3} =a r1\n2 @Rome (1) -> <1> =b r0\n-3 =c r1\n",
     "abilene": "router\n#name city\nA Oslo 1.5 2\nB Rome 3 4\nlink\nA B 100 7\n",

@@ -9,9 +9,9 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
 import numpy as np
 
-from pathsure.api.growth import bursts as bursts
 from pathsure.data.graph import Graph
 from pathsure.errors import UsageError, require_confidence
 from pathsure.readers.graphs.load import format_of, load_graph
@@ -19,6 +19,7 @@ from pathsure.readers.source import Location, Source, is_location, sources
 from pathsure.subjects.structure.stored import Stored
 
 if TYPE_CHECKING:
+    from pathsure.api.growth import bursts as bursts
     from pathsure.subjects.structure.bowtie import BowTie
     from pathsure.subjects.structure.communities import Communities
     from pathsure.subjects.structure.cuts import Cut
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
 LARGEST_CORE_SIDE, LARGEST_CLIQUE, MOST_EIGENVALUES = 20, 20, 1000
 # These analyses hold several copies of the links: about 100 bytes a link for cores, 40 for the jellyfish.
 MOST_LINKS_FOR_CORES, MOST_LINKS_FOR_JELLYFISH = 200_000_000, 500_000_000
+
+
+# Loaded on first use, so that the other commands do not pay for its libraries.
+__getattr__ = lazy_loader.attach("pathsure.api", submod_attrs={"growth": ["bursts"]})[0]
 
 
 def load(

@@ -5,7 +5,7 @@ import numpy as np
 from pathsure.compiled import kernel
 from pathsure.data.graph import Graph
 from pathsure.threads import in_threads
-from pathsure.traverse.machine import prefetch
+from pathsure.traverse.machine import is_set, prefetch
 from pathsure.traverse.reach import reached_from, reaching
 
 UNSEEN = -1
@@ -75,7 +75,7 @@ def _tarjan(
     """Labels the nodes whose bit is set. While a node is on the stack, its label holds -2 minus its place there."""
     stack, path, next_link, lowest = stacks[0], stacks[1], stacks[2], stacks[3]
     for root in range(len(labels)):
-        if not unsettled[root >> 3] >> (root & 7) & 1:
+        if not is_set(unsettled, root):
             continue
         height = depth = 1
         stack[0], path[0], next_link[0], lowest[0], labels[root] = root, root, 0, 0, -2
@@ -84,14 +84,14 @@ def _tarjan(
             first, last = offsets[node], offsets[node + 1]
             if not next_link[depth - 1]:
                 for link in range(first, last):
-                    target = targets[link]
-                    if unsettled[target >> 3] >> (target & 7) & 1:
+                    target = targets[np.uint64(link)]
+                    if is_set(unsettled, target):
                         prefetch(labels, target)
-                        prefetch(offsets, target)
+                        prefetch(targets, offsets[np.uint64(target)])
             child = -1
             for link in range(first + next_link[depth - 1], last):
-                target = targets[link]
-                if unsettled[target >> 3] >> (target & 7) & 1:
+                target = targets[np.uint64(link)]
+                if is_set(unsettled, target):
                     if labels[target] == UNSEEN:
                         child, next_link[depth - 1] = target, link + 1 - first
                         break
@@ -130,9 +130,9 @@ def _unite(
         for link in range(offsets[node], offsets[node + 1]):
             if link + 24 < len(targets):
                 ahead = targets[link + 24]
-                prefetch(parents, first_joined if joined[ahead >> 3] >> (ahead & 7) & 1 else ahead)
+                prefetch(parents, first_joined if is_set(joined, ahead) else ahead)
             one, other = np.int64(node), np.int64(targets[link])
-            if joined[other >> 3] >> (other & 7) & 1:
+            if is_set(joined, other):
                 other = first_joined
             while parents[one] != parents[other]:
                 if parents[one] < parents[other]:

@@ -25,6 +25,19 @@ def prefetch(_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def is_set(_context: Any, bits: Any, index: Any) -> Any:
+    """1 if that bit of an array of bytes is set, else 0, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        word, at = ir.IntType(64), arguments[1]
+        byte = builder.zext(builder.load(builder.gep(data, [builder.lshr(at, word(3))])), word)
+        return builder.and_(builder.lshr(byte, builder.and_(at, word(7))), word(1))
+
+    return types.int64(bits, types.int64), emit
+
+
+@intrinsic
 def popcount(_context: Any, word: Any) -> Any:
     """The number of set bits of a 64-bit word."""
     return types.int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])

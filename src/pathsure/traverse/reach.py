@@ -9,12 +9,12 @@ from pathsure.compiled import kernel
 from pathsure.data.graph import Graph
 from pathsure.data.links import to_rows
 from pathsure.threads import in_threads
-from pathsure.traverse.machine import prefetch
+from pathsure.traverse.machine import is_set, prefetch
 
 # A multiple of eight, so that no two threads write the same byte of marks.
 BLOCK = 1 << 16
 # Turning the remaining links round costs about as much as this many sweeps over them.
-SWEEPS_WORTH_A_REVERSAL = 8
+SWEEPS_WORTH_A_REVERSAL = 4
 LEVEL_WORTH_SORTING = 1 << 14
 
 
@@ -82,8 +82,8 @@ def _spread(
         node = queue[done]
         done += 1
         for link in range(offsets[node], offsets[node + 1]):
-            target = targets[link]
-            if not closed[target >> 3] >> (target & 7) & 1:
+            target = targets[np.uint64(link)]
+            if not is_set(closed, target):
                 closed[target >> 3] |= 1 << (target & 7)
                 queue[found] = target
                 found += 1
@@ -112,7 +112,9 @@ def _sweep(
         if waiting[node]:
             hit = 0
             for link in range(offsets[node], offsets[node + 1]):
-                hit |= marked[targets[link] >> 3] >> (targets[link] & 7) & 1
+                if is_set(marked, targets[np.uint64(link)]):
+                    hit = 1
+                    break
             if hit:
                 marked[node >> 3] |= 1 << (node & 7)
                 waiting[node] = False
@@ -136,7 +138,7 @@ def _reversed_links(
         if waiting[node]:
             for link in range(offsets[node], offsets[node + 1]):
                 target = np.int64(targets[link])
-                if (marked[target >> 3] | waiting_bits[target >> 3]) >> (target & 7) & 1:
+                if is_set(marked, target) | is_set(waiting_bits, target):
                     keys[count] = target << 32 | node
                     count += 1
     return keys[:count]

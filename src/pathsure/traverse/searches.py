@@ -90,7 +90,10 @@ def _search(
                     listed[block] &= listed[block] - 1
                     count += 1
         width = 0
-        for node in touched[:count]:
+        for place in range(count):
+            node = touched[place]
+            prefetch(seen, touched[min(place + 12, count - 1)] * words)
+            prefetch(offsets, node)
             listed[node >> 6] = any_new = 0
             for word in range(words):
                 at = np.uint64(node * words + word)
@@ -140,6 +143,15 @@ def _push(
 def _tally(fresh: np.ndarray, width: int, words: int, distance: int, lanes: np.ndarray, totals: np.ndarray) -> int:
     """Adds each search's newly reached nodes to its totals. Eight byte-wide counters share each word of `lanes`."""
     pairs = 0
+    if width <= 64 * words:  # a thin level has few bits, and emptying the counters would cost more than they do
+        for at in range(width * words):
+            new = fresh[np.uint64(at)]
+            while new:
+                search = np.uint64((at & words - 1) * 64 + lowest_bit(new))
+                totals[0, search] += 1
+                totals[1, search] += distance
+                pairs, new = pairs + 1, new & new - 1
+        return pairs
     for first in range(0, width, 255):
         for place in range(first, min(first + 255, width)):
             for word in range(words):

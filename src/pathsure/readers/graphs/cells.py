@@ -16,6 +16,29 @@ def lines_of(block: bytes, first_line: int = 1) -> pl.DataFrame:
 
 def cells_of(block: bytes, first_line: int, separator: str, width: int, bare_comments: bool) -> pl.DataFrame:
     """Columns "line", and "0" up to `width`, null where a cell is empty. Comments and empty rows are left out."""
+    cells = _of_plain_rows(block, first_line, separator, width)
+    cells = _of_any_rows(block, first_line, separator, width, bare_comments) if cells is None else cells
+    stripped = pl.exclude("line").str.strip_chars()
+    cells = cells.with_columns(pl.when(stripped != "").then(stripped))
+    return cells.filter(pl.any_horizontal(pl.exclude("line").is_not_null())).collect()
+
+
+def _of_plain_rows(block: bytes, first_line: int, separator: str, width: int) -> pl.LazyFrame | None:
+    """Several times quicker, where the block has no quotes, comments, uneven spaces or ragged rows."""
+    mark = b"\t" if separator == SPACES and b" " not in block else separator.encode()
+    awkward = [b'"', b"\n#", b"\n%", b"\n ", *([mark * 2, b"\n\t"] if separator == SPACES else [])]
+    awkward += [b"\t"] if mark == b" " else []
+    if block[:1] in b"#% \t\n" or any(text in block for text in awkward if text[-1:] in block):
+        return None
+    try:
+        cells = pl.read_csv(block, has_header=False, separator=mark.decode(), quote_char=None, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return None
+    columns = [(pl.nth(at) if at < cells.width else pl.lit(None, pl.String)).alias(str(at)) for at in range(width)]
+    return cells.lazy().select(pl.int_range(pl.len()).add(first_line).alias("line"), *columns)
+
+
+def _of_any_rows(block: bytes, first_line: int, separator: str, width: int, bare_comments: bool) -> pl.LazyFrame:
     text, quoted = pl.col("text"), b'"' in block
     rows = lines_of(block, first_line).lazy()
     if b"#" in block or b"%" in block:
@@ -36,8 +59,6 @@ def cells_of(block: bytes, first_line: int, separator: str, width: int, bare_com
             value = value.str.strip_suffix(separator).str.strip_chars()
             inner = value.str.extract(r'^"([^"]*)"$' if separator == "|" else _UNQUOTED)
             value = pl.coalesce(inner.str.replace_all('""', '"', literal=True), value)
-        value = value.str.strip_chars()
-        return pl.when(value != "").then(value).alias(str(at))
+        return value.alias(str(at))
 
-    columns = rows.select("line", cells=pieces).select("line", *map(cell, range(width)))
-    return columns.filter(pl.any_horizontal(pl.exclude("line").is_not_null())).collect(engine="streaming")
+    return rows.select("line", cells=pieces).select("line", *map(cell, range(width)))

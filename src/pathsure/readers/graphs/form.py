@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from pathsure.readers.format import Match
 from pathsure.readers.source import HEAD_BYTES, Source
@@ -71,7 +71,7 @@ def split(line: str, separator: str) -> list[str]:
 def find_form(source: Source, third: str | None = None) -> Form | None:
     """None if no line holds two names. `third` may say that a third column without a header is the "time"."""
     lines = head_lines(source)
-    body = [(number, line) for number, line in enumerate(lines) if not _is_comment(line)][:SAMPLE_ROWS]
+    body = list(islice(((number, line) for number, line in enumerate(lines) if not _is_comment(line)), SAMPLE_ROWS))
     headed = (mark for _, line in body[:TITLE_ROWS] for mark in "|\t;," if "source" in named_roles(split(line, mark)))
     separator = next(headed, None) or find_separator([line for _, line in body[len(body) // 3 :]])
     rows = [(number, cells) for number, line in body if (cells := split(line, separator))]
@@ -187,10 +187,10 @@ def _unnamed_roles(rows: tuple[list[str], ...], separator: str, third: str | Non
 
 
 def looks_like_edges(source: Source) -> Match:
+    if re.search(r"(?im)^#\s*((un)?directed graph|FromNodeId)", source.head[:2000]):
+        return Match.SURE
     if source.head.lstrip()[:1] in ("", "{", "[", "<") or (form := find_form(source)) is None:
         return Match.NO
-    if re.search(r"(?im)^#\s*((un)?directed graph|FromNodeId)", source.head):
-        return Match.SURE
     if "source" in named_roles(list(form.header)):
         return Match.LIKELY
     rows = [

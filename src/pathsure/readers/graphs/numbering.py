@@ -30,12 +30,12 @@ class Numbering:
         """Each piece's packed links, with its values."""
         held: list[Piece] = []
         for piece in pieces:
-            if self._texts is None and (numbers := self._of_integers(piece.ends)) is not None:
-                yield numbers.view(np.int64), piece.values
+            if self._texts is None and isinstance(piece.ends, np.ndarray):
+                yield self._of_integers(piece.ends).view(np.int64), piece.values
                 continue
             held.append(piece)
             # Looking names up costs a pass over all that are known, so enough are gathered to be worth it.
-            if self._texts is None or sum(len(waiting.ends) for waiting in held) >= len(self._texts):
+            if self._texts is None or sum(len(waiting.ends) for waiting in held) >= 2 * len(self._texts):
                 yield from self._of_texts(held)
                 held = []
         yield from self._of_texts(held) if held else ()
@@ -53,15 +53,7 @@ class Numbering:
         self._integers = self._texts = None
         return names[order], places
 
-    def _of_integers(self, ends: np.ndarray | pl.Series) -> np.ndarray | None:
-        if not isinstance(ends, np.ndarray):
-            if self._integers is None:
-                return None
-            from pathsure.data.names import as_numbers_if_plain
-
-            if not isinstance(numbers := as_numbers_if_plain(ends), np.ndarray):
-                return None
-            ends = numbers.reshape(2, -1).T
+    def _of_integers(self, ends: np.ndarray) -> np.ndarray:
         from pathsure.readers.graphs.integers import IntegerNumbering
 
         self._integers = self._integers or IntegerNumbering(self._direct)

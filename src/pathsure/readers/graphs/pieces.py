@@ -36,8 +36,10 @@ def pieces(
 ) -> Iterator[Piece]:
     def parse(numbered: tuple[int, bytes]) -> Piece:
         line, block = numbered
-        quick = _of_integers(block, form, timezone) if line > form.skip + 1 or len(block) > WORTH_COMPILED else None
-        return quick or _of_text(source, block, line, form, timezone, date_order)
+        if line == form.skip + 1 and len(block) <= WORTH_COMPILED:
+            return _of_text(source, block, line, form, timezone, date_order)
+        quick = _of_integers(block, form, timezone)
+        return quick or _with_integer_names(_of_text(source, block, line, form, timezone, date_order))
 
     blocks = track(_blocks(source, form.skip), "Reading")
     while batch := list(islice(blocks, min(2 * cores(), 16))):
@@ -67,6 +69,13 @@ def _of_integers(block: bytes, form: Form, timezone: str | None) -> Piece | None
     if "time" in values:
         values["time"] = _seconds(values["time"], timezone)
     return Piece(ends, values)
+
+
+def _with_integer_names(piece: Piece) -> Piece:
+    from pathsure.data.names import as_numbers_if_plain
+
+    ends = piece.ends if isinstance(piece.ends, np.ndarray) else as_numbers_if_plain(piece.ends)
+    return Piece(ends.reshape(2, -1).T.copy(), piece.values) if isinstance(ends, np.ndarray) else piece
 
 
 def _seconds(numbers: np.ndarray, timezone: str | None) -> np.ndarray:
