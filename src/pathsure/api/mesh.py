@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pathsure.api.mesh_inputs import (
     Names,
@@ -24,6 +25,7 @@ from pathsure.subjects.mesh import backtest as backtesting
 from pathsure.subjects.mesh import predict as prediction
 from pathsure.subjects.mesh import select as selection
 from pathsure.subjects.mesh.dynamics import learn_dynamics
+from pathsure.subjects.mesh.forecast import widening_from
 from pathsure.subjects.mesh.learned import FEWEST_TIMES, learn_model
 from pathsure.subjects.mesh.model import fit_model
 from pathsure.subjects.mesh.observed import observe
@@ -31,6 +33,9 @@ from pathsure.subjects.mesh.summary import Summary
 from pathsure.units import seconds, share
 
 __all__ = ["backtest", "predict", "routing", "select"]
+
+# Sums that are split between threads round differently, and the output must not depend on the cores.
+_one_blas_thread = threadpool_limits.wrap(1, "blas")
 
 
 class Options(TypedDict, total=False):
@@ -64,6 +69,7 @@ def routing(**options: Unpack[Options]) -> Routing:
     return found
 
 
+@_one_blas_thread
 def select(
     *,
     paths: int | None = None,
@@ -137,6 +143,7 @@ def select(
     )
 
 
+@_one_blas_thread
 def predict(
     measured: Any,
     *,
@@ -170,9 +177,7 @@ def predict(
         assert past is not None
         model = learn_model(past, variance)
         weights = summary.weights(model.routing.paths)
-        widening = prediction.widening_from(
-            past.keep_paths(past.paths.find(model.routing.paths)), now, weights, confidence
-        )
+        widening = widening_from(past.keep_paths(past.paths.find(model.routing.paths)), now, weights, confidence)
         return prediction.predict(model, now, weights, summary.name, asked, widening, notes)
     both_ways = now.quantity == "rtt_ms"
     observed, earlier = (given and observe(found, given, both_ways=both_ways) for given in (now, past))
@@ -184,6 +189,7 @@ def predict(
     return prediction.predict(model, now, summary.weights(found.paths), summary.name, asked, notes=notes)
 
 
+@_one_blas_thread
 def backtest(
     measured: Any,
     *,

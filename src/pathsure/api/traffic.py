@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pathsure.errors import InputError, UsageError, require_choice, require_confidence
 from pathsure.readers.mesh.matrices import Numbers, load_numbers
@@ -14,7 +15,11 @@ from pathsure.subjects.traffic.gaps import Filled
 
 __all__ = ["estimate", "fill"]
 
+# Sums that are split between threads round differently, and the output must not depend on the cores.
+_one_blas_thread = threadpool_limits.wrap(1, "blas")
 
+
+@_one_blas_thread
 def estimate(
     routing: Any, loads: Any, *, history: Any = None, method: Method = "auto", confidence: float = 0.95, seed: int = 0
 ) -> Flows:
@@ -59,6 +64,7 @@ def estimate(
     return replace(result, notes=(*notes, *result.notes))
 
 
+@_one_blas_thread
 def fill(matrix: Any, *, seed: int = 0) -> Filled:
     """A series of traffic matrices, a row for each time, with its empty or NaN cells filled in.
 

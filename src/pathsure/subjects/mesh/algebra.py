@@ -3,15 +3,14 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-_KERNEL_FROM = 2_000_000  # cells; below this a dense product is done before Numba has loaded
+KERNEL_FROM = 2_000_000  # entries or cells; below this, SciPy is done before Numba has loaded
 _ZERO = 1e-12  # eigenvalues of a Gram matrix below this share of the largest are rounding
 
 
 def gram(rows: csr_array) -> np.ndarray:
     """rows′ · rows"""
-    if rows.shape[0] * rows.shape[1] < _KERNEL_FROM:
-        dense = rows.toarray()
-        return dense.T @ dense
+    if rows.nnz < KERNEL_FROM:
+        return (rows.T @ rows).toarray()
     from pathsure.subjects.mesh.kernels import add_outer_products
 
     half = np.zeros((rows.shape[1], rows.shape[1]))
@@ -21,7 +20,7 @@ def gram(rows: csr_array) -> np.ndarray:
 
 def row_variances(rows: csr_array, covariance: np.ndarray) -> np.ndarray:
     """The diagonal of rows · covariance · rows′."""
-    if rows.shape[0] * rows.shape[1] < _KERNEL_FROM:
+    if rows.shape[0] * rows.shape[1] < KERNEL_FROM:
         return np.einsum("ij,ij->i", rows @ covariance, rows.toarray()).clip(0)
     from pathsure.subjects.mesh.kernels import quadratic_forms
 

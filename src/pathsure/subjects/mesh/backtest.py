@@ -10,10 +10,11 @@ from pathsure.data.routing import Measurements, Routing
 from pathsure.errors import UsageError
 from pathsure.progress import track
 from pathsure.subjects.mesh import anomalies
+from pathsure.subjects.mesh.forecast import Forecast, forecast, identity, widening_from
 from pathsure.subjects.mesh.learned import learn_model
 from pathsure.subjects.mesh.model import Model, fit_model
 from pathsure.subjects.mesh.observed import Observed, locate, observe
-from pathsure.subjects.mesh.predict import Asked, Forecast, forecast, identity, widening_from
+from pathsure.subjects.mesh.predict import Asked
 from pathsure.subjects.mesh.select import Method, Wish, pose
 from pathsure.subjects.mesh.summary import Summary
 

@@ -38,7 +38,7 @@ def learn_dynamics(observed: Observed, noise: float | None = None) -> Dynamics:
     span, checks = vectors[:, nonzero(values)], vectors[:, ~nonzero(values)]
     if noise is None and checks.size:
         noise, basis = _noise_from_redundancy(span, deviations), "redundancy"
-    correlation = lag_correlation(deviations, noise or 0.0)
+    correlation = _lag_correlation(deviations, noise or 0.0)
     samples = max(1.0, (np.mean(observed.counts) - 1) * (1 - correlation**2) / (1 + correlation**2))
     mixing, covariance = span.T @ rows, span.T @ covariance @ span
     variances = _fit(mixing, covariance, noise or 0.0, samples)
@@ -48,12 +48,12 @@ def learn_dynamics(observed: Observed, noise: float | None = None) -> Dynamics:
         and (found := _noise_from_covariance(mixing, covariance, variances, samples))
     ):
         noise, basis, variances = found, "covariance", _fit(mixing, covariance, found, samples)
-        correlation = lag_correlation(deviations, noise)
+        correlation = _lag_correlation(deviations, noise)
     spread = np.sqrt(variances[:-1])
     common = np.sqrt(variances[-1]) / spread
     # (I + c·u·u′)² = I + common·common′, so this root holds the common factor without a further column.
     root = spread[:, None] * (np.eye(links) + np.outer(common, common) / (1 + np.sqrt(1 + common @ common)))
-    memory = memory_of(observed.times, correlation)
+    memory = _memory(observed.times, correlation)
     return Dynamics(_corrected(root, mixing, covariance, noise or 0.0, samples), noise or 0.0, memory, samples, basis)
 
 
@@ -115,7 +115,7 @@ def _noise_from_covariance(mixing: np.ndarray, covariance: np.ndarray, quiet: np
     return float(levels[np.argmin(misfits)]) if min(misfits) < misfit(quiet, 0.0) - _NOISE_EVIDENCE else 0.0
 
 
-def lag_correlation(deviations: np.ndarray, noise: float) -> float:
+def _lag_correlation(deviations: np.ndarray, noise: float) -> float:
     products = deviations[1:] * deviations[:-1]
     if not np.isfinite(products).any():
         return 0.0
@@ -126,12 +126,12 @@ def lag_correlation(deviations: np.ndarray, noise: float) -> float:
     )  # Kendall's small-sample bias
 
 
-def memory_of(times: np.ndarray, correlation: float) -> float:
+def _memory(times: np.ndarray, correlation: float) -> float:
     """The time in which correlation falls by a factor of e, from the correlation of consecutive times."""
     return float(-np.median(np.diff(times)) / np.log(correlation)) if correlation > 0 else 0.0
 
 
-def trust_in(excess: np.ndarray, samples: float) -> float:
+def _trust(excess: np.ndarray, samples: float) -> float:
     """The share of a standardised sample covariance's departure from a model that is more than chance."""
     chance = 2 * len(excess) * (len(excess) + 1) / samples  # twice that of Gaussian data, for spikes
     return float(1 - chance / max(np.sum(excess**2), chance))
@@ -162,7 +162,7 @@ def _corrected(
     left, sizes, right = np.linalg.svd(mixing @ root, full_matrices=False)
     whitener = left / np.sqrt(sizes**2 + noise).clip(1e-9 * sizes[0])
     excess = whitener.T @ covariance @ whitener - np.eye(len(sizes))
-    if not (trust := trust_in(excess, samples)):
+    if not (trust := _trust(excess, samples)):
         return root
     shown = sizes / np.sqrt(sizes**2 + noise).clip(1e-9 * sizes[0])
     values, vectors = np.linalg.eigh(np.eye(len(sizes)) + trust * excess * np.outer(shown, shown))

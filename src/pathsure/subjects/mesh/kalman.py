@@ -7,11 +7,14 @@ from scipy.linalg import lu_factor, lu_solve
 from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
+from pathsure.errors import UsageError
 from pathsure.progress import track
 from pathsure.subjects.mesh.algebra import row_variances
 from pathsure.subjects.mesh.model import Model
 from pathsure.subjects.mesh.observed import Observed
 
+MAX_MEASURED_CELLS = 40_000_000  # measured paths × links
+_HUBER, _TAMINGS = 1.5, 12
 _LEAST_NOISE = 1e-11  # of a typical path's variance: exact measurements, to the precision that solving allows
 
 
@@ -27,6 +30,11 @@ class Kriging:
     """The links' expected values at each time, given the measurements up to it."""
 
     def __init__(self, model: Model, measured: Observed) -> None:
+        paths, links = measured.rows.shape
+        if paths * links > MAX_MEASURED_CELLS:
+            raise UsageError(
+                f"{paths:,} measured paths over {links:,} links are too many: choose fewer with `mesh select`"
+            )
         self.model, self.measured = model, measured
         root = model.dynamics.root
         self.root = np.diag(root) if root.ndim == 1 else root
@@ -47,6 +55,8 @@ class Kriging:
         times, rank = self.measured.times, len(self.sizes)
         memory = self.model.dynamics.memory
         scaled, seen = np.nan_to_num(self.deviations) / np.sqrt(self.noise), np.isfinite(self.deviations)
+        if self.model.heavy_tails:
+            scaled = self._tamed(scaled, seen)
         hidden = self.root @ self.root.T - self.to_links @ self.to_links.T
         summary_state = summary @ self.to_links
         states, variances = np.zeros((len(times), rank)), np.zeros(len(times))
@@ -85,6 +95,17 @@ class Kriging:
             freedom,
         )
 
+    def _tamed(self, scaled: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """Huber's rule: each value is drawn in to within a few standard deviations of what the others predict."""
+        weighted = self.seeing / (1 + self.sizes**2)
+        unexplained = (1 - (weighted * self.seeing).sum(axis=1)).clip(1e-12)
+        tamed = scaled
+        for _ in range(_TAMINGS):
+            others = tamed - (tamed - tamed @ self.seeing @ weighted.T) / unexplained
+            reach = _HUBER / np.sqrt(unexplained)
+            tamed = (tamed + others + seen * (scaled - others).clip(-reach, reach)) / 2
+        return tamed
+
     def _uncertain_means(self) -> np.ndarray:
         """The covariance of the error that wrong link means leave once the measured paths have corrected for them."""
         if (covariance := self.model.mean_covariance) is None:
@@ -103,7 +124,7 @@ class Kriging:
         logs = np.log(energy + 0.01 * seen)
         wander = np.var(logs) + (logs.mean() - np.log(seen) + 1 / seen) ** 2 - 2 / seen
         weight = 2 / max(wander, 1e-3)
-        return (weight + energy) / (weight + seen), 1 / (1 / (weight + seen) + 1 / (3 * samples))
+        return (weight + energy) / (weight + seen), 1 / (1 / (weight + seen) + 1 / (8 * samples))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
 """A model of all paths from their history alone, where the topology is not known.
 
-Each path is its mean, plus an effect of its source and one of its target, plus a few learned patterns, plus
-variation of its own. Those effects and patterns then play the part of links.
+The sample covariance has too few times for so many paths, so it is shrunk towards a simple one: an effect of each
+path's source, one of its target, one common to all, and variation of the path's own. Principal components and those
+effects then play the part of links.
 """
 
 import numpy as np
@@ -10,89 +11,90 @@ from scipy.sparse import csr_array, hstack
 from pathsure.data.routing import Measurements, Pairs, Routing
 from pathsure.errors import InputError
 from pathsure.subjects.mesh.algebra import gram, square_root
-from pathsure.subjects.mesh.dynamics import Dynamics, lag_correlation, memory_of, trust_in
+from pathsure.subjects.mesh.dynamics import Dynamics
 from pathsure.subjects.mesh.model import Model
 from pathsure.subjects.mesh.observed import additive
+from pathsure.threads import spans
 
 FEWEST_TIMES = 6
 MOST_SITES = 2000
 BASIS = "the covariance learned from history"
-_MOST_CELLS = 10_000_000  # paths × patterns
+_MOST_CELLS = 10_000_000  # paths × components
+_FOLDS = 4
+_MOST_COMPONENTS = 500
+_CAUTION = 6.0  # the paths that look most telling are partly just lucky, so their own variance is marked up
+_ERRATIC = 0.15  # above this share of novel variation, a lone leap is more likely a path's own than shared
 
 
 def learn_model(history: Measurements, noise: float | None = None) -> Model:
     history = history.keep_paths(np.flatnonzero(np.isfinite(history.values).any(axis=0)))
     paths, values = history.paths, additive(history.values, history.quantity)
-    if len(values) < 2 or len(paths.names) > MOST_SITES:
+    if len(paths) < 2 or len(paths.names) > MOST_SITES:
         raise InputError(
-            history.name,
-            f"without a topology, history must hold at least {FEWEST_TIMES} times of at most {MOST_SITES:,} sites",
+            history.name, f"without a topology, history must hold 2 or more paths among at most {MOST_SITES:,} sites"
         )
-    means, seen = np.nanmean(values, axis=0), np.isfinite(values)
-    deviations = np.where(seen, values - means, 0)
-    sites = _site_effects(paths)
-    ridge = np.linalg.inv(gram(sites) + 1e-3 * np.eye(sites.shape[1]))
-    for _ in range(1 if seen.all() else 4):
-        effects = deviations @ sites @ ridge
-        deviations = np.where(seen, deviations, effects @ sites.T)
-    patterns, own = _patterns(deviations - effects @ sites.T, seen)
-    own = own + 1e-14 * (np.mean(means**2) or 1.0)
-    scores = np.hstack([effects, (deviations - effects @ sites.T) @ patterns])
-    correlation = lag_correlation(scores, 0.0)
-    samples = max(1.0, (len(values) - 1) * (1 - correlation**2) / (1 + correlation**2))
-    matrix = csr_array(hstack([sites, csr_array(patterns)], format="csr"))
-    nodes = np.arange(len(paths.names))
-    ends = np.concatenate([nodes, nodes, np.zeros(patterns.shape[1], dtype=int)])
-    routing = Routing(matrix, paths, Pairs(paths.names, ends, ends), BASIS, notes=history.notes)
-    root = square_root(_covariance(scores, len(nodes), samples) + own.mean() * 1e-6 * np.eye(len(ends)))
-    dynamics = Dynamics(root, 0.0, memory_of(history.times, correlation), samples)
-    return Model(routing, dynamics, np.zeros(len(ends)), means, own + (noise or 0.0))
-
-
-def _site_effects(paths: Pairs) -> csr_array:
-    columns = np.column_stack([paths.sources, paths.targets + len(paths.names)]).ravel()
-    return csr_array(
-        (np.ones(len(columns)), columns, np.arange(0, len(columns) + 1, 2)), shape=(len(paths), 2 * len(paths.names))
+    means = np.nanmean(values, axis=0)
+    if not (deviations := np.nan_to_num(values - means)).any():
+        raise InputError(history.name, "no path changes in this history, so it shows nothing of how paths vary")
+    most = min(_MOST_COMPONENTS, _MOST_CELLS // len(paths), len(paths) // 2)
+    components = _components(deviations, most)
+    sizes, novelty = _held_out(deviations, components.shape[1])
+    if novelty > _ERRATIC:  # rare episodes never recur in held-out times, yet they are the best guide to the next
+        sizes = (1 - novelty) * np.mean((deviations @ components) ** 2, axis=0)
+    sites, site_covariance, own = _site_model(paths, deviations)
+    matrix = csr_array(hstack([sites, csr_array(components)], format="csr"))
+    root = np.diag(np.append(np.zeros(sites.shape[1]), np.sqrt(sizes)))
+    root[: sites.shape[1], : sites.shape[1]] = square_root(novelty * site_covariance)
+    nowhere = np.zeros(len(root), dtype=int)
+    routing = Routing(matrix, paths, Pairs(paths.names, nowhere, nowhere), BASIS, notes=history.notes)
+    own = _CAUTION * novelty * own + 1e-12 * np.mean(deviations**2) + (noise or 0.0)
+    return Model(
+        routing,
+        Dynamics(root, 0.0, 0.0, len(values) / 2),
+        np.zeros(len(root)),
+        means,
+        own,
+        heavy_tails=novelty > _ERRATIC,
     )
 
 
-def _patterns(residuals: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As many principal components as help on later times, and each path's variance beyond them."""
-    times, paths = residuals.shape
-    cut = max(1, 3 * times // 4)
-    later, early = residuals[cut:], _components(residuals[:cut])
-    most = min(early.shape[1], _MOST_CELLS // paths, paths // 2)
-    along = np.mean((later @ early[:, :most]) ** 2, axis=0) + 1e-300
-    rest = (np.sum(later**2) / len(later) - np.append(0, np.cumsum(along))).clip(1e-12 * along.sum() + 1e-300) / (
-        paths - np.arange(most + 1)
-    )
-    # The Gaussian likelihood of the later times, less a price for each pattern.
-    count = int(
-        np.argmin(np.append(0, np.cumsum(np.log(along) + 0.01 * paths)) + (paths - np.arange(most + 1)) * np.log(rest))
-    )
-    patterns = _components(residuals)[:, :count]
-    squares = ((residuals - residuals @ patterns @ patterns.T) ** 2 * seen).sum(axis=0)
-    pooled = squares.sum() / seen.sum()
-    own = (squares + 3 * pooled) / (seen.sum(axis=0) + 3)
-    return patterns, own * max(1.0, rest[count] / (pooled + 1e-300))
+def _components(rows: np.ndarray, most: int) -> np.ndarray:
+    """The leading principal directions, as columns."""
+    tall = len(rows) > rows.shape[1]
+    values, vectors = np.linalg.eigh(rows.T @ rows if tall else rows @ rows.T)
+    kept = np.flatnonzero(values > 1e-10 * values[-1])[::-1][:most]
+    return vectors[:, kept] if tall else rows.T @ (vectors[:, kept] / np.sqrt(values[kept]))
 
 
-def _components(rows: np.ndarray) -> np.ndarray:
-    if len(rows) > rows.shape[1]:
-        return np.linalg.svd(rows, full_matrices=False)[2].T
-    values, vectors = np.linalg.eigh(rows @ rows.T)
-    kept = np.flatnonzero(values > 1e-10 * values[-1])[::-1]
-    return rows.T @ (vectors[:, kept] / np.sqrt(values[kept]))
+def _held_out(deviations: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+    """The variance along each component, and the share that they all miss, on times that did not shape them."""
+    sizes, missed = [], 0.0
+    for start, stop in spans(len(deviations), _FOLDS):
+        others = np.delete(deviations, slice(start, stop), axis=0)
+        components, held = (
+            _components(others - others.mean(axis=0), count),
+            deviations[start:stop] - others.mean(axis=0),
+        )
+        along = np.mean((held @ components) ** 2, axis=0) if components.size else np.zeros(1)
+        sizes.append(np.pad(along, (0, count - len(along)), mode="edge"))
+        # The last fold is most like the future, so its figure stands.
+        missed = (1 - along.sum() * len(held) / (np.sum(held**2) + 1e-300)) / (1 - len(along) / deviations.shape[1])
+    return np.sort(np.mean(sizes, axis=0))[::-1], float(np.clip(missed, 1e-9, 0.9))
 
 
-def _covariance(scores: np.ndarray, sites: int, samples: float) -> np.ndarray:
-    """The sample covariance, shrunk towards one in which only a site's two effects go together."""
-    sample = scores.T @ scores / (len(scores) - 1)
-    variances = sample.diagonal() + 1e-300
-    correlations = sample / np.outer(np.sqrt(variances), np.sqrt(variances))
-    target, out = np.eye(len(sample)), np.arange(sites)
-    target[out, out + sites] = target[out + sites, out] = correlations[out, out + sites].mean()
-    trust = trust_in(correlations - target, samples)
-    for side in (out, out + sites):  # a site that was quiet for a few times need not stay so
-        variances[side] = (samples * variances[side] + 2 * variances[side].mean()) / (samples + 2)
-    return (target + trust * (correlations - target)) * np.outer(np.sqrt(variances), np.sqrt(variances))
+def _site_model(paths: Pairs, deviations: np.ndarray) -> tuple[csr_array, np.ndarray, np.ndarray]:
+    """Each path's loadings on the sites' effects and the common one; their covariance; and each path's own variance."""
+    count = len(paths.names)
+    columns = np.column_stack([paths.sources, paths.targets + count]).ravel()
+    ends = csr_array((np.ones(len(columns)), columns, np.arange(0, len(columns) + 1, 2)), shape=(len(paths), 2 * count))
+    effects = np.linalg.solve(gram(ends) + np.eye(2 * count), ends.T @ deviations.T).T
+    own = np.mean((deviations - effects @ ends.T) ** 2, axis=0)
+    sizes = np.mean(effects**2, axis=0) + 1e-300
+    sizes = 0.7 * sizes + 0.3 * sizes.mean()  # a site that was quiet need not stay so
+    out, back = effects[:, :count], effects[:, count:]
+    alike = np.sum(out * back) / np.sqrt(np.sum(out**2) * np.sum(back**2) + 1e-300)
+    covariance = np.diag(np.append(sizes, np.mean(deviations.mean(axis=1) ** 2)))
+    at = np.arange(count)
+    covariance[at, at + count] = covariance[at + count, at] = alike * np.sqrt(sizes[:count] * sizes[count:])
+    loadings = hstack([ends, csr_array(np.ones((len(paths), 1)))])
+    return csr_array(loadings), covariance, (own + own.mean()) / 2

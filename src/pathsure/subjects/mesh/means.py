@@ -71,11 +71,14 @@ def needs_negative_links(rows: csr_array, means: np.ndarray, noise: float) -> np
     )
 
 
-def link_means(known: Reconciled, links: Pairs, shape: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, float]:
+def link_means(
+    known: Reconciled, links: Pairs, shape: np.ndarray | None, both_ways: bool = False
+) -> tuple[np.ndarray, np.ndarray, float]:
     """The posterior mean and covariance of link means, and the degrees of freedom of that covariance.
 
     Links are a·shape + b + scatter. The scatter's size, whether it grows with the shape, and how alike the two
-    directions of a link are, are all unknown: the posterior averages over a grid of them.
+    directions of a link are, are all unknown: the posterior averages over a grid of them. Round trips
+    (`both_ways`) cannot show that the directions are alike, so then it is not assumed.
     """
     count, seen = len(links), known.directions
     shape = np.ones(count) if shape is None else shape / shape.mean()
@@ -92,7 +95,7 @@ def link_means(known: Reconciled, links: Pairs, shape: np.ndarray | None) -> tup
     scatters = _SCATTERS if shape.std() > 0 else _SCATTERS[_SCATTERS > 0.1]
     trend = trends @ trends.T
     seen_trend, candidates = seen.T @ trend @ seen + np.diag(noise), []
-    for spread, symmetry in product(spreads, _SYMMETRIES if len(paired) else (0.0,)):
+    for spread, symmetry in product(spreads, _SYMMETRIES if len(paired) and not both_ways else (0.0,)):
         form = (np.eye(count) + symmetry * opposite) * np.outer(spread, spread)
         seen_form = seen.T @ form @ seen
         for scatter in scatters:

@@ -32,6 +32,7 @@ class Model:
     link_means: np.ndarray
     offsets: np.ndarray
     own: np.ndarray  # the variance of each path that no link explains
+    heavy_tails: bool = False  # a path may leap on its own, far beyond its usual variance
     mean_covariance: np.ndarray | None = None
     mean_freedom: float = np.inf
     off_route: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
@@ -58,7 +59,7 @@ def fit_model(
     index = np.concatenate([part.index for part in parts])
     mean_noise = _noise_of_means(parts, dynamics)
     known = reconcile(rows, means, mean_noise)
-    mean, covariance, freedom = link_means(known, routing.links, shape)
+    mean, covariance, freedom = link_means(known, routing.links, shape, both_ways)
     findings = dict.fromkeys(known.dropped, "off-route") | dict.fromkeys(known.disputed, "disputed")
     if not findings and mean.min() < 0 and len(means) <= _MOST_FOR_SIGN_CHECK:
         findings = {int(path): "negative-link" for path in needs_negative_links(rows, means, mean_noise + known.misfit)}
@@ -69,10 +70,12 @@ def fit_model(
         mean,
         _offsets(routing, index, known, both_ways),
         np.full(len(routing.paths), known.misfit),
-        covariance,
-        freedom,
-        index[known.dropped],
-        tuple(Contradiction(source=source, target=target, finding=finding) for (source, target), finding in named),
+        mean_covariance=covariance,
+        mean_freedom=freedom,
+        off_route=index[known.dropped],
+        contradictions=tuple(
+            Contradiction(source=source, target=target, finding=finding) for (source, target), finding in named
+        ),
     )
 
 

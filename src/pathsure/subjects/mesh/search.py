@@ -192,6 +192,8 @@ def refine(
 
 def rounds_for(design: Design, summary: np.ndarray | None, count: int) -> int:
     """How many passes of exchanges are worth their time."""
+    if design.noise.any():
+        return 1  # noise flattens the landscape that annealing searches
     sources = design.root.shape[-1]
     effort = len(design.noise) + count * sources / 8 + (design.root.size / 4 if design.root.ndim == 2 else 0)
     if summary is None:
@@ -222,7 +224,7 @@ def pivoted_qr(design: Design, rules: Rules, count: int) -> list[int]:
     rules.clear()
     leading = design.singular_vectors[:, :count]
     norms, basis, chosen = design.forms(leading @ leading.T), np.zeros((count, leading.shape[1])), []
-    for step in range(count):
+    for step in range(max(leading.shape[1], len(rules.required))):
         open_norms = np.where(rules.closed == 0, norms, 0)
         if step < len(rules.required):
             path = int(rules.required[step])

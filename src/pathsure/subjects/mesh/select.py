@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from pathsure.subjects.mesh import search
 from pathsure.subjects.mesh.algebra import gram, nonzero
 from pathsure.subjects.mesh.design import Design, Knowledge
 from pathsure.subjects.mesh.patterns import Named, match_paths
+from pathsure.threads import in_threads
 
 Method = Literal["greedy", "qr"]
 METHODS: tuple[Method, ...] = ("greedy", "qr")
@@ -112,6 +114,8 @@ def pose(
     design = Design(
         routing.matrix, routing.total, np.ones(links) if root is None else root, np.zeros(paths) + noise + own
     )
+    if design.noise.any() and design.noise.max() < 1e-6 * np.median(design.variances):  # only the file's rounding
+        design = replace(design, noise=np.zeros(paths))
     if wish.round_trips:
         back = routing.paths.find(routing.paths.reversed())
         if (back[required] < 0).any() or (back < 0).all():
@@ -149,18 +153,21 @@ def select(
 ) -> Selection:
     """`quantity` names the units of the problem's variances, where they come from history."""
     design, notes = problem.design, list(routing.notes)
-    spectrum = np.linalg.eigvalsh(design.gram)[::-1]
-    plain = design.root.ndim == 1 and (design.root == 1).all()
-    rank = int(nonzero(spectrum if plain else np.linalg.eigvalsh(gram(routing.matrix))).sum())
-    most = len(routing.paths) if design.noise.any() and wish.method == "greedy" else rank
-    most = max(min(most, MAX_LINKS), len(problem.rules.required))
-    if wish.paths is None:
-        error = 0.1 if wish.error is None else wish.error
-        chosen = _fewest(problem, wish, error**2, min(most, max(4 * rank, len(problem.rules.required))), rng)
-    elif wish.paths < len(problem.rules.required):
-        raise UsageError(f"{len(problem.rules.required):,} paths are required, which is more than --paths {wish.paths}")
-    else:
-        chosen = problem.choose(min(wish.paths, most), wish.method, rng, wish.rounds)
+    error = 0.1 if wish.error is None else wish.error
+    required, links = len(problem.rules.required), len(design.gram)
+    if wish.paths is not None and wish.paths < required:
+        raise UsageError(f"{required:,} paths are required, which is more than --paths {wish.paths}")
+    # Exact measurements never need more paths than links; noisy ones gain from more.
+    most = max(required, min(len(routing.paths), MAX_LINKS, (wish.paths or 4 * links) if design.noise.any() else links))
+
+    def choose() -> list[int]:
+        if wish.paths is None:
+            return _fewest(problem, wish, error**2, most, rng)
+        return problem.choose(min(wish.paths, most), wish.method, rng, wish.rounds)
+
+    jobs: list[Callable[[], Any]] = [partial(_spectrum, routing, design), choose]
+    spectrum, chosen = in_threads(lambda job: job(), jobs)
+    rank = len(spectrum)
     if not chosen:
         raise UsageError("every path is excluded")
     if wish.method == "greedy" and problem.summary is not None:
@@ -194,7 +201,7 @@ def select(
         else left * float(np.sqrt(variances[0] / (len(routing.paths) if problem.summary is None else 1))),
         error_bound=None if norm is None else norm * problem.reach / float(np.sqrt(variances[0])),
         approximation_error=None if norm is None else norm / float(np.sqrt(spectrum[0])),
-        spectrum=spectrum[:rank].clip(0),
+        spectrum=spectrum,
         error_by_paths=errors,
         uncrossed_links=pair_rows(uncrossed),
         network=routing,
@@ -202,6 +209,13 @@ def select(
         quantity=quantity,
         notes=tuple(notes),
     )
+
+
+def _spectrum(routing: Routing, design: Design) -> np.ndarray:
+    """The eigenvalues of the paths' covariance, largest first, as many as the routing matrix has rank."""
+    values = np.linalg.eigvalsh(design.gram)[::-1]
+    plain = design.root.ndim == 1 and (design.root == 1).all()
+    return values[: nonzero(values if plain else np.linalg.eigvalsh(gram(routing.matrix))).sum()].clip(0)
 
 
 def pair_rows(parts: Sequence[Pairs], **columns: object) -> Rows:

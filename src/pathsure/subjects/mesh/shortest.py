@@ -1,34 +1,43 @@
 """The routing matrix of a topology: shortest paths, with equal-cost paths split evenly."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from scipy.sparse.csgraph import dijkstra
 
 from pathsure.data.graph import Graph
 from pathsure.data.routing import Pairs, Routing
 from pathsure.errors import UsageError
-from pathsure.subjects.mesh import kernels
+from pathsure.subjects.mesh.algebra import KERNEL_FROM
+from pathsure.threads import spans
 
 Metric = Literal["auto", "weights", "distance", "hops"]
 Split = Literal["paths", "hops"]
 
 MAX_STEPS = 6_000_000  # sites × nodes
 MAX_ENTRIES = 100_000_000
+_STEPS_AT_ONCE = 200_000
 _EARTH_KM = 6371.0
 _FIBRE_KM_PER_MS = 200.0
 _SHORTEST_MS = 0.01  # a link within one city is short, not free: links of no cost would make routing loops
 _TIE = 1e-10
 
 
-class _Tree(NamedTuple):
+class _Forest(NamedTuple):
+    """The shortest paths from some roots. Node v, as seen from root number r, is number r × nodes + v.
+
+    A step says that `share` of the packets at `child` came from `parent` over `link`.
+    """
+
     children: np.ndarray
     parents: np.ndarray
     links: np.ndarray
     shares: np.ndarray
+    ends: np.ndarray  # the sites that are reached
+    distances: np.ndarray
+    roots: np.ndarray
 
 
 def route(graph: Graph, sites: np.ndarray | None = None, metric: Metric = "auto", split: Split = "paths") -> Routing:
@@ -49,24 +58,22 @@ def route(graph: Graph, sites: np.ndarray | None = None, metric: Metric = "auto"
     costs, basis = _costs(graph, links, lengths, metric)
     # Routers split towards a target, so for that rule the trees grow backwards from the targets.
     grown = links if split == "paths" else links.reversed()
-    trees, blocks, ends = [], [], []
-    entries = 0
-    for site, tree in zip(sites, _trees(grown, costs, sites, split), strict=True):
-        reached = sites[np.isin(sites, tree.children)]
-        blocks.append(_rows(tree, reached, graph.nodes, len(links)))
-        ends.append(np.column_stack([np.full(len(reached), site), reached]))
-        trees.append(tree)
-        if (entries := entries + len(blocks[-1][1])) > MAX_ENTRIES:
+    forests, blocks, entries = [], [], 0
+    for start, stop in spans(len(sites), 1 + len(sites) * len(links) // _STEPS_AT_ONCE):
+        forests.append(_forest(grown, costs, sites[start:stop], sites, split))
+        blocks.append(_rows(forests[-1], len(links)))
+        if (entries := entries + blocks[-1].nnz) > MAX_ENTRIES:
             raise UsageError(f"these paths cross more than {MAX_ENTRIES:,} links in all: choose fewer --sites")
     if not entries:
         raise UsageError("no site can reach another in this topology")
-    counts, columns, shares = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+    whole = vstack(blocks, format="csr")
     del blocks
     used = np.zeros(len(links), dtype=bool)
-    used[columns] = True
+    used[whole.indices] = True
     column_of = (np.cumsum(used) - 1).clip(0).astype(np.int32)
-    offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
-    paths = Pairs(graph.names, *np.concatenate(ends).astype(np.int32).T)
+    roots = np.concatenate([forest.roots[forest.ends // graph.nodes] for forest in forests])
+    paths = Pairs(graph.names, roots, np.concatenate([forest.ends % graph.nodes for forest in forests]))
+    long_paths = entries > max(KERNEL_FROM, 3 * sum(len(forest.links) for forest in forests))
     notes = list(graph.notes)
     if missing := len(sites) * (len(sites) - 1) - len(paths):
         hint = " If each link is listed once for both directions, pass --undirected." if _one_way(links) else ""
@@ -74,7 +81,7 @@ def route(graph: Graph, sites: np.ndarray | None = None, metric: Metric = "auto"
     if guessed and basis == "distance":
         notes.append(f"{guessed:,} directed links have an end without coordinates, and are given the median length.")
     return Routing(
-        csr_array((shares, column_of[columns], offsets), shape=(len(paths), int(used.sum()))),
+        csr_array((whole.data, column_of[whole.indices], whole.indptr), shape=(len(paths), int(used.sum()))),
         paths if split == "paths" else paths.reversed(),
         links.take(np.flatnonzero(used)),
         basis,
@@ -83,7 +90,7 @@ def route(graph: Graph, sites: np.ndarray | None = None, metric: Metric = "auto"
         link_weights=costs[used] if basis == "IGP weights" else None,
         coordinates=coordinates,
         notes=tuple(notes),
-        shortcut=_shortcut(trees, ends, column_of, graph.nodes) if 2 * len(sites) > graph.nodes else None,
+        shortcut=partial(_totals, [_in_order(forest, column_of) for forest in forests]) if long_paths else None,
     )
 
 
@@ -125,44 +132,51 @@ def _costs(graph: Graph, links: Pairs, lengths: np.ndarray | None, metric: Metri
     return np.ones(len(links)), "hop count"
 
 
-def _trees(links: Pairs, costs: np.ndarray, roots: np.ndarray, split: Split) -> Iterator[_Tree]:
-    nodes = len(links.names)
+def _forest(links: Pairs, costs: np.ndarray, roots: np.ndarray, sites: np.ndarray, split: Split) -> _Forest:
+    nodes, size = len(links.names), len(roots) * len(links.names)
     distances = dijkstra(csr_array((costs, (links.sources, links.targets)), shape=(nodes, nodes)), indices=roots)
-    for root, distance in zip(roots, distances, strict=True):
-        near, far = distance[links.sources], distance[links.targets]
-        tight = np.flatnonzero((near < far) & (near + costs <= far * (1 + _TIE)))
-        tight = tight[np.lexsort((links.targets[tight], far[tight]))]
-        children, parents = links.targets[tight].astype(np.uint32), links.sources[tight].astype(np.uint32)
-        if split == "paths":
-            shares = kernels.path_shares(children, parents, int(root), nodes)
-        else:
-            shares = 1 / np.bincount(children)[children]
-        yield _Tree(children, parents, tight.astype(np.uint32), shares)
+    near, far = distances[:, links.sources], distances[:, links.targets]
+    root, tight = np.nonzero((near < far) & (near + costs <= far * (1 + _TIE)))
+    children, parents = root * nodes + links.targets[tight], root * nodes + links.sources[tight]
+    if split == "hops":
+        shares = 1 / np.bincount(children)[children]
+    else:
+        counts = arriving = np.bincount(np.arange(len(roots)) * nodes + roots, minlength=size).astype(float)
+        while (arriving := np.bincount(children, arriving[parents], size)).any():  # paths of one more hop
+            counts = counts + arriving
+        shares = counts[parents] / counts[children]
+    ends = (np.arange(len(roots))[:, None] * nodes + sites)[
+        np.isfinite(distances[:, sites]) & (roots[:, None] != sites)
+    ]
+    return _Forest(children, parents, tight, shares, ends, distances.ravel(), roots)
 
 
-def _rows(tree: _Tree, ends: np.ndarray, nodes: int, links: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The length, columns and entries of the rows from the tree's root to `ends`."""
-    starts, stops = np.zeros((2, nodes), dtype=np.int64)
-    room = 64 * nodes
-    while True:
-        columns, entries = np.empty(room, dtype=np.int32), np.empty(room)
-        if kernels.tree_rows(*tree, starts, stops, columns, entries, np.zeros(links)):
-            break
-        room *= 4
-    counts = stops[ends] - starts[ends]
-    positions = np.arange(counts.sum()) + np.repeat(starts[ends] - np.cumsum(counts) + counts, counts)
-    return counts, columns[positions], entries[positions]
+def _rows(forest: _Forest, links: int) -> csr_array:
+    """Walk back from every end at once, a hop at a time, noting the links crossed."""
+    size, count = len(forest.distances), len(forest.ends)
+    children, parents, columns, ends = (part.astype(np.int32) for part in (*forest[:3], forest.ends))
+    back = csr_array((forest.shares, (children, parents)), shape=(size, size))
+    at = csr_array((np.ones(count), ends, np.arange(count + 1, dtype=np.int32)), shape=(count, size))
+    visits = [at.tocoo()]
+    while (at := at @ back).nnz:
+        visits.append(at.tocoo())
+    shares, rows, nodes = (
+        np.concatenate(parts) for parts in zip(*((v.data, v.row, v.col) for v in visits), strict=True)
+    )
+    entering = csr_array((forest.shares, (children, columns)), shape=(size, links))
+    return csr_array((shares, (rows, nodes)), shape=(count, size)) @ entering
 
 
-def _shortcut(trees: list[_Tree], ends: list[np.ndarray], column_of: np.ndarray, nodes: int) -> partial[np.ndarray]:
-    """All the trees as one forest. Links that no path uses lead to no end, so any column serves for them."""
-    children, parents, links, shares = (np.concatenate(parts) for parts in zip(*trees, strict=True))
-    first = np.repeat(np.arange(len(trees), dtype=np.uint32) * nodes, [len(tree.links) for tree in trees])
-    wanted = np.concatenate([at * nodes + pairs[:, 1] for at, pairs in enumerate(ends)]).astype(np.uint32)
-    forest = (children + first, parents + first, column_of[links].astype(np.uint32), shares)
-    return partial(_totals, forest, wanted, len(trees) * nodes)
+def _in_order(forest: _Forest, column_of: np.ndarray) -> tuple:
+    """Steps, parents first. A link that no path uses leads to no end, so any column serves for it."""
+    nodes = len(forest.distances) // len(forest.roots)
+    order = np.lexsort((forest.distances[forest.children], forest.children // nodes))
+    numbers = (forest.children[order], forest.parents[order], column_of[forest.links[order]], forest.ends)
+    return *(part.astype(np.uint32) for part in numbers), forest.shares[order], len(forest.distances)
 
 
-def _totals(forest: tuple[np.ndarray, ...], ends: np.ndarray, nodes: int, values: np.ndarray) -> np.ndarray:
-    children, parents, links, shares = forest
-    return kernels.tree_totals(children, parents, links, shares, np.array(values, dtype=float), ends, nodes)
+def _totals(forests: list[tuple], values: np.ndarray) -> np.ndarray:
+    from pathsure.subjects.mesh.kernels import tree_totals
+
+    values = np.array(values, dtype=float)
+    return np.concatenate([tree_totals(values, *forest) for forest in forests])

@@ -21,8 +21,10 @@ METHODS = ("auto", "gravity", "tomogravity")
 MAX_CELLS = 30_000_000  # times × flows
 MAX_WORK = 3e11  # times × links³
 _UNIT = 1e3  # loads are scaled to this mean, so that their units do not matter
-_SCATTER_POWER = 1.3  # a flow's unknown variance goes as its size to this power
+_SCATTER_POWER = 1.2  # a flow's unknown variance goes as its size to this power
 _LEAST_SCATTER = 0.25  # of a typical flow about gravity: loads that happen to fit gravity do not prove it
+_WILD_SCATTER = 2.0
+_HISTORY_SCATTER = 0.19  # of a typical flow about its past level, beyond its drift
 _TAIL = 5  # Student's degrees of freedom for the errors
 
 
@@ -101,7 +103,7 @@ def estimate(
         flows, variances = _learned(system, clean, prior, history, rng)
     else:
         flows = tomogravity(system, clean, prior)
-        variances = 1.5 * _level_variances(system, clean, prior, flows)
+        variances = 1.7 * _level_variances(system, clean, prior, flows)
     doubts = repaired.doubts[:, repaired.kept]
     low, high = _intervals(system, clean, doubts, flows, variances, confidence)
     if method == "gravity":
@@ -159,10 +161,10 @@ def _level_variances(
         misfit = loads[:, system.independent] - prior @ system.basis.T
         spare = len(system.basis) - system.sides.shape[1] + 1
         energy = np.median(((misfit @ filters) ** 2 * shape).sum(axis=1))
-        # With few equations beyond gravity's own, assume that flows scatter as much as they are large.
-        scatter = max(scatter, (energy * (spare > 0) + 3 * 1.0) / (max(spare, 0) + 3))
+        # With few equations beyond gravity's own, nothing shows that flows are near it.
+        scatter = max(scatter, (0.6 * energy * (spare > 0) + _WILD_SCATTER**2 / 2) / (max(spare, 0) + 0.5))
     return (
-        np.where(measured | (prior is None), _LEAST_SCATTER**2 / 8, scatter)
+        np.where(measured | (prior is None), _HISTORY_SCATTER**2, scatter)
         * unknown
         * ((flows / level + 1) / 2) ** _SCATTER_POWER
     )

@@ -156,7 +156,7 @@ def _low_rank(values: np.ndarray, known: np.ndarray, rank: int) -> np.ndarray:
     rows, identity = len(values), np.eye(rank)
     sample = values[:: 1 + rows // 300].clip(-3, 3)
     loadings = np.linalg.svd(sample, full_matrices=False)[2][:rank].T
-    weights, stiffness = known / np.maximum(1, np.abs(values) / 3), 0.3
+    weights, stiffness = known / np.maximum(1, np.abs(values) / 3), np.full(rank, 0.01)
     offsets = np.zeros(values.shape[1])
     for _ in range(_ROUNDS):
         blocks = (weights @ _outer(loadings)).reshape(rows, rank, rank) + 1e-4 * identity
@@ -167,7 +167,8 @@ def _low_rank(values: np.ndarray, known: np.ndarray, rank: int) -> np.ndarray:
         shared = basis @ fitted.T
         misses = np.abs(values - shared)
         typical = float(misses[known].mean()) + 1e-9
-        weights, stiffness = known / np.maximum(1, misses / (2 * typical)), min(1.0, 3 * typical**2) + 1e-4
+        weights = known / np.maximum(1, misses / (2 * typical))
+        stiffness = (typical**2 / (np.mean(np.diff(patterns, axis=0) ** 2, axis=0) + 1e-9)).clip(1e-5, 1)
         offsets, loadings = fitted[:, -1], np.linalg.qr(fitted[:, :-1])[0]
     return shared
 
@@ -180,7 +181,7 @@ def _neighbours(rows: int) -> np.ndarray:
     return (np.arange(rows) > 0).astype(float) + (np.arange(rows) < rows - 1)
 
 
-def _solve_in_time(blocks: np.ndarray, right: np.ndarray, stiffness: float) -> np.ndarray:
+def _solve_in_time(blocks: np.ndarray, right: np.ndarray, stiffness: np.ndarray) -> np.ndarray:
     """Solve each row's block, coupled to the next row by a penalty on their difference."""
     rows, rank = right.shape
     bands = np.zeros((rank + 1, rows, rank))

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from pathsure.subjects.traffic.system import TINY, System
 
-_ROUNDS = 60
+_ROUNDS = 150
 
 
 def gravity(system: System, loads: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from pathsure.stats.variance_components import evidence
 from pathsure.subjects.traffic.system import System
 
 MOST_FLOWS = 1700  # each step solves for twice this many unknowns
-POWER = 0.8  # a flow's standard deviation goes as its level to this power
-TAIL = 1.0  # Student's degrees of freedom for changes: they are mostly small, with rare spikes
+POWER = 0.7  # a flow's standard deviation goes as its level to this power
+TAIL = 1.5  # Student's degrees of freedom for changes: they are mostly small, with rare spikes
 
 _GRAVITY_SCATTER = 0.5  # of a typical flow's log level about gravity
 _MIRROR = 0.4  # correlation of that scatter with the opposite flow's

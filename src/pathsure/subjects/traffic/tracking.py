@@ -15,13 +15,17 @@ FEWEST_TIMES = 12  # for the loads' changes to say anything of the flows' varian
 _FAST = 8  # rows; changes quicker than this are spikes and jitter
 _SPIKE = 13  # rows of the running median that keeps spikes out of the slow part
 _SLOW_STRIDE = 4
-_DAY_SHAPE = 0.5  # weight of the history's slow covariance
-_SITE_DRIFT = 0.025  # variance of the factor by which all of a node's flows move together
+_DAY_SHAPE = 0.3  # weight of the history's slow covariance
+_SITE_DRIFT = 0.012  # variance of the factor by which all of a node's flows move together
 _FLOW_DRIFT = 0.04  # variance of a typical flow's own drift, relative to its level squared
-_DRIFT_POWER = 1.7
-_SLOW_PULL, _FAST_PULL = 0.5, 0.02
+_DRIFT_POWER = 1.5
+_ROUGH = 0.15  # a flow that jitters more than its level suggests drifts more, to this power
+_BUSIER = 0.05  # a flow that jitters more than it did has grown, to this power
+_GROWTH = 0.8  # a flow's drift variance follows its size, to this power, which keeps it above zero
+_FAST_PULL = 0.02
 _SLOW_TAIL, _FAST_TAIL = 4.0, 1.0
 _REWEIGHTINGS = 2
+_FLOOR = 0.1  # of its usual level, below which a flow is not estimated
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +58,13 @@ def expect(system: System, level: np.ndarray, jitter: np.ndarray, shapes: np.nda
     drift = _FLOW_DRIFT * level.mean() ** (2 - _DRIFT_POWER) * level**_DRIFT_POWER
     jitter = jitter + 1e-4 * jitter.mean() * drift / drift.mean()
     roughness = np.log(jitter / drift)
-    drift = drift * np.exp(0.25 * (roughness - np.average(roughness, weights=level)).clip(-5, 5))
+    drift = drift * np.exp(_ROUGH * (roughness - np.average(roughness, weights=level)).clip(-5, 5))
     return Expected(level, jitter, drift, np.hstack(factors if shapes is None else [*factors, shapes]))
 
 
 def from_history(system: System, history: np.ndarray) -> Expected:
-    slow = smooth(without_spikes(history), 20)
-    level = slow.mean(axis=0)
-    level = np.maximum(level, 0.2 * history.mean(axis=0))  # a flow that only ever bursts is not nothing
+    slow = smooth(without_spikes(history), _FAST)
+    level = 0.7 * slow.mean(axis=0) + 0.3 * history.mean(axis=0)  # a flow that only ever bursts is not nothing
     jitter = np.abs(history - smooth(history, _FAST)).mean(axis=0) ** 2
     if len(history) < FEWEST_TIMES or not jitter.any():
         return expect(system, level, level ** (2 * levels.POWER))
@@ -92,9 +95,12 @@ def follow(system: System, loads: np.ndarray, expected: Expected, passes: int = 
     for left in track(range(passes)[::-1], "Estimating flows"):
         quick = loads - slow_loads
         jitter, _ = fit_variances(system.basis, quick, expected.jitter, _FAST_PULL, tail=3)
-        fast, fast_variances = _sparse(system, quick, jitter, None, _FAST_TAIL, _FAST / 2)
-        slow, slow_variances = _drift(system, slow_loads, expected, _SLOW_STRIDE)
-        flows = np.maximum(slow + fast, 0.1 * slow)
+        fast, fast_variances = _sparse(system, quick, jitter, _FAST_TAIL, _FAST / 2)
+        change = np.log(jitter / expected.jitter)
+        change -= np.average(change, weights=expected.level)
+        now = replace(expected, level=expected.level * np.exp(_BUSIER * change.clip(-3, 3)))
+        slow, slow_variances = _drift(system, slow_loads, now, _SLOW_STRIDE)
+        flows = np.maximum(slow + fast, _FLOOR * slow)
         if left:
             slow_loads = smooth(without_spikes(flows), _FAST) @ system.basis.T
     return Tracked(flows, fast_variances + slow_variances)
@@ -107,12 +113,8 @@ def _drift(system: System, loads: np.ndarray, expected: Expected, stride: int) -
     scale = np.median((loads[rows] + 1e-6 * usual.mean()) / (usual + 1e-6 * usual.mean()), axis=1, keepdims=True).clip(
         1e-3
     )
-    misfit, seen = loads[rows] / scale - usual, system.basis @ expected.factors
-    drift = expected.drift
-    if len(rows) >= FEWEST_TIMES:
-        drift, _ = fit_variances(system.basis, misfit, drift, _SLOW_PULL, tail=3, known=seen @ seen.T)
-    moves, variances = _sparse(system, misfit, drift, expected.factors, _SLOW_TAIL, 1)
-    flows = scale * np.maximum(expected.level + moves, 0.1 * expected.level)
+    moves, variances = _sparse(system, loads[rows] / scale - usual, expected.drift, _SLOW_TAIL, 4, expected)
+    flows = scale * np.maximum(expected.level + moves, _FLOOR * expected.level)
     every = np.arange(len(loads))
     slow, unknown = (
         np.column_stack([np.interp(every, rows, column) for column in part.T]) for part in (flows, scale**2 * variances)
@@ -121,13 +123,15 @@ def _drift(system: System, loads: np.ndarray, expected: Expected, stride: int) -
 
 
 def _sparse(
-    system: System, misfit: np.ndarray, usual: np.ndarray, factors: np.ndarray | None, tail: float, reach: float
+    system: System, misfit: np.ndarray, usual: np.ndarray, tail: float, reach: float, about: Expected | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Share out the misfit under Student's t: a flow that seems to move is let move more, then and nearby."""
-    variances = np.tile(usual, (len(misfit), 1))
+    variances, factors = np.tile(usual, (len(misfit), 1)), None if about is None else about.factors
     own, common, revealed = system.share_out(misfit, variances, factors)
     for _ in range(_REWEIGHTINGS):
         variances = (tail * usual + smooth(own**2, reach)) / (tail + smooth(revealed, reach))
+        if about:
+            variances *= (1 + (own + common) / about.level).clip(0.15, 3) ** _GROWTH
         own, common, revealed = system.share_out(misfit, variances, factors)
     return own + common, variances * (1 - revealed)
 

@@ -1,0 +1,181 @@
+"""Path selection against SVD and QR, coverage of predictions, and anomalies."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.harness import SHARED
+from calibration.harness import Row
+from pathsure import mesh, simulate
+from pathsure.data.routing import Measurements
+
+TITLE = "Network kriging"
+METHOD = """
+Selection is scored with links that vary independently and equally. Coverage is of 95% intervals, over fresh runs of
+`simulate mesh` on backbones of 12 nodes with 9 measured paths, 96 times and no spikes, unless the case says otherwise;
+single paths count only where they were not measured. Abilene's link delays are derived, not measured: propagation plus
+an M/M/1 queue, at utilisations from the real week of traffic. Its first day is the history. On the delay matrices
+the first two thirds of the times are learned from.
+"""
+TOPOLOGIES = SHARED / "topologies"
+ROCKETFUEL = ("1221", "1755", "3257", "1239")
+ZOO = ("Abilene", "Geant2001", "Geant2012", "Arnes", "Ntt", "Garr201201", "DeutscheTelekom", "Cogentco")
+WAYS = (("greedy", True), ("qr", False), ("qr", True), ("greedy", False))
+RUNS = 150
+
+CASES = {
+    "a day of history": {"history_times": 288},
+    "two hours of history": {"history_times": 24},
+    "history, noise, 10% missing": {"history_times": 96, "noise": 0.2, "missing": 0.1},
+    "history, no correlation in time": {"history_times": 96, "correlation": 0.0},
+    "no history": {},
+    "no history, noise": {"noise": 0.2},
+    "no history, one time": {"times": 1},
+    "round trips, history": {"history_times": 96, "quantity": "rtt_ms"},
+    "loss, history": {"history_times": 96, "quantity": "loss"},
+    "no topology, a day of history": {"history_times": 288, "routed": False, "paths": None},
+    "no topology, history, noise": {"history_times": 96, "noise": 0.2, "routed": False, "paths": None},
+    "loss, no history": {"quantity": "loss"},
+}
+
+
+def rows():
+    yield from coverage_rows()
+    if TOPOLOGIES.is_dir():
+        yield from selection_rows()
+        yield from ten_percent_rows()
+        yield from anomaly_rows()
+        yield from matrix_rows()
+
+
+def covered(seed, routed=True, **case):
+    """The shares of the averages and of the unmeasured paths that their intervals hold."""
+    data = simulate.mesh(**{"times": 96, "paths": 9, "spikes": 0, "seed": seed} | case).data
+    if not routed:
+        chosen = mesh.select(history=data["history"], paths=9).chosen
+        data["measured"] = data["measured"].keep_paths(chosen)
+    result = mesh.predict(
+        data["measured"], topology=data["routing"] if routed else None, history=data["history"], each_path=True
+    )
+    key, truth = "loss" if case.get("quantity") == "loss" else "delay_ms", data["truth"]
+    average, paths = result.average.columns[key], result.paths.columns[key]
+    inside = (paths.low <= truth.ravel()) & (truth.ravel() <= paths.high)
+    mean = truth.mean(axis=1)
+    return np.mean((average.low <= mean) & (mean <= average.high)), inside[~result.paths.columns["measured"]].mean()
+
+
+def coverage_rows():
+    for name, case in CASES.items():
+        shares = np.mean([covered(seed, **case) for seed in range(RUNS)], axis=0)
+        for quantity, share in zip(("average", "single paths"), shares, strict=True):
+            yield Row(quantity, name, f"covers {share:.1%} in {RUNS} runs", "93–97%", 0.93 <= share <= 0.97)
+
+
+def against_qr(file):
+    """At a quarter of the rank, the error variance over QR's; and the paths for 10% error over QR's."""
+    routing = mesh.routing(topology=file)
+    rank = mesh.select(topology=routing, paths=1).rank
+    ours, theirs = (mesh.select(topology=routing, paths=rank // 4, method=method) for method in ("greedy", "qr"))
+    needed = [len(mesh.select(topology=routing, error=0.1, method=method).selected) for method in ("greedy", "qr")]
+    return ours.variance_left / theirs.variance_left, *needed, rank
+
+
+def selection_rows():
+    networks = {f"Rocketfuel {name}": TOPOLOGIES / "rocketfuel" / name for name in ROCKETFUEL}
+    networks |= {name: TOPOLOGIES / "zoo" / f"{name}.gml" for name in ZOO}
+    results = {name: against_qr(file) for name, file in networks.items()}
+    quantity = "error variance over QR's, at a quarter of the rank"
+    for name, (ratio, *_) in results.items():
+        if name not in ZOO:
+            yield Row(quantity, name, f"{ratio:.3f}", "≤ 0.1", ratio <= 0.1)
+    mean = np.exp(np.mean([np.log(results[name][0]) for name in ZOO]))
+    yield Row(quantity, f"{len(ZOO)} Zoo networks, geometric mean", f"{mean:.3f}", "≤ 1/3", mean <= 1 / 3)
+    for name, (_, ours, theirs, rank) in results.items():
+        yield Row(
+            "paths for an error of 10% of the average's variation",
+            name,
+            f"{ours}; QR {theirs}; rank {rank}",
+            "≤ half of QR's",
+            2 * ours <= theirs,
+        )
+
+
+def paths_for_ten_percent(routing, method, corrected):
+    """The fewest paths that miss the average by 10% of itself, where link means are unknown and lengths withheld."""
+    rng, matrix = np.random.default_rng(0), routing.matrix
+    links = rng.uniform(2, 36, (30, matrix.shape[1])) + rng.normal(0, 2, (30, matrix.shape[1]))
+    blind = replace(routing, link_lengths=None, link_weights=None)
+    for count in np.unique(np.geomspace(1, matrix.shape[1], 50).round().astype(int)).tolist():
+        chosen = mesh.select(
+            topology=routing, paths=count, method=method, rounds=1 if method == "greedy" else None
+        ).chosen
+        rows = matrix[chosen].toarray()
+        if corrected:
+            runs = (
+                Measurements("", routing.paths.take(chosen), np.zeros(1), (rows @ x)[None], "delay_ms") for x in links
+            )
+            guesses = np.array([mesh.predict(run, topology=blind).average[0].delay_ms.value for run in runs])
+        else:
+            guesses = links @ rows.T @ np.linalg.lstsq(rows.T, matrix.mean(axis=0))[0]
+        if np.sqrt(np.mean((guesses / (links @ matrix.mean(axis=0)) - 1) ** 2)) <= 0.1:
+            return count
+    return matrix.shape[1]
+
+
+def ten_percent_rows():
+    networks = {f"Rocketfuel {name}": TOPOLOGIES / "rocketfuel" / name for name in ROCKETFUEL[:2]}
+    for name, file in {"Abilene": TOPOLOGIES / "zoo" / "Abilene.gml", **networks}.items():
+        routing = mesh.routing(topology=file)
+        ours, theirs, mixed, plain = (paths_for_ten_percent(routing, *way) for way in WAYS)
+        measured = (
+            f"{ours}; QR with plain kriging {theirs} (QR with `predict` {mixed}; greedy with plain kriging {plain})"
+        )
+        yield Row("paths for an error of 10% of the average", name, measured, "≤ half of QR's", 2 * ours <= theirs)
+
+
+def abilene_delays(peak):
+    """The routing, and all paths' delays when the busiest link reaches a utilisation of `peak`."""
+    folder = SHARED / "traffic" / "abilene"
+    links = np.loadtxt(folder / "links.txt", skiprows=2)
+    use = np.loadtxt(folder / "tm-20040301-20040307.txt.gz") @ np.loadtxt(folder / "A.txt").T / links[:, 4]
+    routing = mesh.routing(topology=TOPOLOGIES / "abilene" / "abilene-topo.txt")
+    routers = [line.split()[0] for line in (TOPOLOGIES / "abilene" / "abilene-topo.txt").read_text().splitlines()[2:14]]
+    listed = [(routers[int(a)], routers[int(b)]) for a, b in links[:, 1:3]]
+    order = [listed.index(routing.links.ends(link)) for link in range(len(listed))]
+    delays = routing.link_lengths + 1 / (1 - peak * use / use.max())[:, order]
+    return routing, Measurements(
+        "Abilene", routing.paths, 300.0 * np.arange(len(use)), delays @ routing.matrix.T, "delay_ms"
+    )
+
+
+def anomaly_rows():
+    for peak in (0.3, 0.9):
+        routing, full = abilene_delays(peak)
+        result = mesh.backtest(full, topology=routing, train=1 / 7, paths=9)
+        for trial in result.trials:
+            case = f"Abilene, 9 paths by {trial.method}, peak utilisation {peak:.0%}"
+            measured = f"{trial.anomalies_found:.0%} of {result.anomalies}; false alarms at {trial.false_alarms:.1%} of calm times"
+            met = trial.anomalies_found >= 0.9 and trial.false_alarms <= 0.05
+            yield Row("anomalies found", case, measured, *(("≥ 90%, ≤ 5%", met) if trial.method == "greedy" else ()))
+        ours = result.trials[0]
+        yield Row(
+            "average; single paths",
+            f"Abilene, 9 paths, peak utilisation {peak:.0%}",
+            f"covers {ours.coverage:.1%}; {ours.path_coverage:.1%}",
+        )
+
+
+def matrix_rows():
+    for name in ("PlanetLab", "Seattle"):
+        files = sorted((SHARED / "traces" / "delay-matrix").glob(f"{name}*"))
+        result = mesh.backtest(files, paths=[20, 100], method="greedy")
+        for trial in result.trials:
+            measured = (
+                f"average {trial.relative_error:.2f}, covers {trial.coverage:.0%} of {result.tested_times}; "
+                f"single paths {trial.path_relative_error:.2f}, covers {trial.path_coverage:.1%}"
+            )
+            yield Row(
+                "error over that of the past mean",
+                f"{name}, no topology, {trial.paths} of {result.all_paths:,} paths",
+                measured,
+            )

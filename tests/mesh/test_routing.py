@@ -1,0 +1,81 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+from pathsure import UsageError, mesh
+from pathsure.subjects.mesh import algebra, shortest
+
+
+def shares(routing, source, target):
+    path = [routing.paths.ends(at) for at in range(len(routing.paths))].index((source, target))
+    row = routing.matrix[[path]].toarray()[0]
+    return {routing.links.ends(link): row[link] for link in np.flatnonzero(row)}
+
+
+def random_graph(seed):
+    graph = nx.gnp_random_graph(9, 0.3, seed=seed, directed=True)
+    weights = np.random.default_rng(seed).integers(1, 3, len(graph.edges))
+    nx.set_edge_attributes(graph, dict(zip(graph.edges, weights.tolist(), strict=True)), "weight")
+    return nx.relabel_nodes(graph, str)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_are_the_mean_of_all_shortest_paths(seed):
+    graph = random_graph(seed)
+    routing = mesh.routing(topology=graph)
+    assert len(routing.paths) == sum(len(nx.descendants(graph, node)) for node in graph)
+    for at in range(len(routing.paths)):
+        routes = list(nx.all_shortest_paths(graph, *routing.paths.ends(at), weight="weight"))
+        expected = {}
+        for link in (link for route in routes for link in nx.utils.pairwise(route)):
+            expected[link] = expected.get(link, 0) + 1 / len(routes)
+        assert shares(routing, *routing.paths.ends(at)) == pytest.approx(expected)
+
+
+def test_routers_can_split_at_each_hop_instead():
+    links = [tuple(link) for link in ["sa", "sb", "ac", "ad", "be", "ct", "dt", "et"]]
+    assert shares(mesh.routing(topology=links), "s", "t")["s", "a"] == pytest.approx(2 / 3)
+    assert shares(mesh.routing(topology=links, split="hops"), "s", "t")["s", "a"] == pytest.approx(1 / 2)
+
+
+@pytest.mark.parametrize("split", ["paths", "hops"])
+def test_kernels_match_plain_products(monkeypatch, split):
+    monkeypatch.setattr(shortest, "KERNEL_FROM", 0)
+    monkeypatch.setattr(shortest, "_STEPS_AT_ONCE", 2000)
+    monkeypatch.setattr(algebra, "KERNEL_FROM", 0)
+    routing = mesh.routing(topology=nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 14)), split=split)
+    dense, values = routing.matrix.toarray(), np.random.default_rng(0).random(len(routing.links))
+    square = np.outer(values, values) + np.diag(values)
+    assert routing.shortcut(values) == pytest.approx(dense @ values)
+    assert np.allclose(algebra.gram(routing.matrix), dense.T @ dense)
+    assert algebra.row_variances(routing.matrix, square) == pytest.approx((dense @ square * dense).sum(axis=1))
+
+
+def test_weights_come_before_distance_and_distance_before_hops():
+    graph = nx.Graph([("a", "b"), ("b", "c"), ("c", "d"), ("a", "far"), ("far", "d")])
+    assert ("a", "far") in shares(mesh.routing(topology=graph), "a", "d")
+    nx.set_node_attributes(graph, {"a": 0, "b": 0, "c": 0, "d": 0, "far": 40}, "latitude")
+    nx.set_node_attributes(graph, {"a": 0, "b": 1, "c": 1, "d": 2, "far": 1}, "longitude")
+    assert ("b", "c") in shares(mesh.routing(topology=graph), "a", "d")
+    nx.set_edge_attributes(graph, {link: 9 if "b" in link else 1 for link in graph.edges}, "weight")
+    assert ("a", "far") in shares(mesh.routing(topology=graph), "a", "d")
+
+
+def test_listed_routes_share_a_pair_and_bridge_silence():
+    routing = mesh.routing(routes=[list("abd"), list("acd"), ["a", "*", "b"]])
+    assert shares(routing, "a", "d") == dict.fromkeys([tuple(link) for link in ["ab", "bd", "ac", "cd"]], 0.5)
+    assert len(routing.links) == 5
+
+
+def test_sites_restrict_the_ends(examples, tmp_path):
+    (tmp_path / "sites").write_text("SITE1\nsite2\n\nsite7\n")
+    for sites in ("site1,site2,site7", "site[127]", tmp_path / "sites"):
+        assert len(mesh.routing(topology=examples / "mesh/backbone.gml", sites=sites).paths) == 6
+    with pytest.raises(UsageError, match="no node is called 'paris'"):
+        mesh.routing(topology=examples / "mesh/backbone.gml", sites="site1,paris")
+
+
+def test_abilene_matches_its_published_routing_matrix(shared):
+    routing = mesh.routing(topology=shared / "data/topologies/abilene/abilene-topo.txt")
+    published = np.loadtxt(shared / "data/traffic/abilene/A.txt")
+    assert sorted(routing.matrix.sum(axis=0)) == sorted(published.sum(axis=1))
