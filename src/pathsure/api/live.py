@@ -88,7 +88,7 @@ def probe(
     with (
         open_socket(family) as udp,
         closing(ProbeLog(None if out is None else os.fspath(out), path)) as log,
-        _stopping_on_signals(stop) as stopping,
+        stopping_on_signals(stop) as stopping,
     ):
         sender = Sender(udp, address, path, schedule, confidence=confidence, stateful=stateful, rng=rng)
         return sender.run(log, stopping, show)
@@ -109,12 +109,12 @@ def reflect(
     if not 0 < max_rate < math.inf:
         raise UsageError(f"--max-rate is {max_rate:g}; give probes a second, above 0")
     duration_s = math.inf if duration is None else units.seconds(duration, "--duration")
-    with _stopping_on_signals(stop) as stopping:
+    with stopping_on_signals(stop) as stopping:
         return run_reflector(listen, max_rate, duration_s, stopping, say)
 
 
 @contextmanager
-def _stopping_on_signals(stop: threading.Event | None) -> Iterator[threading.Event]:
+def stopping_on_signals(stop: threading.Event | None) -> Iterator[threading.Event]:
     """Ctrl-C and SIGTERM set the event, so that a run ends between packets and still gives its result."""
     stopping = stop or threading.Event()
     signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()

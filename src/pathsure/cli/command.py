@@ -37,7 +37,7 @@ def command(
                 require_confidence(arguments["confidence"])
             format = arguments.pop("format")
             if "out" not in own:
-                _refuse_overwriting_input(arguments)
+                refuse_overwriting_input(arguments)
             out = None if "out" in own else arguments.pop("out")
             result = function(**{key: value for key, value in arguments.items() if key not in idle})
             if result is not None:
@@ -56,7 +56,7 @@ def command(
     return register
 
 
-def _refuse_overwriting_input(arguments: Mapping[str, Any]) -> None:
+def refuse_overwriting_input(arguments: Mapping[str, Any]) -> None:
     if arguments["out"] is None or not (target := Path(arguments["out"])).is_file():
         return
     target = target.resolve()

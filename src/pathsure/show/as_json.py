@@ -12,7 +12,7 @@ from pathsure.data.result import Record, Result, Rows
 SCHEMA = 1
 
 
-def render(result: Result) -> str:
+def render(result: Record) -> str:
     return msgspec.json.encode({"schema": SCHEMA, **_plain(result)}).decode() + "\n"
 
 

@@ -1,25 +1,45 @@
 """Probes from a stream that is still being written."""
 
+import codecs
+import re
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol
+from pathlib import PurePath
+from typing import Any, Protocol
 
 import msgspec
-import numpy as np
 
 from pathsure.data.probes import Probes
 from pathsure.errors import InputError
 from pathsure.readers.format import Match
-from pathsure.readers.probes import atlas
-from pathsure.readers.probes.building import check_interval, name_sources
-from pathsure.readers.probes.columns import KNOWN, NAMES
+from pathsure.readers.probes import atlas, scamper
+from pathsure.readers.probes.building import between, check_interval
+from pathsure.readers.probes.columns import KNOWN, NAMES, find_columns
 from pathsure.readers.probes.log.parser import LogParser
 from pathsure.readers.probes.recognise import atlas_match, log_match, table_match
 from pathsure.readers.probes.table import probes_in
 from pathsure.readers.source import HEAD_BYTES, MAX_LINE_BYTES
-from pathsure.readers.tabular import Layout, read_rows, sniff
+from pathsure.readers.tabular import Layout, Table, read_rows, sniff
 from pathsure.readers.times import DateOrder
+from pathsure.readers.times.spelling import DAY
 
 PATIENCE_S = 3.0
+LOG_FORMATS = ("ping", "fping", "irtt")
+
+# Compressed, binary or UTF-16; sc_wartsdump; or JSON other than one ping record a line.
+_NOT_LINES = re.compile(rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|\xff\xfe|\xfe\xff|[^\0]{0,3}\0")
+_DUMP = re.compile(rb"(?m)^ping from \S+ to ")
+_JSON = re.compile(rb"\s*(?:\{|\[\s*\{)")
+_SCAMPER = re.compile(r'\s*\{\s*"type": ?"(?:cycle-start|ping", ?"version)')
+
+
+def is_stream(start: bytes) -> bool:
+    """Whether an input that starts so can be read as it grows. The others are documents, read whole."""
+    start = start[:HEAD_BYTES].removeprefix(codecs.BOM_UTF8)
+    if not _JSON.match(start):
+        return not (_NOT_LINES.match(start) or _DUMP.search(start))
+    line = start.strip().partition(b"\n")[0].decode(errors="replace").strip()
+    return line[0] + line[-1] == "{}" and bool(atlas_match(line) or _SCAMPER.match(line))
 
 
 class Parser(Protocol):
@@ -41,6 +61,7 @@ class LiveParser:
         self,
         name: str,
         *,
+        input_format: str | None = None,
         timezone: str | None = None,
         date_order: DateOrder | None = None,
         interval: float | None = None,
@@ -48,41 +69,66 @@ class LiveParser:
     ) -> None:
         check_interval(interval)
         self._name, self._options, self._patience = name, (timezone, date_order, interval), patience
+        self._format = input_format
         self._parser: Parser | None = None
+        self._earlier_table: Parser | None = None
         self._held = b""
+        self._within_cut_line = False
 
     def feed(self, data: bytes) -> list[Probes]:
+        if self._within_cut_line:
+            _, line_feed, data = data.partition(b"\n")
+            self._within_cut_line = not line_feed
         self._held += data.replace(b"\r", b"")
         lines = self._held[: self._held.rfind(b"\n") + 1]
-        if self._parser is None:
+        if self._parser is None and lines.strip():
             self._parser = self._choose(lines, final=len(lines) > HEAD_BYTES)
         if len(self._held) - len(lines) > MAX_LINE_BYTES:
             raise InputError(self._name, f"has a line of over {MAX_LINE_BYTES >> 20} MiB")
         if self._parser is None or not lines:
             return []
         self._held = self._held[len(lines) :]
-        return name_sources(self._parser.feed(lines.removeprefix(b"\xef\xbb\xbf")))
+        return _with_sources(self._parser.feed(lines.removeprefix(codecs.BOM_UTF8)))
 
     def finish(self) -> list[Probes]:
         found = []
         if self._parser is None and self._held.strip():
             self._parser = self._choose(self._held, final=True)
             found = self.feed(b"")
-        return found + (name_sources(self._parser.finish(self._held)) if self._parser else [])
+        return found + (_with_sources(self._parser.finish(self._held)) if self._parser else [])
+
+    def next_file(self, *, lines_missed: bool) -> list[Probes]:
+        """The log goes on in another file. Lines that were missed in between must not pass for lost probes."""
+        self._within_cut_line = bool(self._held.rpartition(b"\n")[2])
+        self._held = b""
+        if isinstance(self._parser, _TableRows):
+            self._parser.lines = 0
+            self._earlier_table, self._parser = self._parser, None
+        return _with_sources(self._parser.finish()) if self._parser and lines_missed else []
 
     def _choose(self, lines: bytes, final: bool) -> Parser | None:
         head = lines[:HEAD_BYTES].decode("utf-8-sig", errors="replace")
-        if any(log_match(head, tool) for tool in ("ping", "fping", "irtt")):
+        if self._earlier_table and re.match(r"\s*.*\d", head):  # a row, not a header
+            return self._earlier_table
+        if self._format in LOG_FORMATS or (not self._format and any(log_match(head, tool) for tool in LOG_FORMATS)):
             return LogParser(self._name, *self._options, self._patience)
-        if atlas_match(head):
-            return _AtlasLines(self._name)
-        layout = sniff(head, KNOWN)
+        if self._format in (None, "atlas-ping") and atlas_match(head):
+            return _JsonLines(self._name, atlas.Result, atlas.probes_in)
+        if self._format in (None, "scamper-ping") and _SCAMPER.match(head):
+            return _JsonLines(self._name, scamper.Ping, scamper.probes_in)
+        layout = sniff(head, KNOWN) if self._format in (None, "probes-csv") else None
         enough = Match.POSSIBLE if final or head.count("\n") >= 10 else Match.LIKELY
         if layout is not None and layout.rows and table_match(head) >= enough:
             return _TableRows(self._name, layout, *self._options)
-        if final:
-            raise InputError(self._name, f"is not in a known format of probes: it begins {head.strip()[:60]!r}")
-        return None
+        if final and not self._earlier_table:
+            wanted = f"the format {self._format}" if self._format else "a known format of probes"
+            raise InputError(self._name, f"is not in {wanted}: it begins {head.strip()[:60]!r}")
+        return self._earlier_table if final else None
+
+
+def _with_sources(paths: list[Probes]) -> list[Probes]:
+    """A second prober may turn up at any time, and a path's name must not change."""
+    return [replace(each, path=between(each.source, each.path)) if each.source else each for each in paths]
 
 
 class _TableRows:
@@ -90,39 +136,51 @@ class _TableRows:
         self, name: str, layout: Layout, timezone: str | None, date_order: DateOrder | None, interval: float | None
     ) -> None:
         self._name, self._layout, self._options = name, layout, (timezone, date_order, interval)
-        self._lines = 0
+        self._columns = find_columns(layout)
+        self.lines = 0
         self._next: dict[str, float] = {}
+        self._first_time: float | None = None
+        self._elapsed = 0.0
 
     def feed(self, lines: bytes) -> list[Probes]:
+        if self._layout.width == 1:  # in a lone column of delays, an empty line is a lost probe
+            lines = re.sub(rb"(?m)^\n", b"lost\n", lines)
         try:
             table = read_rows(self._name, lines, self._layout, NAMES)
-            found = probes_in(table, self._name, *self._options) if len(table) else []
+            found = probes_in(table, PurePath(self._name).name, *self._options) if len(table) else []
         except InputError as error:
-            raise InputError(error.file, error.cause, error.line and error.line + self._lines) from None
-        self._layout, self._lines = replace(self._layout, skip=0), self._lines + lines.count(b"\n")
-        return [self._continued(probes) for probes in found]
+            raise InputError(error.file, error.cause, error.line and error.line + self.lines) from None
+        self._layout, self.lines = replace(self._layout, skip=0), self.lines + lines.count(b"\n")
+        return self._continued(found, table) if found and found[0].clock != "wall" else found
 
-    def _continued(self, probes: Probes) -> Probes:
-        """Rows without times are numbered on from those before."""
-        if probes.clock == "wall" or probes.time[0] != 0:
-            return probes
-        time = probes.time + self._next.get(probes.path, 0.0)
-        self._next[probes.path] = time[-1] + (self._options[2] or 1.0)
-        return replace(probes, time=np.asarray(time))
+    def _continued(self, found: list[Probes], table: Table) -> list[Probes]:
+        """Rows without times, or with only the time of day, are counted from 0 in each piece."""
+        columns = self._columns
+        if columns is None or columns.time is None:
+            found = [replace(probes, time=probes.time + self._next.get(probes.path, 0.0)) for probes in found]
+            self._next.update({probes.path: probes.time[-1] + (self._options[2] or 1.0) for probes in found})
+        elif self._layout.kinds[columns.time] == "time":
+            start = float(table.times(columns.time, *self._options[:2], columns.clock)[0].min())
+            before = start if self._first_time is None else self._first_time
+            self._elapsed += (start - before + DAY / 24) % DAY - DAY / 24  # rows may be a little out of order
+            self._first_time = start
+            found = [replace(probes, time=probes.time + self._elapsed) for probes in found]
+        return found
 
     def finish(self, rest: bytes = b"") -> list[Probes]:
         return []  # a last line without its line feed was cut
 
 
-class _AtlasLines:
-    """One result a line, as the streaming API gives them."""
+class _JsonLines:
+    """One record a line, as scamper and the streaming API of RIPE Atlas give them."""
 
-    def __init__(self, name: str) -> None:
-        self._name, self._decoder = name, msgspec.json.Decoder(atlas.Result, strict=False)
+    def __init__(self, name: str, record: type, probes_in: Callable[[list[Any]], list[Probes]]) -> None:
+        self._name, self._probes_in = name, probes_in
+        self._decoder = msgspec.json.Decoder(record, strict=False)
 
     def feed(self, lines: bytes) -> list[Probes]:
         try:
-            return atlas.probes_in(self._decoder.decode_lines(lines))
+            return self._probes_in(self._decoder.decode_lines(lines))
         except msgspec.DecodeError as error:
             raise InputError(self._name, f"to be followed, it must hold one result a line ({error})") from None
 

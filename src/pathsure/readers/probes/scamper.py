@@ -1,6 +1,7 @@
 """scamper's ping records: its JSON, and the text of sc_wartsdump."""
 
 import re
+from collections.abc import Iterable
 
 import msgspec
 
@@ -36,7 +37,7 @@ class _Reply(msgspec.Struct, gc=False):
     icmp_type: int | None = None
 
 
-class _Ping(msgspec.Struct):
+class Ping(msgspec.Struct):
     type: str = ""
     src: str = "?"
     dst: str = "?"
@@ -47,7 +48,7 @@ class _Ping(msgspec.Struct):
 
 
 def read_json(source: Source) -> list[Probes]:
-    return _probes(source, [ping for batch in record_batches(source, _Ping) for ping in batch if ping.type == "ping"])
+    return _some(source, probes_in(ping for batch in record_batches(source, Ping) for ping in batch))
 
 
 def read_dump(source: Source, *, timezone: str | None = None) -> list[Probes]:
@@ -76,7 +77,7 @@ def read_dump(source: Source, *, timezone: str | None = None) -> list[Probes]:
         ]
         wait = re.search(r"wait: (\d+(?:\.\d+)?)", record[3])
         pings.append(
-            _Ping(
+            Ping(
                 "ping",
                 record[1],
                 record[2],
@@ -86,13 +87,13 @@ def read_dump(source: Source, *, timezone: str | None = None) -> list[Probes]:
                 replies,
             )
         )
-    return _probes(source, pings)
+    return _some(source, probes_in(pings))
 
 
-def _probes(source: Source, pings: list[_Ping]) -> list[Probes]:
+def probes_in(pings: Iterable[Ping]) -> list[Probes]:
     trains = Trains()
     for ping in pings:
-        if ping.start is None or not 0 < ping.ping_sent <= _MOST_PROBES:
+        if ping.type != "ping" or ping.start is None or not 0 < ping.ping_sent <= _MOST_PROBES:
             continue
         times = [ping.start.seconds + seq * ping.wait for seq in range(ping.ping_sent)]
         delays = [LOST_CODE] * ping.ping_sent
@@ -107,6 +108,10 @@ def _probes(source: Source, pings: list[_Ping]) -> list[Probes]:
             if seq not in heard:
                 times[seq] = times[seq - 1] + ping.wait
         trains.add(between(ping.src, ping.dst), ping.start.seconds, times, delays)
-    if found := trains.probes():
+    return trains.probes()
+
+
+def _some(source: Source, found: list[Probes]) -> list[Probes]:
+    if found:
         return found
     raise source.error("holds no pings")

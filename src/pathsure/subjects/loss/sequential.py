@@ -18,8 +18,12 @@ BLOCK_IN_EPISODES = 5  # a block lasts this many assumed episodes, so that few s
 FEWEST_ANSWERS_A_BLOCK = 20
 ANSWERS_BETWEEN_EPISODES = 20
 
-_STAKES = np.array([0.9, *0.5 ** np.arange(1, 12)])[:, None]
-_TILTS = 0.5 ** np.arange(-2, 10)
+STAKES = np.array([0.9, *0.5 ** np.arange(1, 12)])[:, None]
+TILTS = 0.5 ** np.arange(-2, 10)
+
+
+def block_answers(probes_per_second: float, episode_s: float) -> int:
+    return max(FEWEST_ANSWERS_A_BLOCK, round(BLOCK_IN_EPISODES * episode_s * probes_per_second))
 
 
 class SequentialLoss:
@@ -30,7 +34,7 @@ class SequentialLoss:
     ) -> None:
         self.answered = 0
         self.lost = 0
-        self._block_answers = max(FEWEST_ANSWERS_A_BLOCK, round(BLOCK_IN_EPISODES * episode_s * probes_per_second))
+        self._block_answers = block_answers(probes_per_second, episode_s)
         self._assumed_clump = 1 + 2 * episode_s * probes_per_second
         self._log_goal = math.log(2 / (1 - confidence))
         self._blocks: Counter[int] = Counter()  # how many finished blocks lost so many probes
@@ -64,11 +68,11 @@ class SequentialLoss:
             return True
         fair = self._block_answers * limit / (1 - limit)
         losses, blocks = self._histogram()
-        factors = np.log1p(_STAKES * (np.append(losses, self._open_lost) / fair - 1))
+        factors = np.log1p(STAKES * (np.append(losses, self._open_lost) / fair - 1))
         finished = factors[:, :-1] @ blocks
         # The open block can only lose more, so what it has lost already counts.
         best = max(np.logaddexp.reduce(finished), np.logaddexp.reduce(finished + factors[:, -1]))
-        return bool(best >= self._log_goal + math.log(len(_STAKES)))
+        return bool(best >= self._log_goal + math.log(len(STAKES)))
 
     def surely_below(self, limit: float) -> bool:
         """Whether the long-run rate is under the limit, if episodes yet unseen are like those seen or assumed."""
@@ -78,8 +82,8 @@ class SequentialLoss:
             return False
         clump = self._clump()
         expected, seen = self.answered * limit / (1 - limit) / clump, self.lost / clump
-        wealth = np.logaddexp.reduce(-expected * np.expm1(-_TILTS) - seen * _TILTS)
-        return bool(wealth >= self._log_goal + math.log(len(_TILTS)))
+        wealth = np.logaddexp.reduce(-expected * np.expm1(-TILTS) - seen * TILTS)
+        return bool(wealth >= self._log_goal + math.log(len(TILTS)))
 
     def within(self, margin: float) -> bool:
         """Whether both ends of the interval lie within the margin of the share lost."""

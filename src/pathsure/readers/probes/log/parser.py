@@ -26,6 +26,7 @@ from pathsure.threads import cores, in_threads
 
 _BLOCK_BYTES = 1 << 21  # small enough to stay in the processor's cache
 _BLOCKS_A_CORE = 4
+_JITTER = 0.99  # a spacing measured a little short must not add a whole probe to the wait
 
 
 class LogParser:
@@ -130,7 +131,7 @@ class LogParser:
         for run, begin, end in zip(fates.runs, fates.offsets[:-1].tolist(), fates.offsets[1:].tolist(), strict=True):
             if run.closed:
                 continue
-            recent = max(begin, end - int(np.ceil((self._patience or 0) / spacing)))
+            recent = max(begin, end - int(np.ceil((self._patience or 0) / spacing * _JITTER)))
             waiting = np.flatnonzero(fates.status[recent:end] == LOST)
             cut = recent + int(waiting[0]) if len(waiting) and run.tool != "windows" else end
             settled[cut:end] = False

@@ -1,0 +1,1 @@
+"""Events on a path whose probes are still arriving."""
