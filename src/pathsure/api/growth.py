@@ -49,10 +49,9 @@ def bursts(
     # Standard input can be opened only once.
     files = sources(data) if is_location(data) and data not in ("-", ["-"]) else []
     if isinstance(data, Snapshots) or _lists_graphs(data) or (len(files) > 1 and not _has_times(files[0].path)):
-        if per is not None:
-            raise UsageError("--per applies only to timed links; each snapshot is a batch of its own")
-        series = data if isinstance(data, Snapshots) else load_snapshots(data, keep_order=keep_order, **reading)
-        return snapshot_growth(series, settings)
+        if per is not None or date_order is not None:
+            raise UsageError(f"--{'per' if per else 'date-order'} applies only to timed links, not to snapshots")
+        return snapshot_growth(load_snapshots(data, keep_order=keep_order, **reading), settings)
     if keep_order:
         raise UsageError("--keep-order applies only to snapshots")
     graph = load_graph(data, third="time", timezone=timezone, date_order=date_order, **reading)
