@@ -68,6 +68,13 @@ def test_a_cluster_gives_the_same_page(cluster, logs):
     assert there.render("html") == here.render("html")
 
 
+def test_local_processes_give_the_same_page(logs, monkeypatch):
+    alone = pathsure.report(logs).render("html")
+    monkeypatch.setenv("PATHSURE_THREADS", "2")
+    monkeypatch.setattr("pathsure.api.cluster.WORTH_PROCESSES_S", -1)
+    assert pathsure.report(logs).render("html") == alone
+
+
 def test_losing_a_worker_changes_nothing(cluster, logs):
     victim, pid = next(iter(cluster.run(os.getpid).items()))
     killed = threading.Event()

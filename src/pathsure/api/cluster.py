@@ -1,12 +1,14 @@
 """Scatter, shuffle and gather, on this machine's cores or on a Dask cluster."""
 
-from collections.abc import Callable, Sequence
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
 from pathsure.errors import PathsureError, UsageError, import_extra
 from pathsure.progress import track
-from pathsure.threads import in_threads
+from pathsure.threads import cores, in_threads
 
 Batch = TypeVar("Batch")
 Summary = TypeVar("Summary")
@@ -14,27 +16,44 @@ Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
 
 PATIENCE_S = 20
+WORTH_PROCESSES_S = 4.0
 
 
 def shuffle(
     batches: Sequence[Batch],
     scatter: Callable[[Batch], tuple[Summary, list[Part]]],
-    gather: Callable[[list[Part]], Outcome],
+    gather: Callable[[list[Part], bool], Outcome],
+    *,
     buckets: int,
+    threaded: bool,
     scheduler: str | None = None,
 ) -> tuple[list[Summary], list[Outcome]]:
-    """`scatter` turns a batch into a summary and a part for each bucket; `gather` takes one bucket's parts in order.
+    """`scatter` turns a batch into a summary and a part for each bucket, in threads if `threaded`.
 
-    On a cluster the parts move between workers, and only summaries and outcomes come back.
+    `gather` takes one bucket's parts in order, and whether its outcome must travel from another process. On a cluster
+    the parts move between workers, and only summaries and outcomes come back.
     """
     if scheduler is not None:
         return _on_cluster(batches, scatter, gather, buckets, scheduler)
-    scattered = in_threads(scatter, batches, "Reading")
+    scattered = in_threads(scatter, batches, "Reading") if threaded else list(map(scatter, track(batches, "Reading")))
+    filled = [[parts[bucket] for _, parts in scattered] for bucket in range(buckets)]
+    return [summary for summary, _ in scattered], list(track(_gathered(filled, gather), "Analysing", buckets))
 
-    def gather_bucket(bucket: int) -> Outcome:
-        return gather([parts[bucket] for _, parts in scattered])
 
-    return [summary for summary, _ in scattered], in_threads(gather_bucket, range(buckets), "Analysing")
+def _gathered(filled: list[list[Part]], gather: Callable[[list[Part], bool], Outcome]) -> Iterator[Outcome]:
+    """Many small array operations hold the interpreter lock, so work that proves long moves to other processes."""
+    spent = []
+    for done, parts in enumerate(filled, start=1):
+        start = time.perf_counter()
+        outcome = gather(parts, False)
+        spent.append(time.perf_counter() - start)
+        yield outcome
+        if cores() > 1 and done >= 2 and statistics.median_low(spent) * (len(filled) - done) > WORTH_PROCESSES_S:
+            from joblib import Parallel, delayed
+
+            run = Parallel(cores(), return_as="generator", max_nbytes=None, batch_size=1)
+            yield from run(delayed(gather)(rest, True) for rest in filled[done:])
+            return
 
 
 def _on_cluster(batches: Sequence[Any], scatter: Any, gather: Any, buckets: int, address: str) -> tuple[Any, Any]:
@@ -48,7 +67,7 @@ def _on_cluster(batches: Sequence[Any], scatter: Any, gather: Any, buckets: int,
             client.wait_for_workers(1, timeout=PATIENCE_S)
             scattered = [delayed(scatter, nout=2)(delayed(batch, traverse=False)) for batch in batches]
             summaries = [pair[0] for pair in scattered]
-            outcomes = [delayed(gather)([pair[1][bucket] for pair in scattered]) for bucket in range(buckets)]
+            outcomes = [delayed(gather)([pair[1][bucket] for pair in scattered], True) for bucket in range(buckets)]
             # Whatever a lost worker held, the scheduler computes again from the files.
             done = [future.result() for future in track(client.compute([*summaries, *outcomes]), "On the cluster")]
         except TimeoutError as error:

@@ -1,6 +1,6 @@
 """Many probe files: read each once, bring the pieces of each path together, and analyse them.
 
-The same two functions run on local threads and on a cluster. Every piece carries its place in the input, so the
+The same two functions run on local cores and on a cluster. Every piece carries its place in the input, so the
 results come out in the same order however the work was divided.
 """
 
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pathsure.api.cluster import shuffle
-from pathsure.api.reading import Unread, try_reading
+from pathsure.api.reading import Unread, try_reading, worth_threads
 from pathsure.data.probes import Probes
 from pathsure.data.traces import Traces
 from pathsure.data.windows import Window
@@ -63,7 +63,6 @@ class Job:
     window: Window
     reading: dict[str, Any]
     input_format: str | None = None
-    remote: bool = False
 
 
 def analyse_files(found: Sequence[Source], job: Job, scheduler: str | None) -> tuple[Analysed, list[str], list[Unread]]:
@@ -72,8 +71,8 @@ def analyse_files(found: Sequence[Source], job: Job, scheduler: str | None) -> t
         found = [source.for_elsewhere() for source in found]
     numbered = list(enumerate(found))
     batches = [numbered[start:stop] for start, stop in spans(len(found), MOST_BATCHES)]
-    job = replace(job, remote=scheduler is not None)
-    summaries, buckets = shuffle(batches, partial(_read, job), partial(_join_and_analyse, job), BUCKETS, scheduler)
+    steps = partial(_read, job), partial(_join_and_analyse, job)
+    summaries, buckets = shuffle(batches, *steps, buckets=BUCKETS, threaded=worth_threads(found), scheduler=scheduler)
     notes = [note for batch_notes, _ in summaries for note in batch_notes]
     return _merged(buckets), notes, [failure for _, unread in summaries for failure in unread]
 
@@ -119,7 +118,7 @@ def _key(content: Probes | Traces) -> str | None:
     return None if isinstance(content, Traces) else join_key(content)
 
 
-def _join_and_analyse(job: Job, parts: list[list[Piece]]) -> Analysed:
+def _join_and_analyse(job: Job, parts: list[list[Piece]], travels: bool) -> Analysed:
     groups: dict[str | None, list[Any]] = defaultdict(list)
     for part in parts:
         for piece in part:
@@ -134,7 +133,7 @@ def _join_and_analyse(job: Job, parts: list[list[Piece]]) -> Analysed:
             joined = join_probes([(piece.file, [piece.content]) for piece in pieces], job.reading["interval"])
         paths += [(pieces[0].place, probes) for probes in joined]
     done = analyse_paths(paths, job)
-    return replace(done, columns=[_lightened(column) for column in done.columns]) if job.remote else done
+    return replace(done, columns=[_lightened(column) for column in done.columns]) if travels else done
 
 
 def _lightened(rows: list[Any]) -> list[Any]:

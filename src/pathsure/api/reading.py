@@ -1,10 +1,12 @@
 """Reading files without analysing them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pathsure.errors import InputError
+from pathsure.progress import track
 from pathsure.readers.source import Location, Locations, Source, sources
 from pathsure.readers.table import recognise
 from pathsure.threads import in_threads
@@ -43,6 +45,11 @@ def try_reading(source: Source, kinds: Collection[str], input_format: str | None
         return Unread(error, broken=row is not None, named=not source.in_folder)
 
 
+def worth_threads(found: Sequence[Source]) -> bool:
+    """Reading small files is mostly Python, and threads would only queue for the interpreter lock."""
+    return sum(source.path.stat().st_size for source in found) > len(found) << 20
+
+
 def read_all(
     files: Locations, kinds: Collection[str], input_format: str | None = None, **options: Any
 ) -> tuple[list[tuple[Source, Any]], list[str]]:
@@ -51,7 +58,10 @@ def read_all(
     A bad file that the user named is an error. One that merely lies in a named folder is left out, with a note.
     """
     found = sources(files)
-    contents = in_threads(lambda source: try_reading(source, kinds, input_format, **options), found, "Reading")
+    read_one = partial(try_reading, kinds=kinds, input_format=input_format, **options)
+    contents = (
+        in_threads(read_one, found, "Reading") if worth_threads(found) else [*map(read_one, track(found, "Reading"))]
+    )
     unread = [content for content in contents if isinstance(content, Unread)]
     if len(unread) == len(found) or any(failure.named for failure in unread):
         raise max(unread, key=lambda failure: (failure.named, failure.broken)).error
