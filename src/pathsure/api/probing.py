@@ -49,8 +49,9 @@ class Paths(Generic[T]):
 def window_of(options: Options) -> Window:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise UsageError(f"unknown option {', '.join(sorted(unknown))}")
-    get = options.get
-    return parse_window(get("from_"), get("to"), get("per"), get("timezone"), get("date_order"))
+    return parse_window(
+        options.get("from_"), options.get("to"), options.get("per"), options.get("timezone"), options.get("date_order")
+    )
 
 
 def reader_options(options: Options) -> dict[str, Any]:

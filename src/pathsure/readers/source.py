@@ -38,7 +38,7 @@ STORE_MARKER = "pathsure.json"
 
 # A head in ASCII says nothing of the accents further down; they get the reading that they would have had in the head.
 _AS_WESTERN = "pathsure-western"
-codecs.register_error(_AS_WESTERN, lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end))  # type: ignore[attr-defined]
+codecs.register_error(_AS_WESTERN, lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end))  # type: ignore[union-attr]
 
 
 class Source:
