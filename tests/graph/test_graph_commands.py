@@ -56,7 +56,7 @@ def test_the_host_graph_is_written_with_its_weights(tmp_path):
 
 def test_a_real_slice_holds_together_where_a_random_one_does_not(shared):
     result = pathsure.graph.slices(shared / "data/web/polblogs.gml.gz", by="attribute=value")
-    assert [piece.nodes for piece in result.slices] == [758, 732][:: 1 if result.slices[0].nodes == 758 else -1]
+    assert [piece.nodes for piece in result.slices] == [758, 732]
     assert all(piece.cores > 3 * piece.random.cores and piece.random.nodes == piece.nodes for piece in result.slices)
 
 

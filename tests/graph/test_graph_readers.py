@@ -119,6 +119,14 @@ def test_bad_files_name_the_cause(load, text, message):
         load(text)
 
 
+def test_ambiguous_dates_stop_only_what_needs_them(tmp_path):
+    for time in ("01/02/2024", "45364.5"):
+        (file := tmp_path / "dated.csv").write_text(f"from,to,date\na,b,{time}\nb,a,{time}\n")
+        assert pathsure.graph.bowtie(file).bowtie.core == 2
+        with pytest.raises(InputError, match="line 2"):
+            pathsure.graph.load(file)
+
+
 def test_blocks_of_numbers_and_of_text_make_one_graph(load, small_blocks):
     rng = np.random.default_rng(0)
     rows = [tuple(map(str, row)) for row in rng.choice([*range(50), *range(10**17, 10**17 + 900)], (2000, 2))]

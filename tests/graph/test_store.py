@@ -35,7 +35,8 @@ def test_a_store_built_in_many_runs_equals_the_graph_in_memory(tmp_path, monkeyp
 def test_a_command_gives_the_same_answer_from_a_store(cli, edges, tmp_path):
     for _ in range(2):  # the second replaces the first
         assert cli("graph", "store", edges, "--out", tmp_path / "store", "--format", "json").json["links"] == 4
-    assert cli("graph", "bowtie", tmp_path / "store", "--each-node") == cli("graph", "bowtie", edges, "--each-node")
+    stored, read = (cli("graph", "bowtie", file, "--each-node").out for file in (tmp_path / "store", edges))
+    assert stored == read != ""
     assert sorted(path.name for path in tmp_path.iterdir()) == ["edges.txt", "store"]
 
 

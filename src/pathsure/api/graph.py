@@ -1,7 +1,7 @@
 """The shape of a graph.
 
 Each function takes a file or folder, a `Graph`, a NetworkX or igraph graph, a SciPy sparse matrix, or a table or list
-of links. `reading` takes the options of `load`.
+of links. `reading` takes `undirected`, `names` and `input_format`, as `load` does.
 """
 
 import os
@@ -14,8 +14,8 @@ import numpy as np
 
 from pathsure.data.graph import Graph
 from pathsure.errors import UsageError, require_confidence
-from pathsure.readers.graphs.load import format_of, load_graph
-from pathsure.readers.source import Location, Source, is_location, sources
+from pathsure.readers.graphs.load import format_of, load_graph, sources_of
+from pathsure.readers.source import Location, Source
 from pathsure.subjects.structure.stored import Stored
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def summary(graph: Any, *, eigenvalues: int = 0, confidence: float = 0.95, seed:
 
     require_confidence(confidence)
     _require("eigenvalues", eigenvalues, 0, MOST_EIGENVALUES)
-    return summary(load(graph, **reading), rng=_rng(seed), eigenvalues=eigenvalues, confidence=confidence)
+    return summary(_untimed(graph, **reading), rng=_rng(seed), eigenvalues=eigenvalues, confidence=confidence)
 
 
 def bowtie(graph: Any, *, each_node: bool = False, **reading: Any) -> "BowTie":
@@ -69,7 +69,7 @@ def bowtie(graph: Any, *, each_node: bool = False, **reading: Any) -> "BowTie":
     """
     from pathsure.subjects.structure.bowtie import bowtie
 
-    return bowtie(load(graph, **reading), each_node=each_node)
+    return bowtie(_untimed(graph, **reading), each_node=each_node)
 
 
 def distances(
@@ -90,7 +90,7 @@ def distances(
 
     require_confidence(confidence)
     _require("sources", sources, 1)
-    loaded = load(graph, **reading)
+    loaded = _untimed(graph, **reading)
     return distances(loaded, rng=_rng(seed), sources=sources, backward=backward, core=core, confidence=confidence)
 
 
@@ -98,7 +98,7 @@ def jellyfish(graph: Any, **reading: Any) -> "Jellyfish":
     """A clique grown from the highest degrees, the shells around it, and the legs of degree 1."""
     from pathsure.subjects.structure.jellyfish import jellyfish
 
-    return jellyfish(_at_most(load(graph, **reading), MOST_LINKS_FOR_JELLYFISH, "the jellyfish"))
+    return jellyfish(_at_most(_untimed(graph, **reading), MOST_LINKS_FOR_JELLYFISH, "the jellyfish"))
 
 
 def slices(
@@ -126,10 +126,11 @@ def slices(
     _require("eigenvalues", eigenvalues, 0, MOST_EIGENVALUES)
     if not re.fullmatch(r"host|domain|tld|(keyword|labels|attribute)=.*[^,\s].*", by, re.IGNORECASE):
         raise UsageError(f"by is {by!r}; choose host, domain, tld, keyword=WORD, labels=FILE or attribute=NAME")
-    inputs = [source.path.resolve() for source in sources(graph)] if collapse and is_location(graph) else []
-    if collapse is not None and Path(collapse).resolve() in inputs:
-        raise UsageError(f"{collapse} is the input; choose another name for the collapsed graph")
-    loaded = _at_most(load(graph, **reading), MOST_LINKS_FOR_CORES, "slices")
+    found = sources_of(graph)
+    inputs = [*(source.path for source in found), reading.get("names") or "", by.partition("=")[2]]
+    if collapse is not None and Path(collapse).resolve() in [Path(path).resolve() for path in inputs]:
+        raise UsageError(f"{collapse} is an input; choose another name for the collapsed graph")
+    loaded = _at_most(_untimed(found or graph, **reading), MOST_LINKS_FOR_CORES, "slices")
     options: dict[str, Any] = {"top": top, "eigenvalues": eigenvalues, "confidence": confidence}
     result = slices(loaded, _cut(loaded, by), rng=_rng(seed), fans=fans, centers=centers, **options)
     if collapse is not None:
@@ -170,7 +171,7 @@ def communities(
     if random_graphs:
         _require("random_graphs, unless 0,", random_graphs, 3, 10_000)
     return communities(
-        _at_most(load(graph, **reading), MOST_LINKS_FOR_CORES, "communities"),
+        _at_most(_untimed(graph, **reading), MOST_LINKS_FOR_CORES, "communities"),
         rng=_rng(seed),
         fans=fans,
         centers=centers,
@@ -187,7 +188,7 @@ def store(graph: Any, out: Location, *, undirected: bool = False, **reading: Any
     from pathsure.readers.graphs.edges import as_rel_form, edge_form
     from pathsure.readers.graphs.storing import new_store, store_edge_list, store_graph
 
-    found = sources(graph) if is_location(graph) else []
+    found = sources_of(graph)
     one = found[0] if len(found) == 1 and reading.get("names") is None else None
     kind = one and format_of(one, reading.get("input_format")).name
     with new_store(Path(out)) as folder:
@@ -207,6 +208,13 @@ def store(graph: Any, out: Location, *, undirected: bool = False, **reading: Any
         bytes=sum(file.stat().st_size for file in Path(out).iterdir()),
         notes=manifest.notes + ("Links, names and times are stored; weights and attributes are not.",) * values,
     )
+
+
+def _untimed(
+    graph: Any, *, undirected: bool = False, names: Location | None = None, input_format: str | None = None
+) -> Graph:
+    """These analyses do not use the links' times, so an ambiguous date need not stop them."""
+    return load_graph(graph, undirected=undirected, names=names, input_format=input_format, times=False)
 
 
 def _rng(seed: int) -> np.random.Generator:

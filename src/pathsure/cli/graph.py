@@ -16,7 +16,7 @@ Names = Annotated[str | None, Option(metavar="FILE", help="A table of each node'
 Core = Annotated[str, Option(metavar="IxJ", help="Cores of I fans that all link to the same J centers.")]
 Eigenvalues = Annotated[int, Option(metavar="K", help="Also give the K largest adjacency eigenvalues.")]
 
-READING: dict[str, Any] = {"names": Names, **DATES}
+READING: dict[str, Any] = {"names": Names}
 
 
 @command(app, example="pathsure graph summary crawl.txt --out shape.html", options=READING)
@@ -121,7 +121,7 @@ def communities(
     )
 
 
-@command(app, example="pathsure graph store crawl.txt.gz --out crawl", options=READING)
+@command(app, example="pathsure graph store crawl.txt.gz --out crawl", options=READING | DATES)
 def store(
     file: File,
     out: Annotated[str, Option("--out", metavar="FOLDER", help="The folder to write.")],

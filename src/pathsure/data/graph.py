@@ -154,7 +154,7 @@ class Graph:
     def undirected(self) -> Graph:
         if not self.directed:
             return self
-        kept = {"node_values": self.node_values, "timed": self.timed, "notes": self.notes}
+        kept: dict[str, Any] = {"node_values": self.node_values, "timed": self.timed, "notes": self.notes}
         graph = Graph.from_links(
             self.sources(), self.targets, self.nodes, directed=False, link_values=self.link_values, **kept
         )

@@ -5,7 +5,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic as _intrinsic
+
+# Callers leave out the first parameter, which the type checker would demand.
+intrinsic: Any = _intrinsic
 
 
 @intrinsic

@@ -96,7 +96,7 @@ def _count_hops(
 ) -> None:
     done = distance = 0
     while done < found:
-        done, found = _spread(offsets, targets, closed, queue, done, found, np.int64(0))
+        done, found = _spread(offsets, targets, closed, queue, done, found, 0)
         distance += 1
         for node in queue[done:found]:
             hops[node] = distance

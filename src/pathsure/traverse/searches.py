@@ -35,10 +35,12 @@ def search_from(graph: Graph, starts: np.ndarray) -> Searches:
     at_once = max(1, BYTES_IN_ALL // (words * bytes_a_word))
 
     def run(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        bits = [_line_aligned(graph.nodes * words) for _ in range(3)]
+        seen, arrived, fresh = [_line_aligned(graph.nodes * words) for _ in range(3)]
         lists, totals = np.empty((2, graph.nodes + 1), dtype=np.int32), np.zeros((2, 64 * words), dtype=np.int64)
         pairs_at, listed = np.zeros(graph.nodes + 1, dtype=np.int64), np.zeros(graph.nodes // 64 + 1, dtype=np.int64)
-        levels = _search(graph.offsets, graph.targets, batch.astype(np.int64), *bits, lists, listed, totals, pairs_at)
+        levels = _search(
+            graph.offsets, graph.targets, batch.astype(np.int64), seen, arrived, fresh, lists, listed, totals, pairs_at
+        )
         return totals[:, : len(batch)], pairs_at[:levels].copy()
 
     totals, pairs_at = [], np.zeros(1, dtype=np.int64)
@@ -147,7 +149,7 @@ def _tally(fresh: np.ndarray, width: int, words: int, distance: int, lanes: np.n
         for at in range(width * words):
             new = fresh[np.uint64(at)]
             while new:
-                search = np.uint64((at & words - 1) * 64 + lowest_bit(new))
+                search = (at & words - 1) * 64 + lowest_bit(new)
                 totals[0, search] += 1
                 totals[1, search] += distance
                 pairs, new = pairs + 1, new & new - 1

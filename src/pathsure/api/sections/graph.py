@@ -1,13 +1,11 @@
 """The report's section on each graph."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
 from pathsure.api.sections.pile import Finding, Item, Pile
 from pathsure.data.graph import Graph
-from pathsure.errors import InputError
 from pathsure.progress import track
 from pathsure.subjects.structure.summary import summary
 
@@ -30,13 +28,16 @@ def findings(pile: Pile) -> Iterator[Finding]:
 
 
 def _named(pile: Pile, item: Item, graph: Graph) -> tuple[Graph, list[Item]]:
-    """Takes the names from a table in the same folder, if it lists exactly this graph's nodes."""
-    from pathsure.readers.graphs.node_table import renamed
+    """Takes the names from a table, if it and the graph are the only ones in their folder and it lists every node."""
+    beside = [
+        other for other in pile.of_kind("graph", "node-names") if other.source.path.parent == item.source.path.parent
+    ]
+    tables = [other for other in beside if other.format.kind == "node-names"]
+    if len(beside) == 2 and tables:
+        from pathsure.readers.graphs.node_table import renamed
 
-    for other in pile.of_kind("node-names"):
-        if other.source.path.parent == item.source.path.parent:
-            with suppress(InputError):
-                table = pile.read(other)
-                if len(table.ids) == graph.nodes and (named := renamed(graph, table)).nodes == graph.nodes:
-                    return named, [item, other]
+        with pile.attempt(*tables):
+            table = pile.read(tables[0])
+            if (named := renamed(graph, table)).nodes == len(table.ids):
+                return named, [item, *tables]
     return graph, [item]

@@ -21,10 +21,12 @@ def read(
     *,
     undirected: bool = False,
     third: str | None = None,
+    times: bool = True,
     timezone: str | None = None,
     date_order: DateOrder | None = None,
 ) -> Graph:
-    return read_form(source, edge_form(source, undirected, third), timezone, date_order)
+    form = edge_form(source, undirected, third)
+    return read_form(source, form if times else form.without_times(), timezone, date_order)
 
 
 def read_as_rel(source: Source) -> Graph:

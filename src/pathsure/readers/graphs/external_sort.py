@@ -22,19 +22,22 @@ class Spill:
     def in_order(self, prepare: Callable[[np.ndarray], None]) -> Iterator[np.ndarray]:
         """Stretches of about a run's length; equal keys share a stretch. `prepare` first changes each run in place."""
         runs = list(pairwise([*range(0, self.count, self.run_length), self.count]))
-        spacing, samples = max(1, self.run_length // (16 * len(runs) or 1)), []
+        if not runs:
+            self.path.unlink()
+            return
+        spacing, samples = max(1, self.run_length // (16 * len(runs))), []
         with self.path.open("r+b") as file:
             for start, stop in runs:
                 prepare(run := self._read([(start, stop)]))
                 run = _sorted(run)
                 file.write(run.data)
                 samples.append(_keys(run)[::spacing].copy())
-        limits = np.unique(np.sort(np.concatenate(samples))[:: self.run_length // spacing][1:]) if runs else []
+        limits = np.unique(np.sort(np.concatenate(samples))[:: self.run_length // spacing][1:])
         cuts = [
             [start, *(start + np.searchsorted(_keys(self._read([(start, stop)])), limits)), stop]
             for start, stop in runs
         ]
-        for part in range(len(limits) + 1 if runs else 0):
+        for part in range(len(limits) + 1):
             yield _sorted(self._read([(cut[part], cut[part + 1]) for cut in cuts]))
         self.path.unlink()
 

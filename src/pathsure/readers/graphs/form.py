@@ -46,8 +46,8 @@ class Form:
         """Whether any line that begins with # is a comment. Among names that are text, a space must follow."""
         return self.separator == SPACES or all(row[0].isdecimal() for row in self.rows[:3])
 
-    def only_ends(self) -> "Form":
-        return replace(self, columns={role: self.columns[role] for role in ("source", "target")})
+    def without_times(self) -> "Form":
+        return replace(self, columns={role: at for role, at in self.columns.items() if role != "time"})
 
 
 def head_lines(source: Source) -> list[str]:

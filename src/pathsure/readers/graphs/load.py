@@ -26,11 +26,11 @@ def load_graph(
 ) -> Graph:
     """Several files give the union of their links. `names` is a table of each node's URL or name.
 
-    `options` go to the reader: `timezone`, `date_order`, and `third="time"` for a third column that holds times.
+    `options` go to the reader: `timezone`, `date_order`, `third="time"` for a third column that holds times, and
+    `times=False` to pass over them.
     """
     table = None if names is None else Source(names)
-    if is_location(given) or (isinstance(given, list) and given and isinstance(given[0], Source)):
-        found = sources(given) if is_location(given) else given
+    if found := sources_of(given):
         tables = [source for source in found if len(found) > 1 and _holds_names(source)]
         table = table or (tables[0] if len(tables) == 1 else None)
         graph = _read(
@@ -47,6 +47,13 @@ def load_graph(
 
         graph = node_table.renamed(graph, node_table.read(table))
     return graph.undirected() if undirected else graph
+
+
+def sources_of(given: Any) -> list[Source]:
+    """None for a graph in memory. Sources pass through, since standard input can be opened only once."""
+    if isinstance(given, list) and given and isinstance(given[0], Source):
+        return given
+    return sources(given) if is_location(given) else []
 
 
 def _holds_names(source: Source) -> bool:

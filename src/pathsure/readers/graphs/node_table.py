@@ -62,11 +62,10 @@ def renamed(graph: Graph, table: NodeTable) -> Graph:
     if not (rows >= 0).any():
         raise InputError(table.file, f"lists none of the graph's nodes, such as {ids[0]}")
     unlisted = int(np.count_nonzero(rows < 0))
-    notes = (f"{unlisted:,} nodes are not in {table.file}, and keep their ids.",) if unlisted else ()
+    notes: tuple[str, ...] = (f"{unlisted:,} nodes are not in {table.file}, and keep their ids.",) if unlisted else ()
     extra = np.setdiff1d(np.arange(len(table.ids)), rows)
     ids = pl.concat([ids, table.ids.gather(extra).alias(ids.name)])
-    rows = pl.Series(np.concatenate([rows, extra])).replace(-1, None)
-    names = table.texts.gather(rows).fill_null(ids).alias("node")
+    names = table.texts.gather(pl.Series(np.concatenate([rows, extra])).replace(-1, None)).fill_null(ids).alias("node")
     if names.n_unique() < len(names):
         distinct, shared = distinct_labels(ids.to_list(), names.to_list())
         names, notes = pl.Series("node", distinct), notes + shared

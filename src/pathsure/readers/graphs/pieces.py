@@ -78,9 +78,10 @@ def _with_integer_names(piece: Piece) -> Piece:
     return Piece(ends.reshape(2, -1).T.copy(), piece.values) if isinstance(ends, np.ndarray) else piece
 
 
-def _seconds(numbers: np.ndarray, timezone: str | None) -> np.ndarray:
+def _seconds(numbers: np.ndarray, timezone: str | None, always_check: bool = False) -> np.ndarray:
     """Small numbers are steps or seconds of the file's own clock."""
-    return numbers if numbers.max(initial=0) < 1e7 else times_from_numbers(numbers, timezone).seconds
+    small = numbers.max(initial=0) < 1e7 and not always_check
+    return numbers if small else times_from_numbers(numbers, timezone).seconds
 
 
 def _of_text(
@@ -109,7 +110,8 @@ def _of_text(
             if role != "time":
                 values[role] = parse_numbers(cells, None, {"ms": 1.0})
             elif not (numbers := cells.cast(pl.Float64, strict=False)).has_nulls():
-                values[role] = _seconds(numbers.to_numpy(), timezone)
+                first_block = line == form.skip + 1  # only there can small numbers be told from spreadsheet dates
+                values[role] = _seconds(numbers.to_numpy(), timezone, first_block)
             else:
                 values[role] = parse_times(cells.to_list(), timezone, date_order).seconds
             if role == "time" and not np.isfinite(values[role]).all():

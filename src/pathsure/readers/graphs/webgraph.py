@@ -56,7 +56,7 @@ def _bits(data: np.ndarray, at: np.ndarray, count: int) -> int:
 @kernel
 def _unary(data: np.ndarray, at: np.ndarray) -> int:
     zeros = 0
-    while not _bits(data, at, np.int64(1)):
+    while not _bits(data, at, 1):
         zeros += 1
     return zeros
 
@@ -71,7 +71,7 @@ def _gamma(data: np.ndarray, at: np.ndarray) -> int:
 def _zeta(data: np.ndarray, at: np.ndarray, k: int) -> int:
     shift = min(_unary(data, at) * k, 40)
     value = _bits(data, at, shift + k - 1)
-    return value + (1 << shift) - 1 if value < 1 << shift else (value << 1 | _bits(data, at, np.int64(1))) - 1
+    return value + (1 << shift) - 1 if value < 1 << shift else (value << 1 | _bits(data, at, 1)) - 1
 
 
 @kernel

@@ -32,7 +32,8 @@ def cleaned(graph: Graph, max_in_degree: int | None = None) -> tuple[Graph, Clea
     """By default a page is too popular past the square root of the number of links, where two such pages would be
     linked by chance alone."""
     simple = graph.without_self_loops()
-    apart, notes, mirrors = simple, (), np.zeros(graph.nodes, dtype=bool)
+    notes: tuple[str, ...] = ()
+    apart, mirrors = simple, np.zeros(graph.nodes, dtype=bool)
     if (urls := urls_of(graph)) is not None:
         apart, notes = _between_sites(simple, urls)
         mirrors = _mirrors(apart) if graph.directed else mirrors
@@ -84,5 +85,5 @@ def _mirrors(graph: Graph) -> np.ndarray:
 
 def _shared_links(graph: Graph, pages: np.ndarray, others: np.ndarray) -> np.ndarray:
     sides = [graph.link_positions(nodes) for nodes in (pages, others)]
-    keys = [owners.astype(np.int64) << 32 | graph.targets[positions] for owners, positions in sides]
-    return np.bincount(np.intersect1d(*keys, assume_unique=True) >> 32, minlength=len(pages))
+    own, theirs = [owners.astype(np.int64) << 32 | graph.targets[positions] for owners, positions in sides]
+    return np.bincount(np.intersect1d(own, theirs, assume_unique=True) >> 32, minlength=len(pages))

@@ -69,7 +69,8 @@ def communities(
     confidence: float = 0.95,
     steps: int = STEPS,
 ) -> Communities:
-    whole, notes = graph.without_self_loops(), ()
+    whole = graph.without_self_loops()
+    notes: tuple[str, ...] = ()
     kept, cleaning = whole, Cleaning(self_loops=graph.self_loops, links_left=whole.links)
     if clean:
         kept, cleaning, notes = cleaned(graph, max_in_degree)

@@ -49,7 +49,7 @@ def grown(graph: Graph, cores: list[tuple[np.ndarray, np.ndarray]]) -> list[Grow
         authority = _relative(links.T @ (hub + is_fan), authorities, is_center)
     core_links = np.bincount(hubs[starts] >> 32, is_fan[starts] & is_center[ends], len(cores))
     ranked = _ranked(hubs, hub, is_fan), _ranked(authorities, authority, is_center)
-    return [Grown(*sides, int(count)) for *sides, count in zip(*ranked, core_links, strict=True)]
+    return [Grown(one, other, int(count)) for one, other, count in zip(*ranked, core_links, strict=True)]
 
 
 def _neighbours(graph: Graph, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -95,7 +95,7 @@ def _prune(
                 continue
             count = 0
             for link in range(offsets[shortest], offsets[shortest + 1]):
-                peer, shared = np.int64(others[link]), 0
+                peer, shared = others[link], 0
                 while alive[peer] and shared < needed and _place(offsets, others, peer, neighbours[shared]) >= 0:
                     shared += 1
                 common[count] = peer

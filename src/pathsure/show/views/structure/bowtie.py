@@ -71,5 +71,5 @@ def pictures(result: BowTie) -> list[Block]:
 
 def sizes_chart(result: BowTie) -> Chart:
     kinds = {"strong": result.strong_sizes, "weak": result.weak_sizes} if result.directed else {"": result.weak_sizes}
-    series = [Series(name, *tally.columns.values(), "points") for name, tally in kinds.items()]
+    series = [Series(name, tally.columns["size"], tally.columns["count"], "points") for name, tally in kinds.items()]
     return Chart("Component sizes", Axis("nodes in the component", "log"), Axis("components", "log"), series)

@@ -26,7 +26,9 @@ def headline(result: Communities) -> str:
         return found
     if chance.high is None or (not result.cores_complete and result.cores < 2 * chance.high):
         return f"{found}; a random graph with the same degrees also holds too many cores to count"
-    if result.cores < 2 * chance.high + 3:
+    if result.cores < 2 * (chance.high + chance.high**0.5):
+        if chance.value < 1:
+            return f"{found}, which is too few to rule out chance"
         return f"{found}, but the degrees alone would give about {many(chance.value)} cores, so they may be chance"
     if chance.value < 1:
         return f"{found}; a random graph with the same degrees holds next to none"

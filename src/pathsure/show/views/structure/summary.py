@@ -31,4 +31,6 @@ def _summary(result: Summary) -> View:
         blocks += [communities.headline(groups) + ".", communities.counts(groups), *communities.listed(groups, 5)]
     blocks += [replace(describe(full), page_only=True) for full in (paths, body, groups) if full is not None]
     answer = f"Of {plural(result.nodes, 'node')}, {bowtie.headline(parts)}; {distances.headline(paths)}."
+    if result.bowtie.core == result.nodes > 1:
+        answer = f"Among these {result.nodes:,} nodes {distances.headline(paths)}."
     return View("Graph structure", answer, blocks)

@@ -34,7 +34,12 @@ def exponent(fit: "QuickFit") -> Figure | str:
 
 def fits_table(title: str, fits: Mapping[str, "QuickFit"], page_only: bool = False) -> Table:
     rows = [
-        [name.replace("_", " "), fit.finding, exponent(fit), exponent(fit) and number(fit.xmin)]
+        [
+            name.replace("_degree", "-degree").replace("url", "URL").replace("_", " "),
+            fit.finding,
+            exponent(fit),
+            exponent(fit) and number(fit.xmin),
+        ]
         for name, fit in fits.items()
     ]
     return Table(title, ["quantity", "tail", "α if a power law", "from"], rows, page_only=page_only)
