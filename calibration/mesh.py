@@ -41,6 +41,7 @@ CASES = {
 
 def rows():
     yield from coverage_rows()
+    yield from blame_rows()
     if TOPOLOGIES.is_dir():
         yield from selection_rows()
         yield from ten_percent_rows()
@@ -69,6 +70,21 @@ def coverage_rows():
         shares = np.mean([covered(seed, **case) for seed in range(RUNS)], axis=0)
         for quantity, share in zip(("average", "single paths"), shares, strict=True):
             yield Row(quantity, name, f"covers {share:.1%} in {RUNS} runs", "93–97%", 0.93 <= share <= 0.97)
+
+
+def blame_rows():
+    for paths in (9, 18):
+        named, chances = [], []
+        for seed in range(RUNS // 3):
+            run = simulate.mesh(times=96, history_times=96, paths=paths, seed=seed)
+            result = mesh.predict(run.data["measured"], topology=run.data["routing"], history=run.data["history"])
+            causes = dict(zip(run.truth["spike_times"], run.truth["spike_links"], strict=True))
+            for anomaly in (anomaly for anomaly in result.anomalies if anomaly.time in causes):
+                links = {f"{link.source} → {link.target}": link.probability for link in anomaly.links}
+                named.append(causes[anomaly.time] in links)
+                chances.append(sum(links.values()))
+        measured = f"{np.mean(named):.0%} of {len(named)}; their stated probabilities add up to {np.mean(chances):.0%}"
+        yield Row("flagged spikes whose link is among those named", f"{paths} paths", measured)
 
 
 def against_qr(file):
@@ -154,7 +170,10 @@ def anomaly_rows():
         result = mesh.backtest(full, topology=routing, train=1 / 7, paths=9)
         for trial in result.trials:
             case = f"Abilene, 9 paths by {trial.method}, peak utilisation {peak:.0%}"
-            measured = f"{trial.anomalies_found:.0%} of {result.anomalies}; false alarms at {trial.false_alarms:.1%} of calm times"
+            measured = (
+                f"{trial.anomalies_found:.0%} of {result.anomalies}; false alarms at {trial.false_alarms:.1%} of calm "
+                "times"
+            )
             met = trial.anomalies_found >= 0.9 and trial.false_alarms <= 0.05
             yield Row("anomalies found", case, measured, *(("≥ 90%, ≤ 5%", met) if trial.method == "greedy" else ()))
         ours = result.trials[0]

@@ -15,7 +15,8 @@ METHOD = """
 Errors are Σ|error| / Σ flow, and coverage is of 95% intervals. Abilene is the week from 1 March 2004, with each node's
 totals in and out among the loads unless the case says otherwise. The default method's constants were chosen on parts
 of that week, so its figures there may flatter; Bell Labs and the simulated backbones were not used for that. Linear
-prediction is from the history's mean and covariance, shrunk towards its diagonal by whichever of 10% and 50% does better.
+prediction is from the history's mean and covariance, shrunk towards its diagonal by 10% or by 50%, whichever
+does better.
 """
 DAY = 288
 
@@ -76,7 +77,10 @@ def estimates(case, routing, truth, history, targets=False):
     errors = {method: error(result.flows, truth) for method, result in results.items()}
     fitted = error(system.fit_proportionally(gravity(system, loads), loads), truth)
     ratio = errors["auto"] / min(fitted, errors["tomogravity"])
-    others = f"gravity {errors['gravity']:.3f}, tomogravity {errors['tomogravity']:.3f}, gravity fitted to the loads {fitted:.3f}"
+    others = (
+        f"gravity {errors['gravity']:.3f}, tomogravity {errors['tomogravity']:.3f}, gravity fitted to the loads "
+        f"{fitted:.3f}"
+    )
     yield Row(
         "error from loads alone",
         case,
@@ -114,8 +118,10 @@ def counter_rows(routing, truth):
         result = traffic.estimate(routing, loads)
         found = sum(wrong[load.row, load.link] for load in result.suspect_loads)
         measured = (
-            f"found {found} of {wrong.sum()}, and {len(result.suspect_loads) - found} sound ones; error {error(result.flows, truth):.3f} "
-            f"against {usual:.3f} from clean loads; covers {np.mean((result.low <= truth) & (truth <= result.high)):.1%}"
+            f"found {found} of {wrong.sum()}, and {len(result.suspect_loads) - found} sound ones; error "
+            f"{error(result.flows, truth):.3f} "
+            f"against {usual:.3f} from clean loads; covers "
+            f"{np.mean((result.low <= truth) & (truth <= result.high)):.1%}"
         )
         yield Row("wrong counters", f"Abilene, day 2, {case}", measured)
 

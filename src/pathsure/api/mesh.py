@@ -29,6 +29,7 @@ from pathsure.subjects.mesh.forecast import widening_from
 from pathsure.subjects.mesh.learned import FEWEST_TIMES, learn_model
 from pathsure.subjects.mesh.model import fit_model
 from pathsure.subjects.mesh.observed import observe
+from pathsure.subjects.mesh.problem import METHODS, Method, Wish, pose
 from pathsure.subjects.mesh.summary import Summary
 from pathsure.units import seconds, share
 
@@ -74,7 +75,7 @@ def select(
     *,
     paths: int | None = None,
     error: str | float | None = None,
-    method: selection.Method = "greedy",
+    method: Method = "greedy",
     for_: str = "average",
     history: Any = None,
     noise: str | float | None = None,
@@ -94,7 +95,7 @@ def select(
     >>> select(routes=[["a", "b", "c"], ["a", "b"], ["b", "c"]], paths=1).selected[0]
     namespace(source='a', target='c', relative_error=np.float64(0.0))
     """
-    require_choice("method", method, selection.METHODS)
+    require_choice("method", method, METHODS)
     require_choice("--for", for_, ("average", "paths"))
     if paths is not None and error is not None:
         raise UsageError("give --paths or --error, not both")
@@ -112,7 +113,7 @@ def select(
     if found is None and round_trips:
         raise UsageError("--round-trips needs --topology or --routes")
     round_trips = round_trips or (found is not None and past is not None and past.quantity == "rtt_ms")
-    wish = selection.Wish(
+    wish = Wish(
         paths,
         None if error is None else share(error, "--error"),
         method,
@@ -134,12 +135,16 @@ def select(
         if not dynamics.samples:
             raise InputError(past.name, "no path changes in this history, so it shows nothing of how links vary")
         found, root, variance = replace(found, notes=found.notes + past.notes), dynamics.root, dynamics.noise
-    problem = selection.pose(
-        found, root, variance, own, None if for_ == "paths" else summary.weights(found.paths), wish
-    )
+    problem = pose(found, root, variance, own, None if for_ == "paths" else summary.weights(found.paths), wish)
     goal = "all paths" if for_ == "paths" else summary.name
     return selection.select(
-        found, problem, wish, goal, np.random.default_rng(seed), quantity=past and past.quantity, has_links=has_links
+        found,
+        problem,
+        wish,
+        goal,
+        np.random.default_rng(seed),
+        quantity=past.quantity if past else None,
+        has_links=has_links,
     )
 
 
@@ -180,9 +185,8 @@ def predict(
         widening = widening_from(past.keep_paths(past.paths.find(model.routing.paths)), now, weights, confidence)
         return prediction.predict(model, now, weights, summary.name, asked, widening, notes)
     both_ways = now.quantity == "rtt_ms"
-    observed, earlier = (given and observe(found, given, both_ways=both_ways) for given in (now, past))
-    assert observed is not None
-    selection.require_size(found)
+    observed = observe(found, now, both_ways=both_ways)
+    earlier = None if past is None else observe(found, past, both_ways=both_ways)
     model = fit_model(
         found, observed, earlier, link_priors(found, link_means, now.quantity), variance, both_ways=both_ways
     )
@@ -196,7 +200,7 @@ def backtest(
     history: Any = None,
     train: str | float | None = None,
     paths: int | Sequence[int] | None = None,
-    method: selection.Method | None = None,
+    method: Method | None = None,
     threshold: float = 3.0,
     window: str | float = "1h",
     confidence: float = 0.95,
@@ -209,7 +213,7 @@ def backtest(
     two thirds. Both methods of selection are tried unless one is named.
     """
     if method is not None:
-        require_choice("method", method, selection.METHODS)
+        require_choice("method", method, METHODS)
     if history is not None and train is not None:
         raise UsageError("give --history or --train, not both")
     counts = None if paths is None else sorted(set(np.atleast_1d(paths).tolist()))
@@ -224,13 +228,14 @@ def backtest(
         if not FEWEST_TIMES <= cut < len(tested.times):
             raise InputError(
                 tested.name,
-                f"{len(tested.times):,} times are too few, at this --train: {FEWEST_TIMES} must be learned from, and one tested",
+                f"{len(tested.times):,} times are too few, at this --train: {FEWEST_TIMES} must be learned from, "
+                "and one tested",
             )
         history, tested = tested.keep_times(slice(cut)), tested.keep_times(slice(cut, None))
     past = _history(history, found, network, replace(reading, quantity=tested.quantity))
     assert past is not None
     require_same_quantity(tested, past)
-    methods = selection.METHODS if method is None else (method,)
+    methods = METHODS if method is None else (method,)
     return backtesting.backtest(found, past, tested, counts, methods, summary, asked, np.random.default_rng(seed))
 
 

@@ -25,7 +25,8 @@ def backbone(nodes: int, rng: np.random.Generator) -> Graph:
     free = np.array([((row + squares) >= row[:, None] * (1 - 1e-12)).all(axis=1) for row in squares])
     names = [f"site{node:0{len(str(nodes - 1))}}" for node in range(nodes)]
     located = {"latitude": places[:, 0], "longitude": places[:, 1]}
-    return Graph.from_links(*np.nonzero(np.triu(free, 1)), names, directed=False, node_values=located)
+    sources, targets = np.nonzero(np.triu(free, 1))
+    return Graph.from_links(sources, targets, names, directed=False, node_values=located)
 
 
 def wandering(rows: int, columns: int, correlation: float, rng: np.random.Generator) -> np.ndarray:

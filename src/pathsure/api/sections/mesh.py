@@ -31,11 +31,15 @@ def findings(pile: Pile) -> Iterator[Finding]:
                 if _is_topology(graph := pile.read(item), item):
                     routed.append((item, routing := mesh.routing(topology=graph)))
                     yield Finding("mesh", [item], mesh.select(topology=routing, rounds=_QUICK_ROUNDS, seed=pile.seed))
+    read: dict[Item, Measurements] = {}
     for item in tables:
         if routed or item.format.kind == "measurements":
             with pile.attempt(item):
                 dates = {key: pile.window[key] for key in ("timezone", "date_order")}
-                yield from _measured(pile, item, measurements.read(item.source, **dates), routed)
+                read[item] = measurements.read(item.source, **dates)
+    for item in read:
+        with pile.attempt(item):
+            yield from _measured(pile, item, read, routed)
     yield from _delay_matrices(pile)
 
 
@@ -53,24 +57,36 @@ def _is_topology(graph: Graph, item: Item) -> bool:
     return bool(links.multiply(links.T).nnz >= 0.8 * links.nnz and links.nnz <= 8000)
 
 
-def _measured(pile: Pile, item: Item, values: Measurements, routed: list[tuple[Item, Routing]]) -> Iterator[Finding]:
+def _measured(
+    pile: Pile, item: Item, read: dict[Item, Measurements], routed: list[tuple[Item, Routing]]
+) -> Iterator[Finding]:
+    values = read[item]
     fitting = [(topology, routing) for topology, routing in routed if (routing.paths.find(values.paths) >= 0).all()]
     long_enough = len(values.times) >= 1.5 * _ENOUGH_TIMES
     if fitting:
         topology, routing = fitting[0]
-        yield Finding(
-            "mesh-prediction", [topology, item], mesh.predict(values, topology=routing, confidence=pile.confidence)
-        )
         if long_enough and len(values.paths) > 0.45 * len(routing.paths):
             yield Finding(
                 "mesh-backtest",
                 [topology, item],
                 mesh.backtest(values, topology=routing, confidence=pile.confidence, seed=pile.seed),
             )
+        if not any(_is_history(values, later, routing) for later in read.values()):
+            history = [other for other, past in read.items() if _is_history(past, values, routing)][:1]
+            past = read[history[0]] if history else None
+            result = mesh.predict(values, topology=routing, history=past, confidence=pile.confidence)
+            yield Finding("mesh-prediction", [topology, item, *history], result)
     elif long_enough and len(values.paths) >= 0.45 * len(values.paths.names) * (len(values.paths.names) - 1) >= 5:
         yield Finding("mesh-backtest", [item], mesh.backtest(values, confidence=pile.confidence, seed=pile.seed))
     else:
         pile.skip(item, "holds measurements of paths; add the topology that they cross, and the rest will be predicted")
+
+
+def _is_history(past: Measurements, later: Measurements, routing: Routing) -> bool:
+    """Earlier measurements of the same kind, of more paths."""
+    on_network = all((routing.paths.find(values.paths) >= 0).all() for values in (past, later))
+    earlier = past.quantity == later.quantity and past.times[-1] < later.times[0]
+    return bool(on_network and earlier and len(past.paths) > len(later.paths))
 
 
 def _delay_matrices(pile: Pile) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ from pathsure.readers.mesh import QUANTITIES
 from pathsure.readers.source import Location
 from pathsure.subjects.mesh import anomalies
 from pathsure.subjects.mesh.observed import natural
-from pathsure.subjects.mesh.select import Wish, pose
+from pathsure.subjects.mesh.problem import Wish, pose
 from pathsure.units import seconds
 
 MAX_ROWS = 20_000_000
@@ -58,7 +58,8 @@ def mesh(
         and 0 <= correlation < 1
     ):
         raise UsageError(
-            "--times must be 1 or more; --spikes, --noise and --history-times 0 or more; and --missing and --correlation from 0 up to 1"
+            "--times must be 1 or more; --spikes, --noise and --history-times 0 or more; and --missing and "
+            "--correlation from 0 up to 1"
         )
     if out is not None and bool(history_times) != (history_out is not None):
         raise UsageError("--history-times and --history-out go together")

@@ -58,7 +58,8 @@ def from_table(
         )
     if step is None and len(rounds) < len(np.unique(times)):
         notes.append(
-            f"The paths in {table.name} were not measured at the same moments, and were grouped into {len(rounds):,} rounds."
+            f"The paths in {table.name} were not measured at the same moments, and were grouped into "
+            f"{len(rounds):,} rounds."
         )
     known = ~np.isnan(values)
     cells, size = (row * len(pairs) + path)[known], len(rounds) * len(pairs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Literal
 
 import numpy as np
 
@@ -18,9 +19,15 @@ _DRAWN = 3
 def _(result: Flows) -> View:
     order = np.argsort(-result.flows[-1], kind="stable")
     wrong = {suspect.link for suspect in result.suspect_loads}
-    answer = f"Of {plural(len(order), 'flow')}, the largest{' at the last time' * (len(result.flows) > 1)} is {result.names[order[0]]}, at {_last(result, order[0])}"
+    answer = (
+        f"Of {plural(len(order), 'flow')}, the largest{' at the last time' * (len(result.flows) > 1)} is "
+        f"{result.names[order[0]]}, at {_last(result, order[0])}"
+    )
     if wrong:
-        answer += f"; {plural(len(result.suspect_loads), 'load')} on {plural(len(wrong), 'link')} looked wrong and went unused"
+        answer += (
+            f"; {plural(len(result.suspect_loads), 'load')} on {plural(len(wrong), 'link')} looked wrong and went "
+            "unused"
+        )
     advice = "" if result.history_rows else "A day of measured flows, given as --history, narrows these intervals."
     return View(
         "Traffic between all pairs", answer + ".", _flow_blocks(result, order), "unsure" if wrong else "info", advice
@@ -45,7 +52,7 @@ def _flow_blocks(result: Flows, order: np.ndarray) -> Iterator[Block]:
         }
     )
     rows, means = np.arange(len(result.flows)), result.flows.mean(axis=0)
-    style = "line" if len(rows) > 1 else "points"
+    style: Literal["line", "points"] = "line" if len(rows) > 1 else "points"
     series = [
         Series(
             result.names[flow],
@@ -57,7 +64,7 @@ def _flow_blocks(result: Flows, order: np.ndarray) -> Iterator[Block]:
             panel=panel,
         )
         for panel, flow in enumerate(np.argsort(-means)[:_DRAWN])
-    ]  # type: ignore[arg-type]
+    ]
     yield Chart("The largest flows", Axis("Row of loads"), [Axis(line.name) for line in series], series)
     listed = (
         (result.names[flow], _last(result, flow), number(means[flow]), percent(means[flow] / means.sum()))
@@ -90,7 +97,10 @@ def _suspects(result: Flows) -> Iterator[tuple[str, ...]]:
 def _(result: Filled) -> View:
     answer = f"Filled {result.filled:,} of {plural(result.flows.size, 'cell')}"
     if result.expected_error is not None:
-        answer += f"; on known cells hidden like the gaps the error was {percent(result.expected_error)}, against {percent(result.interpolation_error)} for straight lines in time"
+        answer += (
+            f"; on known cells hidden like the gaps the error was {percent(result.expected_error)}, against "
+            f"{percent(result.interpolation_error)} for straight lines in time"
+        )
     blocks = []
     if result.filled:
         flow = int(np.argmax(np.nansum(result.flows * result.gaps, axis=0)))

@@ -15,7 +15,7 @@ from pathsure.subjects.mesh.learned import learn_model
 from pathsure.subjects.mesh.model import Model, fit_model
 from pathsure.subjects.mesh.observed import Observed, locate, observe
 from pathsure.subjects.mesh.predict import Asked
-from pathsure.subjects.mesh.select import Method, Wish, pose
+from pathsure.subjects.mesh.problem import Method, Wish, pose
 from pathsure.subjects.mesh.summary import Summary
 
 _THRESHOLDS = np.arange(0, 6.01, 0.25)
@@ -105,7 +105,8 @@ def backtest(
     notes = [*network.notes, *tested.notes]
     if missing := int(np.isnan(actual).sum()):
         notes.append(
-            f"{missing:,} of {actual.size:,} tested values are missing; in the true summary, each path's past mean stands in."
+            f"{missing:,} of {actual.size:,} tested values are missing; in the true summary, each path's past "
+            "mean stands in."
         )
     if model.contradictions:
         notes.append(

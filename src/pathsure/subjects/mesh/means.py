@@ -33,7 +33,8 @@ class Reconciled:
 def reconcile(rows: csr_array, means: np.ndarray, noise: float) -> Reconciled:
     """Least squares, leaving out one by one the paths whose means the others clearly contradict."""
     floor = TOLERANCE * float(np.median(np.abs(means)))
-    kept, dropped, disputed = np.arange(len(means)), [], []
+    kept, disputed = np.arange(len(means)), []
+    dropped: list[int] = []
     while True:
         part = rows[kept]
         sizes, directions = row_space(part)

@@ -9,7 +9,9 @@ from pathsure.data.routing import Routing
 from pathsure.subjects.mesh.dynamics import Dynamics, learn_dynamics
 from pathsure.subjects.mesh.means import Reconciled, link_means, needs_negative_links, reconcile
 from pathsure.subjects.mesh.observed import Observed, stacked_rows
+from pathsure.subjects.mesh.problem import require_size
 
+MAX_LINKS = 4000  # several links × links matrices are held at once
 _ENOUGH_TIMES = 10
 _MOST_FOR_SIGN_CHECK = 1000
 
@@ -49,6 +51,7 @@ def fit_model(
     both_ways: bool = False,
 ) -> Model:
     """`shape` is what link means are expected to be proportional to, such as their lengths."""
+    require_size(routing, MAX_LINKS)
     parts = (
         [measured]
         if history is None

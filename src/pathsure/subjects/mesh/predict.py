@@ -78,7 +78,8 @@ def predict(
     first, count = max(0, len(times) - (asked.last or len(times))), len(routing.paths)
     if asked.each_path and (len(times) - first) * count > MAX_PATH_ROWS:
         raise UsageError(
-            f"{count:,} paths at {len(times) - first:,} times are over {MAX_PATH_ROWS:,} rows: ask for fewer times with --last"
+            f"{count:,} paths at {len(times) - first:,} times are over {MAX_PATH_ROWS:,} rows: ask for fewer "
+            "times with --last"
         )
     sums, back = (
         identity(count) if asked.each_path else None,
@@ -195,15 +196,18 @@ def _notes(
     if contradictions := model.contradictions + changed:
         named = ", ".join(dict.fromkeys(f"{found.source} → {found.target}" for found in contradictions[:4]))
         notes.append(
-            f"The measurements contradict the routing, at {named}{' and others' * (len(contradictions) > 4)}. Check these routes before relying on the predictions."
+            f"The measurements contradict the routing, at {named}{' and others' * (len(contradictions) > 4)}. "
+            "Check these routes before relying on the predictions."
         )
     elif has_links and np.sqrt(model.own.max()) > TOLERANCE * np.abs(model.routing.total(model.link_means)).mean():
         notes.append(
-            "The measurements contradict the routing throughout: no link values give all the paths' means. The intervals allow for that scatter."
+            "The measurements contradict the routing throughout: no link values give all the paths' means. The "
+            "intervals allow for that scatter."
         )
     if measurements.quantity == "loss" and (total := int((measurements.values > MOST_LOSS).sum())):
         notes.append(
-            f"{total:,} values of over {MOST_LOSS:.0%} loss were taken as {MOST_LOSS:.0%}; a path that is down says little of its links."
+            f"{total:,} values of over {MOST_LOSS:.0%} loss were taken as {MOST_LOSS:.0%}; a path that is down "
+            "says little of its links."
         )
     if has_links and model.dynamics.noise_basis == "none" and len(measurements.times) > 1:
         notes.append(

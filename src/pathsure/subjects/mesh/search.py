@@ -102,7 +102,8 @@ def greedy(design: Design, summary: np.ndarray | None, rules: Rules, count: int,
     `summary` is the loading of the sum to predict, or None for all paths.
     """
     rules.clear()
-    goal, knowledge, chosen = Goal(design, summary), Knowledge(design), []
+    goal, knowledge = Goal(design, summary), Knowledge(design)
+    chosen: list[int] = []
     for _ in track(range(count), "Choosing paths"):
         if len(chosen) < len(rules.required):
             path = int(rules.required[len(chosen)])

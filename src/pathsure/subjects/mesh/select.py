@@ -1,9 +1,9 @@
 """Which paths to measure."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -13,29 +13,11 @@ from pathsure.errors import UsageError
 from pathsure.subjects.mesh import search
 from pathsure.subjects.mesh.algebra import gram, nonzero
 from pathsure.subjects.mesh.design import Design, Knowledge
-from pathsure.subjects.mesh.patterns import Named, match_paths
+from pathsure.subjects.mesh.problem import MAX_LINKS, Problem, Wish
 from pathsure.threads import in_threads
 
-Method = Literal["greedy", "qr"]
-METHODS: tuple[Method, ...] = ("greedy", "qr")
-
-MAX_LINKS = 8000
 _LOOK_AHEAD = 5_000_000  # paths × further steps that the error curve may cost
 _TRIAL_ROUNDS = 50
-
-
-@dataclass(frozen=True)
-class Wish:
-    """`paths` or `error` says how many to choose; with neither, an error of 10%."""
-
-    paths: int | None = None
-    error: float | None = None
-    method: Method = "greedy"
-    require: Sequence[Named] = ()
-    exclude: Sequence[Named] = ()
-    per_site: int | None = None
-    round_trips: bool = False
-    rounds: int | None = None
 
 
 class Selection(Result):
@@ -61,84 +43,6 @@ class Selection(Result):
     quantity: str | None = detail(default=None)
 
     table = "selected"
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """`design` holds what can be measured, `summary` the loading of the sum to predict (None for all paths)."""
-
-    design: Design
-    summary: np.ndarray | None
-    rules: search.Rules
-    own: np.ndarray  # each path's part in the goal's variance that only measuring it removes
-    reach: float  # the goal's error is at most this times the norm of what is left of the routing matrix
-
-    def errors(self, paths: Sequence[int]) -> np.ndarray:
-        """The goal's variance with the first 0, 1, 2... of `paths` measured."""
-        knowledge = Knowledge(self.design)
-        for path in paths:
-            knowledge.measure(path)
-        basis = knowledge.basis
-        if self.summary is None:
-            prior, gains = np.trace(self.design.gram), np.einsum("ij,ij->i", basis @ self.design.gram, basis)
-        else:
-            prior, gains = self.summary @ self.summary, (basis @ self.summary) ** 2
-        left = prior + self.own.sum() - np.append(0, np.cumsum(gains + self.own[list(paths)]))
-        return np.where(left > 1e-13 * left[0], left, 0)
-
-    def choose(self, count: int, method: Method, rng: np.random.Generator, rounds: int | None = None) -> list[int]:
-        if method == "qr":
-            return search.pivoted_qr(self.design, self.rules, count)
-        paths = search.greedy(self.design, self.summary, self.rules, count)
-        return paths if rounds == 0 else search.refine(self.design, self.summary, self.rules, paths, rng, rounds)
-
-
-def require_size(routing: Routing) -> None:
-    if (links := routing.matrix.shape[1]) > MAX_LINKS:
-        raise UsageError(f"these paths cross {links:,} links, and the limit is {MAX_LINKS:,}: choose fewer --sites")
-
-
-def pose(
-    routing: Routing,
-    root: np.ndarray | None,
-    noise: np.ndarray | float,
-    own: np.ndarray | float,
-    weights: np.ndarray | None,
-    wish: Wish,
-) -> Problem:
-    """`root` is the links' standard deviations or a root of their covariance; `weights` None asks for all paths."""
-    paths, links = routing.matrix.shape
-    require_size(routing)
-    required = match_paths(routing.paths, wish.require, "--require")
-    forbidden = match_paths(routing.paths, wish.exclude, "--exclude", either_end=True)
-    design = Design(
-        routing.matrix, routing.total, np.ones(links) if root is None else root, np.zeros(paths) + noise + own
-    )
-    if design.noise.any() and design.noise.max() < 1e-6 * np.median(design.variances):  # only the file's rounding
-        design = replace(design, noise=np.zeros(paths))
-    if wish.round_trips:
-        back = routing.paths.find(routing.paths.reversed())
-        if (back[required] < 0).any() or (back < 0).all():
-            raise UsageError("a round trip needs the routes both ways, and they are not known")
-        required = required[~(np.isin(back[required], required) & (back[required] < required))]
-        forbidden = np.union1d(np.union1d(forbidden, back[forbidden][back[forbidden] >= 0]), np.flatnonzero(back < 0))
-        design = design.both_ways(back)
-    if len(clash := np.intersect1d(required, forbidden)):
-        raise UsageError(f"the path {routing.paths.label(clash[0])} is both required and excluded")
-    ends = np.concatenate([routing.paths.sources[required], routing.paths.targets[required]])
-    if wish.per_site is not None and len(ends) and np.bincount(ends).max() > wish.per_site:
-        raise UsageError(
-            f"more paths are required at {routing.paths.names[np.bincount(ends).argmax()]} than --per-site allows"
-        )
-    rules = search.Rules(routing.paths.sources, routing.paths.targets, required, forbidden, wish.per_site)
-    summary = None if weights is None else design.loadings(weights @ routing.matrix)
-    return Problem(
-        design,
-        summary,
-        rules,
-        np.zeros(paths) + own * (1 if weights is None else weights**2),
-        float(np.sqrt(links) if weights is None else np.linalg.norm(weights)),
-    )
 
 
 def select(

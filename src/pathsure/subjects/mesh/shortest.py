@@ -122,7 +122,8 @@ def _costs(graph: Graph, links: Pairs, lengths: np.ndarray | None, metric: Metri
     if metric in ("auto", "weights") and (weights := graph.weights) is not None:
         if (bad := ~(weights > 0) | np.isinf(weights)).any():
             raise UsageError(
-                f"the link {links.label(int(bad.argmax()))} has no IGP weight above 0: give it one, or use --metric hops"
+                f"the link {links.label(int(bad.argmax()))} has no IGP weight above 0: give it one, or use "
+                "--metric hops"
             )
         return weights, "IGP weights"
     if metric in ("auto", "distance") and lengths is not None:

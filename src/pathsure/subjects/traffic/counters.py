@@ -47,7 +47,7 @@ def repair(system: System, loads: np.ndarray, usual_flows: np.ndarray | None, rn
         found, unsure, noise = _breakers(system, trusted, sizes, checker, usual_flows)
         wrong |= found
     trusted[wrong] = np.nan
-    gaps, kept = np.isnan(trusted), ~np.isnan(trusted).all(axis=0)
+    gaps, kept = np.isnan(trusted), np.isfinite(trusted).sum(axis=0) > 0
     guess = np.tile(sizes, (len(loads), 1))
     guess[:, kept] = fill_gaps(trusted[:, kept], rng)[0]
     repaired, doubts = _consistent(guess / sizes, gaps, kept, checker)

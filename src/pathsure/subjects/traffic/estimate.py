@@ -1,6 +1,7 @@
 """Flows between all pairs from link loads, with intervals."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -83,7 +84,8 @@ def estimate(
     """`routing` is links × flows, `loads` times × links, and `history` earlier times × flows. NaN is missing."""
     if len(loads) * routing.shape[1] > MAX_CELLS or len(loads) * min(routing.shape) ** 3 > MAX_WORK:
         raise UsageError(
-            f"{len(loads):,} rows of {routing.shape[0]:,} loads and {routing.shape[1]:,} flows are too many at once: split the rows"
+            f"{len(loads):,} rows of {routing.shape[0]:,} loads and {routing.shape[1]:,} flows are too many at "
+            "once: split the rows"
         )
     if not (loads > 0).any():
         raise UsageError("the loads hold no number above zero")
@@ -117,8 +119,7 @@ def estimate(
         low=low * unit,
         high=high * unit,
         suspect_loads=tuple(
-            SuspectLoad(**vars(s) | {"load": float(loads[s.row, s.link]), "expected": s.expected * unit})
-            for s in repaired.suspects
+            replace(s, load=float(loads[s.row, s.link]), expected=s.expected * unit) for s in repaired.suspects
         ),
         missing_loads=int(np.isnan(loads).sum()),
         conservation_checks=repaired.checks,
@@ -188,11 +189,13 @@ def _notes(system: System, repaired: Repaired, loads_alone: bool, unseen: int) -
     rows, links = repaired.loads.shape
     if not repaired.checks:
         notes.append(
-            "No load can be checked against the others, so a wrong counter would pass unnoticed. Add each node's totals in and out."
+            "No load can be checked against the others, so a wrong counter would pass unnoticed. Add each node's "
+            "totals in and out."
         )
     if repaired.noise > 0.15 or len(repaired.suspects) > 0.12 * rows * links:
         notes.append(
-            "The loads break conservation throughout, so these flows are not to be trusted. Check that the columns of loads are in the order of the routing matrix's rows."
+            "The loads break conservation throughout, so these flows are not to be trusted. Check that the "
+            "columns of loads are in the order of the routing matrix's rows."
         )
     elif repaired.noise > 0.005:
         notes.append(
@@ -202,7 +205,8 @@ def _notes(system: System, repaired: Repaired, loads_alone: bool, unseen: int) -
         notes.append(f"{lost:,} links have no trusted load at any time, and were left out.")
     if unseen:
         notes.append(
-            f"{unseen:,} flows cross no measured link, so the loads say nothing of them; they are guessed from the others."
+            f"{unseen:,} flows cross no measured link, so the loads say nothing of them; they are guessed from "
+            "the others."
         )
     if system.ends is None:
         notes.append(
@@ -212,6 +216,7 @@ def _notes(system: System, repaired: Repaired, loads_alone: bool, unseen: int) -
         notes.append(f"With at least {tracking.FEWEST_TIMES} rows of loads, their changes would sharpen the estimate.")
     elif loads_alone and system.routing.shape[1] > levels.MOST_FLOWS:
         notes.append(
-            f"With over {levels.MOST_FLOWS:,} flows, usual levels come from gravity, and not also from the loads' covariance."
+            f"With over {levels.MOST_FLOWS:,} flows, usual levels come from gravity, and not also from the loads' "
+            "covariance."
         )
     return tuple(notes)

@@ -12,7 +12,8 @@ def _(result: Backtest) -> View:
     shown = next((trial for trial in trials if (trial.relative_error or 0) <= 0.1), trials[-1])
     answer = (
         f"{shown.paths:,} of the {plural(result.all_paths, 'path')} would have given the {result.summary} "
-        f"{NOUNS[result.quantity]} to within {amount(shown.error, result.quantity)}, which is {percent(shown.relative_error)} "
+        f"{NOUNS[result.quantity]} to within {amount(shown.error, result.quantity)}, which is "
+        f"{percent(shown.relative_error)} "
         "of the error of assuming no change"
     )
     if shown.anomalies_found is not None:

@@ -28,8 +28,12 @@ def _(result: Prediction) -> View:
     )
     warning = "; but the measurements contradict the routing" if result.contradictions else ""
     when = " at the last time" if len(result.average) > 1 else ""
-    answer = f"From {result.measured_paths:,} of {plural(result.all_paths, 'path')}, the {subject} is {latest}{when}{found.removesuffix(' before')}{warning}."
-    status: Status = "unsure" if result.contradictions else "bad" if result.anomalies else "info"
+    answer = (
+        f"From {result.measured_paths:,} of {plural(result.all_paths, 'path')}, the {subject} is "
+        f"{latest}{when}{found.removesuffix(' before')}{warning}."
+    )
+    ongoing = result.anomalies and result.anomalies[-1].time == result.average.columns["time"][-1]
+    status: Status = "unsure" if result.contradictions else "bad" if ongoing else "info"
     return View("The whole network, from a few paths", answer, _blocks(result, key, subject), status)
 
 
