@@ -1,6 +1,7 @@
 """Reading traces beside jc and ripe.atlas.sagan, and a census of a million traces beside the reading of them."""
 
 import json
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,6 @@ from benchmarks.harness import Row, in_process
 from pathsure.processes.graphs import preferential_attachment
 
 MILLION = 1_000_000
-READ = "import pathsure, sys; pathsure.read(sys.argv[1])"
 
 
 def rows(scratch):
@@ -23,13 +23,13 @@ def rows(scratch):
     large = pathsure.simulate.campaign(graph, sources=20, targets=MILLION // 20, out=paths).data
     write_traceroute(large, text)
     del large
-    for name, file in (("plain paths", paths), ("traceroute text", text)):
-        read, census = in_process(lambda f=file: pathsure.read(f), 2), in_process(lambda f=file: pathsure.census(f), 2)
+    for name, file, runs in (("plain paths", paths, 3), ("traceroute text", text, 1)):
+        read, census = (in_process(partial(job, file), runs) for job in (pathsure.read, pathsure.census))
         job = f"read and census, 1,000,000 traces as {name}"
         yield Row(f"{job}, library", census, "reading alone", read, "≤ 2× reading", census.seconds <= 2 * read.seconds)
         whole = harness.pathsure("census", file, repeats=1)
         met = whole.mebibytes < 2048
-        yield Row(f"{job}, command", whole, "reading alone", harness.python(READ, file), "≤ 2 GiB", met)
+        yield Row(f"{job}, command", whole, target="≤ 2 GiB", met=met)
     arguments = ("simulate", "campaign", "--out", scratch / "small.txt")
     yield Row("simulate campaign, 10,000 traces, command", harness.pathsure(*arguments))
     yield Row("census, 10,000 traces, command", harness.pathsure("census", scratch / "small.txt"))
@@ -56,7 +56,7 @@ def reading_rows(traces, scratch):
         ("traceroute text", text, "jc", with_jc),
         ("Atlas JSON", atlas, "ripe.atlas.sagan", with_sagan),
     ):
-        ours, theirs = in_process(lambda f=file: pathsure.read(f), 5), in_process(job, 2)
+        ours, theirs = in_process(partial(pathsure.read, file), 5), in_process(job, 2)
         yield Row(
             f"read {len(traces):,} traces, {name}", ours, peer, theirs, "≥ 10×", theirs.seconds >= 10 * ours.seconds
         )

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -38,10 +39,14 @@ def record_batches(source: Source, kind: Any) -> Iterator[list[Any]]:
 
 
 def _decoded(text: bytes, kind: Any) -> list[Any] | None:
+    as_array = msgspec.json.Decoder(list[kind], strict=False).decode
+    # A whole array is the usual case, and is not copied.
+    with suppress(ValueError, RecursionError):
+        return as_array(text)
     body = text.strip(b"[], \t\r\n")
     try:
         try:
-            return msgspec.json.Decoder(list[kind], strict=False).decode(b"[%s]" % body)
+            return as_array(b"[%s]" % body)
         except msgspec.DecodeError:
             return msgspec.json.Decoder(kind, strict=False).decode_lines(body)
     except (ValueError, RecursionError):
