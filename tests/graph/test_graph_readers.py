@@ -105,6 +105,8 @@ def test_times_are_kept_for_every_row(load, text):
         ("a,b,1\nb,c,2\nc,d,heavy\n", "line 3: the link's weight"),
         ("a b\nb c\nc d\nd e\n" * 20 + "New York Boston\n", "line 81: this row has more cells"),
         ("source,target\n", "holds no links"),
+        ("0 1 1\n1 0 0\n1 0 0\n", "like a matrix"),
+        ("0 1.5 2 3 4 5\n1.5 0 2 3 4 5\n", "like a matrix"),
         ("graph [\n node [ id 1 ]\n edge [ source 1 target 2 ]\n]", "line 3: this edge joins 1 and 2"),
         ("graph [\n node [ id 1 ]\n node [\n", "line 3: this node is never closed"),
         ("<graphml>\n<graph><node id='a'/>\n</graphml>", "line 3: is not well-formed"),

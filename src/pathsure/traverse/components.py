@@ -133,7 +133,7 @@ def _unite(
                 prefetch(parents, first_joined if is_set(joined, ahead) else ahead)
             one, other = np.int64(node), np.int64(targets[link])
             if is_set(joined, other):
-                other = first_joined
+                other = np.int64(first_joined)
             while parents[one] != parents[other]:
                 if parents[one] < parents[other]:
                     one, other = other, one

@@ -37,6 +37,12 @@ def edge_form(source: Source, undirected: bool = False, third: str | None = None
     form = find_form(source, third)
     if form is None:
         raise source.error("holds no links: each line should name two nodes")
+    if form.is_matrix:
+        raise source.error(
+            f"has {form.width} columns of numbers, like a matrix; an edge list names two nodes a line,"
+            " or has a header that names its source and target",
+            form.skip + 1,
+        )
     return replace(form, directed=False) if undirected else form
 
 

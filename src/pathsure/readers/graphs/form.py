@@ -14,6 +14,7 @@ from pathsure.readers.times import is_time
 SPACES = " "
 SAMPLE_ROWS = 60
 TITLE_ROWS = 8
+WIDEST_UNNAMED = 5
 # A third column of whole numbers this large holds Unix times, unless they are as round as capacities are.
 EARLIEST_TIME, ROUND = 100_000_000, 100_000
 
@@ -45,6 +46,14 @@ class Form:
     def bare_comments(self) -> bool:
         """Whether any line that begins with # is a comment. Among names that are text, a space must follow."""
         return self.separator == SPACES or all(row[0].isdecimal() for row in self.rows[:3])
+
+    @property
+    def is_matrix(self) -> bool:
+        """Whether the first two columns are probably not nodes, but two of many columns of numbers."""
+        cells = [cell for row in self.rows[:TITLE_ROWS] for cell in row[1:20]]
+        adjacency = len(self.rows) == self.width > 2 and set(cells) <= {"0", "1"}
+        wide = self.width > WIDEST_UNNAMED and all(map(is_number, cells))
+        return (adjacency or wide) and "source" not in named_roles(list(self.header))
 
     def without_times(self) -> "Form":
         return replace(self, columns={role: at for role, at in self.columns.items() if role != "time"})
