@@ -57,7 +57,7 @@ def watch(
         if textfile is not None:
             raise pathsure.UsageError("--textfile and --out both name a file for Prometheus; give one")
         format, textfile, out = "json", out, None
-    with stopping_on_signals(None) as stop, ExitStack() as stack:
+    with stopping_on_signals(None) as stop, suppress(BrokenPipeError), ExitStack() as stack:
         from pathsure.show.views.watch import CSV_HEADER, event_line
 
         events = pathsure.watch(

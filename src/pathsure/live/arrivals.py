@@ -76,7 +76,7 @@ def _parsed(batches: Iterator[Batch], parser: LiveParser) -> Arrivals:
     for batch in batches:
         now = time.monotonic()
         found = parser.next_file(lines_missed=batch.after == "truncation") if batch.after and batch.data else []
-        yield found + parser.feed(batch.data), (now - before) * batch.caught_up
+        yield found + parser.feed(batch.data, now if batch.caught_up else None), (now - before) * batch.caught_up
         before = now
     yield parser.finish(), 0.0
 

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any, Protocol
 
 import msgspec
+import numpy as np
 
 from pathsure.data.probes import Probes
 from pathsure.errors import InputError
@@ -17,7 +18,7 @@ from pathsure.readers.probes.building import between, check_interval
 from pathsure.readers.probes.columns import KNOWN, NAMES, find_columns
 from pathsure.readers.probes.log.parser import LogParser
 from pathsure.readers.probes.recognise import atlas_match, log_match, table_match
-from pathsure.readers.probes.table import probes_in
+from pathsure.readers.probes.table import in_whole_ms, probes_in
 from pathsure.readers.source import HEAD_BYTES, MAX_LINE_BYTES
 from pathsure.readers.tabular import Layout, Table, read_rows, sniff
 from pathsure.readers.times import DateOrder
@@ -26,9 +27,10 @@ from pathsure.readers.times.spelling import DAY
 PATIENCE_S = 3.0
 LOG_FORMATS = ("ping", "fping", "irtt")
 
-# Compressed, binary or UTF-16; sc_wartsdump; or JSON other than one ping record a line.
+# Compressed, binary or UTF-16.
 _NOT_LINES = re.compile(rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|\xff\xfe|\xfe\xff|[^\0]{0,3}\0")
 _DUMP = re.compile(rb"(?m)^ping from \S+ to ")
+_BARE_RETURN = re.compile(rb"[^\r\n]+\r[^\r\n]")
 _JSON = re.compile(rb"\s*(?:\{|\[\s*\{)")
 _SCAMPER = re.compile(r'\s*\{\s*"type": ?"(?:cycle-start|ping", ?"version)')
 
@@ -37,7 +39,7 @@ def is_stream(start: bytes) -> bool:
     """Whether an input that starts so can be read as it grows. The others are documents, read whole."""
     start = start[:HEAD_BYTES].removeprefix(codecs.BOM_UTF8)
     if not _JSON.match(start):
-        return not (_NOT_LINES.match(start) or _DUMP.search(start))
+        return not (_NOT_LINES.match(start) or _DUMP.search(start) or _BARE_RETURN.match(start))
     line = start.strip().partition(b"\n")[0].decode(errors="replace").strip()
     return line[0] + line[-1] == "{}" and bool(atlas_match(line) or _SCAMPER.match(line))
 
@@ -75,7 +77,8 @@ class LiveParser:
         self._held = b""
         self._within_cut_line = False
 
-    def feed(self, data: bytes) -> list[Probes]:
+    def feed(self, data: bytes, now: float | None = None) -> list[Probes]:
+        """`now` is the real time, on any clock, at which `data` arrived."""
         if self._within_cut_line:
             _, line_feed, data = data.partition(b"\n")
             self._within_cut_line = not line_feed
@@ -88,6 +91,8 @@ class LiveParser:
         if self._parser is None or not lines:
             return []
         self._held = self._held[len(lines) :]
+        if isinstance(self._parser, LogParser):
+            self._parser.now = now
         return _with_sources(self._parser.feed(lines.removeprefix(codecs.BOM_UTF8)))
 
     def finish(self) -> list[Probes]:
@@ -139,19 +144,32 @@ class _TableRows:
         self._columns = find_columns(layout)
         self.lines = 0
         self._next: dict[str, float] = {}
-        self._first_time: float | None = None
+        self._last_start: float | None = None
         self._elapsed = 0.0
+        self._whole_ms = False
+        self._file, self._paths = PurePath(name).name, set[str]()
 
     def feed(self, lines: bytes) -> list[Probes]:
         if self._layout.width == 1:  # in a lone column of delays, an empty line is a lost probe
             lines = re.sub(rb"(?m)^\n", b"lost\n", lines)
         try:
             table = read_rows(self._name, lines, self._layout, NAMES)
-            found = probes_in(table, PurePath(self._name).name, *self._options) if len(table) else []
+            found = self._probes(table) if len(table) else []
         except InputError as error:
             raise InputError(error.file, error.cause, error.line and error.line + self.lines) from None
         self._layout, self.lines = replace(self._layout, skip=0), self.lines + lines.count(b"\n")
         return self._continued(found, table) if found and found[0].clock != "wall" else found
+
+    def _probes(self, table: Table) -> list[Probes]:
+        """A few rows must be read as they would be among those before them."""
+        # Logs leave the host's name off the rows of lost probes.
+        only_path = len(self._paths) == 1 and self._columns is not None and self._columns.source is None
+        name = min(self._paths) if only_path else self._file
+        found = probes_in(table, name, *self._options, whole_ms=self._whole_ms)
+        if len(self._paths) < 2:
+            self._paths.update(probes.path for probes in found if probes.path != self._file)
+        self._whole_ms = self._whole_ms or in_whole_ms(np.concatenate([probes.rtt_ms for probes in found]))
+        return found
 
     def _continued(self, found: list[Probes], table: Table) -> list[Probes]:
         """Rows without times, or with only the time of day, are counted from 0 in each piece."""
@@ -161,9 +179,9 @@ class _TableRows:
             self._next.update({probes.path: probes.time[-1] + (self._options[2] or 1.0) for probes in found})
         elif self._layout.kinds[columns.time] == "time":
             start = float(table.times(columns.time, *self._options[:2], columns.clock)[0].min())
-            before = start if self._first_time is None else self._first_time
+            before = start if self._last_start is None else self._last_start
             self._elapsed += (start - before + DAY / 24) % DAY - DAY / 24  # rows may be a little out of order
-            self._first_time = start
+            self._last_start = start
             found = [replace(probes, time=probes.time + self._elapsed) for probes in found]
         return found
 
@@ -176,7 +194,7 @@ class _JsonLines:
 
     def __init__(self, name: str, record: type, probes_in: Callable[[list[Any]], list[Probes]]) -> None:
         self._name, self._probes_in = name, probes_in
-        self._decoder = msgspec.json.Decoder(record, strict=False)
+        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(record, strict=False)
 
     def feed(self, lines: bytes) -> list[Probes]:
         try:

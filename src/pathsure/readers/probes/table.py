@@ -70,9 +70,18 @@ def _is_cut(line: str, separator: str, rows: list[list[str]]) -> bool:
 
 
 def probes_in(
-    table: Table, name: str, timezone: str | None, date_order: DateOrder | None, interval: float | None
+    table: Table,
+    name: str,
+    timezone: str | None,
+    date_order: DateOrder | None,
+    interval: float | None,
+    *,
+    whole_ms: bool = False,
 ) -> list[Probes]:
-    """The probes of a table; `name` is that of the path if no column gives one."""
+    """The probes of a table; `name` is that of the path if no column gives one.
+
+    `whole_ms` says that earlier rows showed delays in whole milliseconds, with 1 among them.
+    """
     check_interval(interval)
     columns = find_columns(table.layout)
     if columns is None:
@@ -95,7 +104,7 @@ def probes_in(
     for column in delays:
         rtt = np.full(len(table), np.nan) if column is None else table.numbers(column, IN_MS, _DELAY_WORDS)
         coded = columns.time is not None and column_key(table.layout.name(columns.time)) == "epoch"
-        status, notes = fates_of(rtt, said, coded)
+        status, notes = fates_of(rtt, said, coded, whole_ms)
         labels = names
         if column is not None and len(columns.delays) > 1:
             heading = table.layout.name(column)
@@ -120,12 +129,17 @@ def _refuse_sums(table: Table, summed: NDArray[np.bool_]) -> None:
 def _refuse_missing_rows(table: Table, column: int, probes: Probes) -> None:
     """A table of the replies alone would read as no loss at all."""
     if not probes.lost and not probes.unknown and table.layout.kinds[column] == "number":
-        skips = np.diff(np.sort(table.numbers(column))) > 1
-        if skips.any():
+        numbers = table.numbers(column)
+        skips = np.diff(np.sort(numbers)) > 1
+        if skips.any() and not _only_restarts(numbers):
             raise table.error(
                 int(skips.argmax()) + 1,
                 "the sequence numbers skip, so lost probes seem to have no row: give each a row with an empty delay",
             )
+
+
+def _only_restarts(numbers: NDArray[np.float64]) -> bool:
+    return bool(np.all((np.diff(numbers) == 1) | (numbers[1:] <= 1)))
 
 
 def _names(table: Table, column: int | None) -> tuple[NDArray[np.integer], list[str]]:
@@ -171,8 +185,12 @@ def _stated_fates(table: Table, columns: Columns) -> NDArray[np.int8] | None:
     return None
 
 
+def in_whole_ms(rtt: NDArray[np.float64]) -> bool:
+    return bool(np.any(rtt == 1) and not np.any(rtt % 1 > 0))
+
+
 def fates_of(
-    rtt: NDArray[np.float64], said: NDArray[np.int8] | None = None, coded: bool = False
+    rtt: NDArray[np.float64], said: NDArray[np.int8] | None = None, coded: bool = False, whole_ms: bool = False
 ) -> tuple[NDArray[np.int8], tuple[str, ...]]:
     """Each probe's fate, and notes. Blanks in `rtt` the codes that stand for a loss."""
     status = np.isnan(rtt).view(np.int8)
@@ -180,7 +198,7 @@ def fates_of(
     low = np.flatnonzero(rtt <= 0)
     values = rtt[low]
     # Where delays are whole milliseconds and 1 is among them, 0 is a delay under 1 ms.
-    if np.any(values == 0) and np.any(rtt == 1) and not np.any(rtt % 1 > 0):
+    if np.any(values == 0) and (whole_ms or in_whole_ms(rtt)):
         low, values = low[values < 0], values[values < 0]
     status[low] = np.where((values == UNKNOWN_CODE) | (coded & (values == _MEASUREMENT_ERROR)), UNKNOWN, LOST)
     rtt[low] = np.nan

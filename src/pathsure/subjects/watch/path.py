@@ -72,7 +72,7 @@ class WatchedPath:
     def take(self, probes: Probes) -> list[Event]:
         """Probes of unknown fate tell nothing of the path, so a prober that cannot send is silent."""
         events: list[Event] = []
-        alarm = self._alarm
+        alarm, self._clock = self._alarm, probes.clock
         long_gap = min(SILENT_EXTRA_S, self.patience_s)
         for time, status in zip(probes.time.tolist(), probes.status.tolist(), strict=True):
             if status == UNKNOWN:

@@ -52,6 +52,7 @@ class LogParser:
         self._events: list[Events] = []
         self._timelines: dict[tuple[str, str], Timeline] = {}
         self._origin: float | None = None
+        self.now: float | None = None  # for a live log, the real time at which the lines being fed arrived
 
     def feed(self, lines: bytes) -> list[Probes]:
         self.take(scan(lines))
@@ -106,6 +107,8 @@ class LogParser:
         corrections: Counter[str] = Counter()
         apply_summaries(fates, corrections)
         timeline = self._timelines.setdefault(key, Timeline(self._interval))
+        if self.now is not None:
+            timeline.keep_pace(self.now, len(fates.status))
         time = timeline.send_times(fates)
         for run in fates.runs:
             if run.number < 0:
@@ -122,7 +125,7 @@ class LogParser:
         if not len(probes):
             return None
         time = np.maximum.accumulate(np.fmax(probes.time, timeline.latest))
-        timeline.latest = time[-1]
+        timeline.latest, timeline.handed_out = time[-1], timeline.handed_out + len(time)
         return replace(probes, time=time)
 
     def _settled(self, fates: Fates, spacing: float) -> NDArray[np.bool_]:

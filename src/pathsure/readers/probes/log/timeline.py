@@ -1,6 +1,7 @@
 """When each probe of one path was sent."""
 
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 from math import nan
 
 import numpy as np
@@ -12,6 +13,7 @@ from pathsure.readers.probes.log.sequence import typical_spacing
 
 _ROUGH_START_S = 120  # a date above a run may be to the minute, and stand above several runs
 _PAUSE_S = 30
+_FASTEST_PACE = 200  # probes a second; what comes faster is taken for an old log
 
 
 @dataclass
@@ -25,6 +27,24 @@ class Timeline:
     latest: float = nan
     runs: int = 0
     guessed_runs: int = 0
+    handed_out: int = 0
+    _arrival: tuple[float, int] | None = None  # the real time, and the probes heard of by then
+    _paces: deque[float] = field(default_factory=lambda: deque(maxlen=16))
+
+    def keep_pace(self, now: float, waiting: int) -> None:
+        """A live log without a clock takes its spacing from how fast its probes arrive."""
+        heard = self.handed_out + waiting
+        then, before = self._arrival or (nan, 0)
+        if self.clocked or self.interval or heard <= before:
+            return
+        self._arrival = now, heard
+        if (pace := (now - then) / (heard - before)) > 1 / _FASTEST_PACE:
+            self._paces.append(pace)
+            paces = sorted(self._paces)
+            self.spacing, self.spacing_known = float(f"{np.mean(paces[1:-1] or paces):.2g}"), True
+        elif self._paces:
+            self._paces.clear()
+            self.spacing = 1.0
 
     def send_times(self, fates: Fates) -> NDArray[np.float64]:
         """A reply's stamp less its delay; for the other probes, by their position between those."""
@@ -71,6 +91,9 @@ class Timeline:
             follows = np.ones(len(fates.stamp), bool)
             follows[fates.offsets[:-1]] = False
             measured = typical_spacing(fates.stamp, follows)
+            if np.isnan(measured) and fates.runs[0].done and len(fates.runs) == 1:  # a live log, a line at a time
+                measured = (fates.stamp[-1] - np.nan_to_num(fates.rtt[-1]) / 1000 - self.latest) / len(follows)
+                measured /= 1 + (fates.told[-1] == Kind.TIMEOUT.value) / len(follows)
             stated = float(np.nanmedian(own)) if np.isfinite(own).any() else nan
             choices = [measured, self.interval or nan, stated, self.spacing]
             if self.spacing_known and len(follows) < 20:
