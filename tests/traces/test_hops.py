@@ -38,6 +38,12 @@ def test_findings(lost, expected):
     assert findings(*lost) == expected
 
 
+def test_loss_is_not_claimed_when_neither_the_target_nor_the_last_router_bears_it_out():
+    path = tuple(Evidence(100, lost, ROUTER_LIMITS) for lost in (0, 10, 11, 9, 10, 80, 100))
+    assert diagnose(path, 0.95, reached=False)[1] == ()
+    assert [onset.at for onset in diagnose(path[:-2], 0.95, reached=False)[1]] == [1]
+
+
 def test_limiters_are_seldom_blamed_and_loss_is_placed():
     rng = np.random.default_rng(0)
     blamed, placed, covered = [], [], []

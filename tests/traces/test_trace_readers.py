@@ -217,6 +217,11 @@ def test_a_cut_mtr_report_does_not_take_its_last_hop_for_the_target(read, text):
     assert len(traces.totals[0]) == 2 and not traces.reached[0] and "cut short" in traces.notes[0]
 
 
+def test_prose_is_not_taken_for_paths(tmp_path):
+    (tmp_path / "note").write_text("These are our logs.\n")
+    assert best_match(Source(tmp_path / "note"), ["traces"])[1] == Match.NO
+
+
 def test_markdown_and_tables_are_not_taken_for_paths(tmp_path):
     for text in ("| a | b | c |\n|---|---|---|\n| x | y | z |\n", "day\ta\tb\tc\n1\t2\t\t\n2\t3\t4\t5\n"):
         (tmp_path / "table").write_text(text)

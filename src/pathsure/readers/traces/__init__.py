@@ -81,7 +81,7 @@ def _paths(source: Source) -> Match:
     # Markdown's tables, and prose or a tool's messages.
     if barred and (2 * sum("|" in line for line in lines) < len(lines) or re.search(r"\| ?:?--", source.head[:_NEAR])):
         return Match.NO
-    if not barred and any(re.search(r'[,;="]|(?<!:):(?:\s|$)', line) for line in lines):
+    if not barred and any(re.search(r'[,;="]|(?<!:):(?:\s|$)|\s[^\W\d]+[.!?](?:\s|$)', line) for line in lines):
         return Match.NO
     long = [row for row in rows if len(row) > 2]
     numbers = any(re.fullmatch(r"-?\d*\.\d+(?:[eE][-+]?\d+)?|-\d+", cell) for row in long for cell in row)

@@ -110,7 +110,7 @@ def _answer(path: PathHops) -> str:
         parts = [
             f"The target never answered, and {f'nothing after hop {answering[-1].hop}' if answering else 'no hop'} did"
         ]
-    if limited := [str(hop.hop) for hop in path.hops if hop.finding == "rate-limited"]:
+    if limited := [str(hop.hop) for hop in (troubled or path).hops if hop.finding == "rate-limited"]:
         parts.append(
             f"hops {listing(limited, 4)} seem only to limit their replies"
             if limited[1:]
@@ -133,13 +133,13 @@ def _place(onset: LossOnset) -> str:
 def _path_blocks(path: PathHops) -> Iterator[Block]:
     if not path.hops:
         return
-    main, *others = path.routes
+    main, *others = sorted(path.routes, key=lambda route: not route.loss_begins)
     yield _drawing(main)
     yield _table(main, path)
     if path.route_changes:
         yield _changes(path)
     yield from _timeline(path)
-    for route in sorted(others, key=lambda route: not route.loss_begins)[:_OTHER_ROUTES]:
+    for route in others[:_OTHER_ROUTES]:
         yield replace(_table(route, path), page_only=not route.loss_begins)
 
 

@@ -17,6 +17,7 @@ Finding = Literal["ok", "loss-begins", "loss-carried", "rate-limited", "silent"]
 # Prior chances for one hop. Limiting is common and real loss is rare, so doubt falls in a router's favour.
 ROUTER_LIMITS = 0.2
 _LOSS_BEGINS = 0.02
+_PRIOR_HOPS = 4  # the first of those counts as much as this many hops of the path itself
 # Hops are probed at different moments, so equal loss shows as shares that differ by about this fraction.
 _WOBBLE = 0.15
 _LEVELS = np.concatenate([[1e-4], np.geomspace(0.002, 0.3, 27), np.linspace(0.35, 0.95, 13), [0.99]])
@@ -43,18 +44,26 @@ class Onset:
 
 
 @lru_cache(maxsize=4096)
-def diagnose(path: tuple[Evidence, ...], confidence: float) -> tuple[tuple[Finding, ...], tuple[Onset, ...]]:
+def diagnose(
+    path: tuple[Evidence, ...], confidence: float, reached: bool = True
+) -> tuple[tuple[Finding, ...], tuple[Onset, ...]]:
     sent, lost, may_limit = np.array(path, float).reshape(-1, 3).T
     silent = lost >= sent
     if not lost[~silent].any():
         return tuple("silent" if quiet else "ok" for quiet in silent), ()
     begins, limits, level = _posterior(sent, lost, may_limit, silent)
+    # Where most routers limit their replies, the others probably do too.
+    common = (limits.sum() + _PRIOR_HOPS * ROUTER_LIMITS) / (np.count_nonzero(~silent) + _PRIOR_HOPS)
+    if common > 2 * ROUTER_LIMITS:
+        may_limit = np.where(may_limit > 0, np.maximum(may_limit, common), 0)
+        begins, limits, level = _posterior(sent, lost, may_limit, silent)
     limited = (limits > 0.5) & ((lost >= 2) | (lost >= 0.2 * sent))
     last = int(np.flatnonzero(~silent)[-1])
     blamable = ~silent & ~limited & (lost > 0)
     # A few stray probes are not loss that carries on.
     carried = lost[blamable].sum() >= _FEWEST_LOST and (lost[last] >= 2 or (lost[last] > 0 and level[last] >= 0.02))
-    onsets = _onsets(begins, blamable, confidence) if carried else ()
+    # Without the target's word, the last router that answers must bear the loss out.
+    onsets = _onsets(begins, blamable, confidence) if carried and (reached or not limited[last]) else ()
     findings: list[Finding] = []
     for hop in range(len(path)):
         if silent[hop] or limited[hop]:

@@ -79,7 +79,7 @@ def _caveats(path: PathHops, pair: Traces) -> list[str]:
 def _route(number: int, route: Traces, confidence: float) -> Route:
     samples = samples_of(route) if len(route.node) else []
     reached = bool(samples) and samples[-1].is_target
-    findings, onsets = diagnose(tuple(sample.evidence(reached) for sample in samples), confidence)
+    findings, onsets = diagnose(tuple(sample.evidence(reached) for sample in samples), confidence, reached)
     hops = []
     for sample, finding in zip(samples, findings, strict=True):
         addresses = tuple(route.names[node] for node in sample.addresses())
