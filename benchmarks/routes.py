@@ -18,9 +18,9 @@ from pathsure.subjects.routes.names.resolve import resolve
 from pathsure.subjects.routes.practice import best_paths
 
 TITLE = "Routes"
-METHOD = """The contest data are the ten snapshots and 10,000 paths of Kaggle's "Facebook II". SciPy is timed on the paths
-from a fifth of the sources, where its labels must equal ours, and scaled. The whole job reads the raw files, cleans
-the names, trains, and writes five steps of probabilities with weakest links and rivals."""
+METHOD = """The contest data are the ten snapshots and 10,000 paths of Kaggle's "Facebook II". SciPy is timed on the
+paths from a fifth of the sources, where its labels must equal ours, and scaled. The whole job reads the raw files,
+cleans the names, trains, and writes five steps of probabilities with weakest links and rivals."""
 
 CONTEST = SHARED / "routes" / "facebook-2"
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "routes" / "snapshots"

@@ -16,9 +16,9 @@ from pathsure.readers.snapshots import load_snapshots
 from pathsure.subjects.routes.backtest import Backtest, reliability
 
 TITLE = "Routes"
-METHOD = """Forecasts are scored on snapshots that they have not seen. "Off by" is the gap between forecast and outcome in
-ten bins, weighted by cases. For cleaning, real AS graphs get their registered names, and half of all mentions have a
-word dropped, repeated or shuffled; a mention is right only if it gets exactly its true name back."""
+METHOD = """Forecasts are scored on snapshots that they have not seen. "Off by" is the gap between forecast and
+outcome in ten bins, weighted by cases. For cleaning, real AS graphs get their registered names, and half of all
+mentions have a word dropped, repeated or shuffled; a mention is right only if it gets its exact name back."""
 
 CONTEST = SHARED / "routes" / "facebook-2"
 AS_733 = SHARED / "as-graphs" / "as-733"

@@ -59,6 +59,12 @@ def test_forecast_cleans_only_when_asked_and_suggests_it(cli, folder):
     assert [len(path["probability"]) for path in cleaned["paths"]] == [2] * 100
 
 
+@pytest.mark.parametrize("text", ["a b c\n", "a | b | c\r\n", "a,b,c,,\n", "a; b; c\n", "# mine\n\na\tb\tc"])
+def test_paths_as_people_write_them(tmp_path, text):
+    (tmp_path / "paths").write_text(text)
+    assert pathsure.routes.forecast([[("a", "b"), ("b", "c")]], tmp_path / "paths").paths[0].path == ["a", "b", "c"]
+
+
 def test_every_result_renders_in_every_format(folder, monkeypatch):
     monkeypatch.setattr(recipe, "TREES", 5)
     files = sorted(folder.glob("snapshot*"))[:3]

@@ -83,6 +83,10 @@ def test_neighbours_settle_a_dropped_first_word():
     links = {(cleaned.names[a], cleaned.names[b]) for a, b in zip(cleaned.sources, cleaned.targets, strict=True)}
     assert links == set(usual)
     assert [(entry.spelling, set(entry.candidates)) for entry in result.ambiguous] == [(bare, {first, second})]
+    assert [(row.snapshot, row.neighbour, row.name) for row in result.ambiguous[0].choices] == [
+        ("4", "1", first),
+        ("5", "2", second),
+    ]
 
 
 def test_numbers_that_are_anagrams_stay_apart(true):

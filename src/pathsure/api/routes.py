@@ -1,6 +1,7 @@
 """Which of today's best paths will still be best."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +12,12 @@ import numpy as np
 from pathsure.api.campaigns import load_traces
 from pathsure.api.snapshot_files import write_series
 from pathsure.data.snapshots import SILENT_NAME, Paths, Snapshots, with_paths
+from pathsure.data.traces import Traces
 from pathsure.errors import UsageError, require_choice
 from pathsure.readers.format import Match
 from pathsure.readers.snapshots import UnknownOrderError, load_snapshots
 from pathsure.readers.source import Location, Source, is_location, sources
-from pathsure.readers.table import best_match
+from pathsure.readers.table import best_match, named
 from pathsure.subjects.routes import backtest as backtesting
 from pathsure.subjects.routes import clean as cleaning
 from pathsure.subjects.routes import forecast as forecasting
@@ -140,10 +142,26 @@ def holds_paths(source: Source) -> bool:
 
 def _rows(paths: PathData) -> list[list[str]]:
     """A list of paths can look like links or like a table, so only a sure sign makes it anything else."""
-    files = paths if isinstance(paths, str | os.PathLike) else None
-    plain = files is not None and (files == "-" or best_match(Source(files), ["traces"])[1] < Match.SURE)
-    traces = load_traces(paths, "paths" if plain else None)
+    if isinstance(paths, list) and not paths:
+        raise UsageError("the list of paths is empty")
+    if isinstance(paths, str | os.PathLike) and not Path(paths).is_dir():
+        source = Source(paths)
+        row, match = best_match(source, ["traces"])
+        held = (row if row and match == Match.SURE else named("paths")).read(source)
+        if not isinstance(held, Traces) or not len(held):
+            raise source.error("holds no paths")
+        traces = held
+    else:
+        traces = load_traces(paths)
     return [[name or SILENT_NAME for name in path] for path in traces.paths()]
+
+
+def _resplit(row: list[str], known: set[str]) -> list[str]:
+    """Names may hold commas, so a row is split at them only where that alone makes every node a known one."""
+    if known.issuperset(row):
+        return row
+    cells = [name for cell in re.split("[,;]", " ".join(row)) if (name := cell.strip(' "'))]
+    return cells if cells and known.issuperset(cells) else row
 
 
 def _require_graphs(series: Snapshots) -> None:
@@ -167,7 +185,8 @@ def _load(
     series = load_snapshots(
         snapshots, keep_order=keep_order, undirected=undirected, input_format=input_format, apart_from=apart
     )
-    series, numbered = with_paths(series, rows)
+    known = set(series.names)
+    series, numbered = with_paths(series, [_resplit(row, known) for row in rows])
     if clean_names:
         _require_graphs(series)
     elif series.used is None and looks_garbled(series, numbered):

@@ -40,7 +40,7 @@ def load_snapshots(
     Files of traces that share a date are one snapshot. `apart_from` is a file of the folder that is no snapshot.
     """
     if is_location(given) or (isinstance(given, list) and given and isinstance(given[0], Source)):
-        found = sources(given) if is_location(given) else given
+        found: Any = sources(given) if is_location(given) else given
         other = apart_from and Path(apart_from).resolve()
         return _read([s for s in found if s.path.resolve() != other] or found, keep_order, undirected, input_format)
     if input_format is not None:

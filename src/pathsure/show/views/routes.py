@@ -31,14 +31,13 @@ def _(result: Forecast) -> View:
     columns, state = result.paths.columns, _state(result.question)
     now, chances = columns["optimal_now"], columns["probability"]
     ahead = plural(result.horizon, "step")
-    answer = f"None of the {plural(len(now), 'path')} is {state} now."
-    if now.any():
+    answer = f"{now.sum():,} of {plural(len(now), 'path')} {'is' if now.sum() == 1 else 'are'} {state} now"
+    if result.method == "decayed":
+        answer += "; with so few snapshots, the chances below only restate each path's record"
+    elif now.any():
         kept = chances[now].mean(axis=0)
         last = f" and {percent(kept[-1], 2)} after {ahead}" if result.horizon > 1 else ""
-        answer = (
-            f"Of the {now.sum():,} of {plural(len(now), 'path')} {state} now, expect {percent(kept[0], 2)} "
-            f"to be {state} at the next snapshot{last}."
-        )
+        answer += f"; of those, expect {percent(kept[0], 2)} to be so at the next snapshot{last}"
     steps = np.arange(1, result.horizon + 1)
     shown = sorted({0, result.horizon - 1})
     # Paths that are optimal and at risk come first.
@@ -73,7 +72,9 @@ def _(result: Forecast) -> View:
         ),
     ]
     advice = "Paths that share a link fail together, so the share can miss by more than each chance suggests."
-    return View("Route forecast", answer, blocks, advice=f"{advice} `routes backtest` shows how well this has worked.")
+    return View(
+        "Route forecast", f"{answer}.", blocks, advice=f"{advice} `routes backtest` shows how well this has worked."
+    )
 
 
 def _verdict(result: Backtest) -> str:
@@ -89,12 +90,13 @@ def _verdict(result: Backtest) -> str:
 
 
 def _reliability(title: str, scores: Sequence[Score]) -> Chart:
-    series = [Series("ideal", [0, 1], [0, 1], muted=True)]
+    series = []
     for score in scores:
         bins = [part for part in score.calibration if part.cases >= min(_FEWEST_IN_BIN, score.cases / 10)]
         said, seen = [part.forecast for part in bins], [part.observed for part in bins]
         labels = [plural(part.cases, "case") for part in bins]
         series.append(Series(_METHODS[score.method], said, seen, "line+points", labels=labels))
+    series.append(Series("ideal", [0, 1], [0, 1], muted=True))
     caption = "On the grey line, forecasts came true as often as they said."
     return Chart(title, Axis("forecast", "percent"), Axis("came true", "percent"), series, caption=caption)
 
@@ -110,14 +112,18 @@ def _scores(title: str, by: str, scores: Sequence[Score], page_only: bool = Fals
 def _backtest_blocks(result: Backtest) -> list[Block]:
     steps = list(range(1, len(result.auc["auto"]) + 1))
     curves = [
-        Series(name, steps, np.array(scores[method], float), "line+points", panel=panel)
-        for panel, scores in enumerate((result.auc, result.brier))
-        for method, name in _METHODS.items()
+        Chart(
+            f"{measure} by step",
+            Axis("steps ahead"),
+            Axis(measure),
+            [Series(name, steps, np.array(scores[method], float), "line+points") for method, name in _METHODS.items()],
+        )
+        for measure, scores in (("AUC", result.auc), ("Brier score", result.brier))
     ]
     plots = [_reliability(f"Step {step}", [score for score in result.steps if score.step == step]) for step in steps]
     return [
         _scores("Backtest: a higher AUC and a lower Brier score are better", "", result.overall),
-        Chart("Scores by step", Axis("steps ahead"), [Axis("AUC"), Axis("Brier score")], curves),
+        *curves,
         _reliability("Reliability over all steps", result.overall),
         View(
             "Each step and origin",
@@ -147,7 +153,7 @@ def _(result: Cleaning) -> View:
     if changed:
         answer = (
             f"{plural(len(result.names), 'spelling')} stand for {plural(result.nodes, 'node')}; "
-            f"{result.changed_mentions:,} of {result.mentions:,} mentions were garbled, and {unsettled:,} stay in doubt."
+            f"{result.changed_mentions:,} of {result.mentions:,} mentions were garbled; {unsettled:,} stay in doubt."
         )
     doubts = (
         [entry.spelling, count(entry.mentions), count(entry.unsettled), listing(entry.candidates)]
@@ -168,17 +174,22 @@ def _(result: Stability) -> View:
     answer = f"{core.links:,} of the {plural(result.links, 'link')} in {plural(length, 'snapshot')} never go"
     if result.lost_share is not None:
         answer += f", and a typical step loses {percent(result.lost_share, 2)} of its links"
-    answer += f"; {_verdict(result.backtest)}." if result.backtest else "."
+    if result.backtest:
+        (survived,) = [part.observed for part in result.backtest.calibration["last"][0] if part.forecast == 1] or [None]
+        state = _state(result.backtest.question)
+        answer += (
+            "" if survived is None else f"; {percent(survived, 2)} of paths that are {state} still are one step later"
+        )
     dated = not np.isnan(churn["time"]).any()
     x = churn["time"] if dated else np.arange(1, length + 1)
     changes = [Series(kind, x[1:], churn[kind][1:], panel=1) for kind in ("added", "removed", "repriced")]
-    facts = {"links in every snapshot": count(core.links)}
+    facts: dict[str, str] = {"links in every snapshot": count(core.links)}
     if core.nodes:
         facts["nodes that always reach each other"] = f"{core.nodes:,} of {result.nodes:,}"
     if core.free_nodes:
         facts["and do so at no cost"] = count(core.free_nodes)
     if core.hubs:
-        facts["with most lasting links"] = listing(core.hubs[:3])
+        facts["with most lasting links"] = listing([_route([hub]) for hub in core.hubs[:3]])
     kinds = ["links", "added", "removed", "repriced"]
     blocks: list[Block] = [
         Facts(facts, "Stable core"),
@@ -190,8 +201,10 @@ def _(result: Stability) -> View:
         ),
     ]
     if result.backtest:
-        blocks += _backtest_blocks(result.backtest)
+        blocks += [f"In a backtest, {_verdict(result.backtest)}.", *_backtest_blocks(result.backtest)]
     else:
         rows = ([row.snapshot, *(count(getattr(row, kind)) for kind in kinds)] for row in result.churn)
         blocks.append(Table("Snapshots", ["snapshot", *kinds], rows, length))
-    return View("Routes over time", answer, blocks, advice="`routes forecast` gives the chances of your own paths.")
+    return View(
+        "Routes over time", f"{answer}.", blocks, advice="`routes forecast` gives the chances of your own paths."
+    )

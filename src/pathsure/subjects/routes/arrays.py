@@ -14,6 +14,11 @@ def groups(keys: NDArray[np.integer]) -> tuple[Ints, Ints]:
     return group, sizes
 
 
+def totals(group: Ints, values: np.ndarray, size: int = 0) -> Floats:
+    """The sum of the values in each group."""
+    return np.asarray(np.bincount(group, values, size), np.float64)
+
+
 def best_in_group(group: Ints, scores: NDArray[np.number]) -> Ints:
     """The row with the highest score in each group (the first, in a tie), in order of group."""
     top = np.full(group.max(initial=-1) + 1, -np.inf)

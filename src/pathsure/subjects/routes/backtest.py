@@ -118,7 +118,7 @@ def choose_origins(length: int, horizon: int, count: int) -> list[int]:
     """Evenly through the later half, leaving room for the whole horizon where the series is long enough."""
     first = min(max(FEWEST_SNAPSHOTS, length // 2), length - 1)
     last = length - horizon if length - horizon - first + 1 >= count else length - 1
-    return np.unique(np.linspace(first, last, count).round().astype(int)).tolist()  # type: ignore[no-any-return]
+    return np.unique(np.linspace(first, last, count).round().astype(int)).tolist()
 
 
 def _trials(
@@ -143,7 +143,7 @@ def _trials(
         true_nodes[past.targets] = whole.targets[: len(past.targets)]
         truth = Routes(truth.history, Paths(paths.offsets, true_nodes[paths.nodes]))
     routes = Routes(history, paths)
-    scored = routes.past_optimal.any(axis=0)
+    scored = routes.ever_optimal
     if not scored.any():
         return []
     forecasts = {method: chances(routes, horizon, method, rng)[0] for method in ("auto", "recipe")}

@@ -18,6 +18,7 @@ class Ambiguous(Record):
     candidates: tuple[str, ...]
     mentions: int
     unsettled: int
+    choices: Rows  # for each mention in a link: snapshot, neighbour, name, probability
 
 
 class Cleaning(Result):
@@ -64,16 +65,28 @@ def clean(snapshots: Snapshots, paths: Paths) -> Cleaning:
 
 
 def _ambiguous(snapshots: Snapshots, found: Resolution, shared: np.ndarray) -> tuple[Ambiguous, ...]:
-    mentions, unsettled = (np.bincount(found.spelling, w, len(shared)) for w in (None, found.sureness < SURE))
-    entries = [
-        Ambiguous(
+    doubtful = shared | (np.bincount(found.spelling, found.sureness < SURE, len(shared)) > 0)
+    rows = np.flatnonzero(doubtful[found.spelling])
+    rows = rows[np.argsort(found.spelling[rows], kind="stable")]
+    links, steps = len(snapshots.sources), snapshots.steps
+    names, labels = np.array(found.snapshots.names, object), np.array(snapshots.labels, object)
+    entries = []
+    for mentions in np.split(rows, np.flatnonzero(np.diff(found.spelling[rows])) + 1) if len(rows) else []:
+        spelling, ends = int(found.spelling[mentions[0]]), mentions[mentions < 2 * links]
+        choices = Rows(
+            snapshot=labels[steps[ends % max(links, 1)]],
+            neighbour=names[found.node[np.where(ends < links, ends + links, ends - links)]],
+            name=names[found.node[ends]],
+            probability=found.sureness[ends].round(3),
+        )
+        entry = Ambiguous(
             spelling=snapshots.names[spelling],
             candidates=found.candidates(spelling),
-            mentions=int(mentions[spelling]),
-            unsettled=int(unsettled[spelling]),
+            mentions=len(mentions),
+            unsettled=int((found.sureness[mentions] < SURE).sum()),
+            choices=choices,
         )
-        for spelling in np.flatnonzero(shared | (unsettled > 0)).tolist()
-    ]
+        entries.append(entry)
     return tuple(sorted(entries, key=lambda entry: (-entry.unsettled, -entry.mentions, entry.spelling)))
 
 

@@ -46,7 +46,7 @@ def chances(routes: Routes, horizon: int, method: str, rng: np.random.Generator)
         if method == "recipe":
             found = recipe_chances(routes, practice, horizon, rng)
         elif history.snapshots.used is not None:
-            found = in_use_chances(routes, practice, steps, rng)
+            found = in_use_chances(routes, practice, steps)
         else:
             model = LinkModel(history, practice.origins, steps, rng)
             outlook = model.outlook(len(history))
@@ -58,7 +58,7 @@ def chances(routes: Routes, horizon: int, method: str, rng: np.random.Generator)
 def forecast(snapshots: Snapshots, paths: Paths, horizon: int, method: str, rng: np.random.Generator) -> Forecast:
     history = History.of(snapshots)
     if not np.isfinite(history.costs[: FEWEST_SNAPSHOTS - 2]).any():
-        raise PathsureError(f"{snapshots.labels[0]} holds no link between two nodes")
+        raise PathsureError("the first snapshots hold no links; leave them out")
     routes = Routes(history, paths)
     found, outlook = chances(routes, horizon, method, rng)
     traced = snapshots.used is not None
@@ -89,6 +89,8 @@ def _rows(routes: Routes, found: Floats, why: Reasons) -> Rows:
     rival = weakest.copy()
     weakest_chance, rival_chance = np.full((2, len(routes)), np.nan)
     hops = best_in_group(routes.owner, -why.hop_chances)
+    if routes.history.snapshots.used is not None:
+        hops = hops[why.hop_chances[hops] < 1 - 1e-9]  # a link that every trace crossed is not why a route goes
     weakest_chance[routes.owner[hops]], rival_chance[why.rivalled] = why.hop_chances[hops], why.rival_chances
     for hop in hops:
         weakest[routes.owner[hop]] = [names[routes.tails[hop]], names[routes.heads[hop]]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from pathsure.data.snapshots import SILENT_NAME, Paths, Snapshots, spans
 from pathsure.errors import PathsureError
-from pathsure.subjects.routes.arrays import Flags, Floats, Ints
+from pathsure.subjects.routes.arrays import Flags, Floats, Ints, totals
 from pathsure.subjects.routes.search import Network
 from pathsure.threads import in_threads
 
@@ -90,7 +90,7 @@ class Routes:
 
     def total(self, of_hops: Floats) -> Floats:
         """Sum a value given for each hop over each path."""
-        return np.bincount(self.owner, of_hops, len(self)).astype(np.float64)
+        return totals(self.owner, of_hops, len(self))
 
     def least(self, of_hops: Floats, otherwise: float) -> Floats:
         least = np.full(len(self), otherwise)
@@ -147,6 +147,10 @@ class Routes:
     def past_optimal(self) -> Flags:
         """By snapshot and path. Where a snapshot cannot tell, the verdict before it stands."""
         return self._past[0]
+
+    @property
+    def ever_optimal(self) -> Flags:
+        return np.asarray(self.past_optimal.any(axis=0))
 
     @property
     def past_known(self) -> Flags:

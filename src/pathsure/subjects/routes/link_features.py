@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import logit
 
-from pathsure.subjects.routes.arrays import Flags, Floats, Ints
+from pathsure.subjects.routes.arrays import Flags, Floats, Ints, totals
 from pathsure.subjects.routes.history import History
 from pathsure.subjects.routes.net import Cases, step_curves
 from pathsure.subjects.routes.outages import Outages
@@ -151,7 +151,7 @@ def _of_ends(past: LinkPast, losses: Ints, age: Ints, settled: Floats, repricing
     now, before = present[-1], present[max(-2, -len(present))]
 
     def at_nodes(values: np.ndarray) -> Floats:
-        return np.bincount(sources, values, nodes) + np.bincount(targets, values, nodes)
+        return totals(sources, values, nodes) + totals(targets, values, nodes)
 
     degree = at_nodes(settled)
     swap = degree[sources] > degree[targets]
@@ -166,7 +166,7 @@ def _of_ends(past: LinkPast, losses: Ints, age: Ints, settled: Floats, repricing
         (now, np.ones(len(now))),
         (now & (past.held[-1] == 0), now),
     ]
-    columns = [swap * float(past.history.snapshots.directed)]
+    columns: list[np.ndarray] = [swap * float(past.history.snapshots.directed)]
     for end in ends:
         columns += [np.log(degree[end] + 0.5), at_nodes(now)[end] == 0]
     # A link is more surely gone if its smaller end has since found another, and at risk once a newer one appears.

@@ -1,10 +1,10 @@
 """The default forecast for graphs: a model of each link, simulated futures, and a last calibration."""
 
 import numpy as np
-from scipy.special import expit
 
 from pathsure.progress import track
 from pathsure.subjects.routes.arrays import Floats, Ints
+from pathsure.subjects.routes.calibrate import calibrated, terms
 from pathsure.subjects.routes.futures import Outlook, unbeaten_chances, whole_chances
 from pathsure.subjects.routes.history import History, Routes
 from pathsure.subjects.routes.link_features import LinkPast, companions, decayed_mean, link_cases
@@ -13,8 +13,6 @@ from pathsure.subjects.routes.practice import Practice
 
 TRAINING_ROWS = 160_000
 FUTURES, PRACTICE_FUTURES = 48, 8
-EDGE = 0.004  # keeps log odds finite
-STEADINESS = 60.0  # how firmly the calibration is held to changing nothing, in cases
 
 
 class LinkModel:
@@ -67,36 +65,14 @@ def raw_chances(routes: Routes, origin: int, outlook: Outlook, futures: int) -> 
     return np.asarray(whole_chances(routes, outlook) * (trust * recorded + (1 - trust) * simulated)).T
 
 
-def _terms(chances: Floats, steps: Ints) -> Floats:
-    odds = np.log((chances + EDGE) / (1 - chances + EDGE))
-    trend = np.broadcast_to(np.log(steps) - 0.7, odds.shape)
-    return np.stack([odds, np.ones_like(odds), trend, trend * odds / 4], axis=-1)
-
-
-def _fit_calibration(terms: Floats, outcomes: Floats) -> Floats:
-    """Logistic regression by Newton's method, pulled towards leaving the chances as they are."""
-    unchanged = np.array([1.0, 0, 0, 0])
-    coefficients = unchanged.copy()
-    for _ in range(25):
-        fitted = expit(terms @ coefficients)
-        slope = terms.T @ (fitted - outcomes) + STEADINESS * (coefficients - unchanged)
-        curvature = (terms.T * (fitted * (1 - fitted))) @ terms + STEADINESS * np.eye(4)
-        move = np.linalg.solve(curvature, slope)
-        coefficients -= move * min(1, 0.3 / max(np.abs(move).max(), 1e-12))
-    return coefficients
-
-
 def link_chances(routes: Routes, practice: Practice, model: LinkModel, outlook: Outlook) -> Floats:
     """By path and step, the chance of being optimal after the last snapshot."""
-    steps, length = model.steps, len(routes.history)
-    terms, outcomes = [np.empty((0, 4))], [np.empty(0)]
+    past = []
     for origin in track(practice.origins, "Calibrating"):
-        later, counted = practice.outcomes(origin, len(steps))
+        later, counted = practice.outcomes(origin, len(model.steps))
         if counted.any():
             chances = raw_chances(practice.routes, origin, model.outlook(origin), PRACTICE_FUTURES)
-            terms.append(_terms(chances, steps)[counted])
-            outcomes.append(later[counted])
-    coefficients = _fit_calibration(np.concatenate(terms), np.concatenate(outcomes))
-    raw = raw_chances(routes, length, outlook, FUTURES)
+            past.append((terms(chances)[counted], later[counted]))
+    raw = raw_chances(routes, len(routes.history), outlook, FUTURES)
     # The calibration has seen only paths that were optimal at some time.
-    return np.where(routes.past_optimal.any(axis=0)[:, None], expit(_terms(raw, steps) @ coefficients), raw)
+    return np.where(routes.ever_optimal[:, None], calibrated(terms(raw), past), raw)

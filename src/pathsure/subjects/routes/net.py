@@ -40,7 +40,7 @@ class Cases:
 
 def step_curves(rows: int, steps: NDArray[np.int64], *others: NDArray[np.floating]) -> Singles:
     """A level and a trend in the log of the step, then any curves that differ from row to row."""
-    curves = [np.broadcast_to(curve, (rows, len(steps))) for curve in (1.0, np.log(steps) - 0.7, *others)]
+    curves = [np.broadcast_to(curve, (rows, len(steps))) for curve in (np.ones(1), np.log(steps) - 0.7, *others)]
     return np.stack(curves, axis=2, dtype=np.float32)
 
 

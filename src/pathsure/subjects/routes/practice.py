@@ -49,7 +49,7 @@ def nudge(costs: np.ndarray) -> float:
 def chosen_with_hindsight(routes: Routes) -> bool:
     """Whether the paths look picked for being optimal in these very snapshots, and not only in the first."""
     optimal = routes.past_optimal
-    ever = optimal.any(axis=0)
+    ever = routes.ever_optimal
     if not ever.any() or optimal[0, ever].mean() >= 0.99:
         return False
     return bool(ever.mean() >= 0.99 or optimal[:, ever].mean(axis=1).max() >= 0.97)
@@ -69,7 +69,7 @@ class Practice:
         length = len(history)
         spaced = np.linspace(max(2, length - 4 * MOST_ORIGINS), length - 1, MOST_ORIGINS)
         origins = np.unique(spaced.round().astype(int)).tolist()
-        ever = optimal.any(axis=0)
+        ever = routes.ever_optimal
         if ever.sum() >= FEWEST_PATHS and not chosen_with_hindsight(routes):
             return cls(routes, np.where(ever, optimal.argmax(axis=0) + 1, length), origins)
         steps = [max(0, origins[0] - 6), *(origin - 1 for origin in origins)]

@@ -57,7 +57,7 @@ def features(routes: Routes, origin: int, giants: Flags) -> Floats:
         / (sum(np.bincount(end, held, history.nodes) for end in side) + 1)
         for side in ends
     )
-    leaving, entering = outgoing[routes.tails], incoming[routes.heads]
+    leaving, entering = np.take(outgoing, routes.tails), np.take(incoming, routes.heads)
     for rates in (entering, leaving, entering * leaving):
         geometric = np.exp(routes.total(np.log(rates)) / np.maximum(hops, 1))
         columns += [geometric, routes.least(rates, 1.0), -routes.least(-rates, 0.0)]

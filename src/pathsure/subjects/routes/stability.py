@@ -49,7 +49,7 @@ def stability(snapshots: Snapshots) -> Stability:
     )
     partial = links < PARTIAL * np.minimum(before, after[::-1])
     full = np.flatnonzero(~partial)
-    free, connected = np.all([giant_components(history, step) for step in full], axis=0)
+    free, connected = np.all([giant_components(history, step) for step in full.tolist()], axis=0)
     stable = present[full].all(axis=0)
     degrees = np.bincount(np.append(history.sources[stable], history.targets[stable]), minlength=history.nodes)
     hubs = [snapshots.names[node] for node in np.argsort(-degrees, kind="stable")[:10] if degrees[node]]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from pathsure.compiled import kernel
-from pathsure.subjects.routes.arrays import Floats, Ints
+from pathsure.subjects.routes.arrays import Floats, Ints, totals
 from pathsure.subjects.routes.names.index import DROP, INTACT, REPEAT, SHUFFLE, Mutations
 from pathsure.subjects.routes.names.words import Spellings
 
@@ -39,8 +39,7 @@ def mutation_rates(spellings: Spellings, counts: Floats, edges: Mutations) -> Fl
         busiest &= eligible
         rows = variant & busiest[edges.parent] & (counts[edges.child] > 0)
         _, once = np.unique(edges.child[rows], return_index=True)
-        mentions = np.bincount(edges.kind[rows][once], counts[edges.child[rows][once]], 4)
-        mentions = mentions.astype(np.float64)
+        mentions = totals(edges.kind[rows][once], counts[edges.child[rows][once]], 4)
         mentions[INTACT] = counts[busiest].sum()
         return mentions, len(np.unique(edges.parent[rows])) / max(busiest.sum(), 1)
 
@@ -59,12 +58,15 @@ def mutation_rates(spellings: Spellings, counts: Floats, edges: Mutations) -> Fl
 def true_weights(counts: Floats, priors: Floats, edges: Mutations, chances: Floats) -> Floats:
     """The number of mentions of each spelling as a true name: zero for a mere mutation."""
     size = len(counts)
-    kin = (counts[edges.parent] > 1) & (edges.parent != edges.child)
+    # A mutation of one name is also a renumbered mutation of its twin, and that earns it nothing.
+    mutant = np.zeros(size, bool)
+    mutant[edges.child[(counts[edges.parent] > counts[edges.child]) & ~edges.renumbered]] = True
+    twins = edges.renumbered & (counts[edges.parent] > 1) & ~mutant[edges.parent]
     priors = priors.copy()
-    np.maximum.at(priors, edges.child[kin & edges.renumbered], RENUMBERED_PRIOR)
+    np.maximum.at(priors, edges.child[twins], RENUMBERED_PRIOR)
     keep = (counts[edges.child] > 0) & (chances > 0)
     pairs, row = np.unique(edges.parent[keep] * size + edges.child[keep], return_inverse=True)
-    parent, child, chance = pairs // size, pairs % size, np.bincount(row, chances[keep])
+    parent, child, chance = pairs // size, pairs % size, totals(row, chances[keep])
     # What a spelling costs when no name explains it: a little more than being a name itself.
     floor = np.exp(np.maximum(priors, -600) - 4)
     alone = np.bincount(parent, counts[child], size)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pathsure.data.snapshots import Paths, Snapshots
-from pathsure.subjects.routes.arrays import Floats, Ints, best_in_group
+from pathsure.errors import PathsureError
+from pathsure.subjects.routes.arrays import Floats, Ints, best_in_group, totals
 from pathsure.subjects.routes.names.choose import mutation_rates, true_weights
 from pathsure.subjects.routes.names.index import Mutations, mutations, with_repairs
 from pathsure.subjects.routes.names.settle import Mentions, settle
@@ -48,7 +49,7 @@ class _Forms:
         self.of_name = np.zeros(len(self.names), np.int64)
         self.of_name[used] = form
         self.spellings = Spellings.of(texts)
-        self.counts = np.bincount(form, uses[used])
+        self.counts = totals(form, uses[used])
         self.word_chances = word_chances(self.spellings)
         self.edges = mutations(self.spellings, self.word_chances)
 
@@ -74,7 +75,7 @@ def _single_spaced(name: str) -> str:
 
 def looks_garbled(snapshots: Snapshots, paths: Paths) -> bool:
     """Whether many of the busiest names have a rarer spelling one mutation away."""
-    if not any(" " in name for name in snapshots.names):
+    if not len(snapshots.sources) or not any(" " in name for name in snapshots.names):
         return False
     forms = _Forms(snapshots, Mentions.of(snapshots, paths))
     return mutation_rates(forms.spellings, forms.counts, forms.edges) is not None
@@ -83,6 +84,8 @@ def looks_garbled(snapshots: Snapshots, paths: Paths) -> bool:
 def resolve(snapshots: Snapshots, paths: Paths) -> Resolution:
     """Find the true name behind every mention in the snapshots and the paths."""
     mentions = Mentions.of(snapshots, paths)
+    if not len(mentions.spelling):
+        raise PathsureError("the snapshots hold no links, so there are no names to clean")
     forms = _Forms(snapshots, mentions)
     in_forms = replace(mentions, spelling=forms.of_name[mentions.spelling])
     garbled = mutation_rates(forms.spellings, forms.counts, forms.edges) is not None
@@ -120,7 +123,7 @@ def _explanations(forms: _Forms) -> tuple[Ints, Ints, Floats]:
     expected[(edges.parent == edges.child) & orphan[edges.child]] = 1.0
     keep = (expected > 0) & (counts[edges.child] > 0)
     pairs, row = np.unique(edges.child[keep] * size + edges.parent[keep], return_inverse=True)
-    return pairs // size, pairs % size, np.bincount(row, expected[keep])
+    return pairs // size, pairs % size, totals(row, expected[keep])
 
 
 def _stand_ins(mentions: Mentions, counts: Floats, edges: Mutations) -> Ints:
