@@ -2,7 +2,6 @@
 
 import numpy as np
 
-_ROUNDS = 20
 _STEP = 0.7
 
 
@@ -14,6 +13,8 @@ def fit_variances(
     *,
     tail: float | None = None,
     known: np.ndarray | float = 0.0,
+    start: np.ndarray | None = None,
+    rounds: int = 20,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Variances v for which the rows of `samples` have covariance ``mixing · diag(v) · mixing′ + known``.
 
@@ -21,8 +22,9 @@ def fit_variances(
     of a source that is seen on its own. Also returns that weight for each source, from 0 to 1.
     `tail` is the degrees of freedom of Student's t, which keeps spikes from setting a source's usual variance.
     """
-    variances = prior * max(np.mean(samples**2), 1e-30) / np.mean(mixing**2 @ prior)
-    for _ in range(_ROUNDS):
+    scale = max(np.mean(samples**2), 1e-30) / np.mean(mixing**2 @ prior)
+    variances = scale * prior if start is None else start
+    for _ in range(rounds):
         _, seen, surprise = evidence(mixing, samples, variances, tail=tail, known=known)
         weights = seen**2
         centre = prior * np.exp(np.average(np.log(variances / prior), weights=weights + 1e-300))

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import qr
 
 from pathsure.stats.variance_components import fit_variances
 from pathsure.subjects.mesh.algebra import nonzero, square_root
 from pathsure.subjects.mesh.observed import Observed
 
 _SPARE_PATHS = 300  # beyond twice the links, more paths add little to what is known of the covariance
+_NOISE_TIMES = 300
+_FIT_WORK = 2e10  # multiplications for each fit of the variances
 _NOISE_EVIDENCE = 15.0  # twice the log-likelihood by which noise must fit better, where no paths check each other
 
 
@@ -76,25 +77,17 @@ def _pairwise_covariance(deviations: np.ndarray) -> np.ndarray:
 
 def _noise_from_redundancy(span: np.ndarray, deviations: np.ndarray) -> float:
     """The variance of what no link values can explain; a median over times, so that a rerouting does not count."""
+    # Changes, since each path's mean is over its own times, and the differences would pass for noise.
+    changes = np.diff(deviations, axis=0)[:: 1 + len(deviations) // _NOISE_TIMES] / np.sqrt(2)
+    filled = np.nan_to_num(changes)
     estimates = []
-    seen = np.isfinite(deviations)
-    # Each path's mean over its own times differs a little from the others', which would pass for noise.
-    changes, both = np.diff(deviations, axis=0) / np.sqrt(2), seen[1:] & seen[:-1]
-    chosen = (
-        np.arange(len(changes))
-        if both.all()
-        else np.unique(np.linspace(0, len(changes) - 1, max(5, 5000 // len(span))).astype(int))
-    )
-    for time in chosen:
-        if (present := both[time]).sum() < 2:
-            continue
-        basis = span
-        if not present.all():
-            basis, triangle, _ = qr(span[present], mode="economic", pivoting=True)
-            basis = basis[:, np.abs(triangle.diagonal()) > 1e-8]
-        if (spare := len(basis) - basis.shape[1]) > 0:
-            residual = changes[time, present] - basis @ (changes[time, present] @ basis)
-            estimates.append(residual @ residual / spare / (1 - 2 / (9 * spare)) ** 3)  # the median of χ²/n
+    for residual, missing in zip(filled - filled @ span @ span.T, np.isnan(changes), strict=True):
+        # A missing value may be anything, so it takes up what it can of the residual.
+        values, vectors = np.linalg.eigh(np.eye(missing.sum()) - span[missing] @ span[missing].T)
+        taken = (residual[missing] @ vectors[:, values > 1e-8]) ** 2 / values[values > 1e-8]
+        if (spare := span.shape[0] - span.shape[1] - len(taken)) > 0:
+            median_share = (1 - 2 / (9 * spare)) ** 3  # of χ² over its mean
+            estimates.append(max(0.0, residual @ residual - taken.sum()) / spare / median_share)
     return float(np.median(estimates)) if estimates else 0.0
 
 
@@ -146,13 +139,14 @@ def _fit(mixing: np.ndarray, covariance: np.ndarray, noise: float, samples: floa
     sources = _with_common(mixing)
     rows, known = square_root(covariance).T * np.sqrt(len(covariance)), noise * np.eye(len(mixing))
     prior, spread = np.append(np.ones(mixing.shape[1]), 0.02), 1.0
+    variances, rounds = None, int(np.clip(_FIT_WORK / (len(sources) * sources.size), 3, 12))
     for _ in range(3):
         pull = 2 / (samples * np.append(np.full(mixing.shape[1], spread), 9.0))
-        variances, weights = fit_variances(sources, rows, prior, pull, known=known)
+        variances, weights = fit_variances(sources, rows, prior, pull, known=known, start=variances, rounds=rounds)
         logs, reliability = np.log(variances[:-1]), (weights / (weights + pull))[:-1]
         doubt = spread * (1 - reliability)
         spread = float(np.clip((np.sum((logs - np.median(logs)) ** 2) + 0.5) / (reliability.sum() + 1), 0.02, 4))
-    return variances * np.exp(np.append(doubt, 0) / 2)
+    return np.asarray(variances) * np.exp(np.append(doubt, 0) / 2)
 
 
 def _corrected(

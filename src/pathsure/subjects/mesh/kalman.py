@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lu_factor, lu_solve
 from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
@@ -61,25 +60,28 @@ class Kriging:
         summary_state = summary @ self.to_links
         states, variances = np.zeros((len(times), rank)), np.zeros(len(times))
         path_variances, fresh = np.zeros((len(times) - first, rows.shape[0])), False
-        state, covariance, prior = np.zeros(rank), np.eye(rank), np.zeros((rank, rank))
+        state, covariance, settled = np.zeros(rank), np.eye(rank), False
+        kept = np.append(0, np.exp(-np.diff(times) / memory) if memory else np.zeros(len(times) - 1))
+        same = np.append(False, (seen[1:] == seen[:-1]).all(axis=1) & (np.abs(np.diff(kept)) < 1e-4))
         for at in track(range(len(times)), "Filtering"):
-            kept = np.exp(-(times[at] - times[at - 1]) / memory) if at and memory else 0.0
-            state, before, prior = kept * state, prior, kept**2 * covariance + (1 - kept**2) * np.eye(rank)
-            if at and (seen[at] == seen[at - 1]).all() and np.abs(prior - before).max() < 1e-7:
-                variances[at] = variances[at - 1]
-            else:
-                seeing = self.seeing[seen[at]]
-                factor = lu_factor(np.eye(rank) + prior @ (seeing.T @ seeing), check_finite=False)
-                covariance = lu_solve(factor, prior, check_finite=False)
-                covariance = (covariance + covariance.T) / 2
-                variances[at] = summary_state @ covariance @ summary_state
-                fresh = False
+            if not (settled and same[at]):
+                prior, seeing = (
+                    kept[at] ** 2 * covariance + (1 - kept[at] ** 2) * np.eye(rank),
+                    self.seeing * seen[at, :, None],
+                )
+                solved = np.linalg.solve(
+                    np.eye(rank) + prior @ (seeing.T @ seeing), np.hstack([prior, prior @ seeing.T])
+                )
+                before, covariance, gain = covariance, (solved[:, :rank] + solved[:, :rank].T) / 2, solved[:, rank:]
+                settled, fresh = bool(np.abs(covariance - before).max() < 1e-7), False
+                variance = summary_state @ covariance @ summary_state
+            state = kept[at] * state
+            state += gain @ (scaled[at] - seeing @ state)
+            states[at], variances[at] = state, variance
             if at >= first and rows.shape[0]:
                 if not fresh:
                     latest, fresh = row_variances(rows, self.to_links @ covariance @ self.to_links.T), True
                 path_variances[at - first] = latest
-            surprise = (scaled[at, seen[at]] - seeing @ state) @ seeing
-            states[at] = state = state + lu_solve(factor, prior @ surprise, check_finite=False)
         uncertain = self._uncertain_means()
         # The unseen links' means rest on the same few times as their variances.
         hidden *= 1 + 1 / max(self.model.dynamics.samples, 2)
