@@ -220,6 +220,8 @@ def test_objects_go_in_directly():
     assert pathsure.graph.load(nx.path_graph(3)).links == 2
     with pytest.raises(PathsureError, match="cannot make a graph"):
         pathsure.graph.load(7)
+    with pytest.raises(PathsureError, match="from 0 to 2"):
+        pathsure.Graph.from_links([0], [3], 3)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pathsure.data.links import as_pairs, both_ways, first_of_runs, imbalance, pack, to_rows
+from pathsure.errors import UsageError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -58,7 +59,13 @@ class Graph:
         **details: Any,
     ) -> Graph:
         """From node numbers; `names` is the nodes' names or their count. A repeated link keeps its least values."""
-        keys = pack(np.asarray(sources), np.asarray(targets))
+        nodes = names if isinstance(names, int | np.integer) else len(names)
+        ends = np.asarray(sources), np.asarray(targets)
+        if len(ends[0]) != len(ends[1]) or any(
+            len(side) and not 0 <= side.min() <= side.max() < nodes for side in ends
+        ):
+            raise UsageError(f"each link needs a source and a target, numbered from 0 to {nodes - 1:,}")
+        keys = pack(*ends)
         if times is not None:
             order = np.argsort(times, kind="stable")
             pairs = as_pairs(keys[order])

@@ -14,6 +14,8 @@ MOST_WORDS = 8
 BYTES_A_PASS = 1 << 29
 BYTES_IN_ALL = 1 << 33
 EVERY_BYTE = 0x0101010101010101
+# Words tallied in one vectorised loop.
+STRIP = 128
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _search(
     """One pass. `arrived` runs a level ahead of `seen`; `fresh` holds their difference for each frontier node."""
     words = totals.shape[1] // 64
     frontier, touched = lists[0], lists[1]
-    lanes = np.zeros(8 * words, dtype=np.int64)
+    lanes = np.zeros((8, STRIP), dtype=np.int64)
     for search, node in enumerate(starts):
         word, bit = search >> 6, 1 << (search & 63)
         seen[node * words + word] = arrived[node * words + word] = fresh[search * words + word] = bit
@@ -154,18 +156,19 @@ def _tally(fresh: np.ndarray, width: int, words: int, distance: int, lanes: np.n
                 totals[1, search] += distance
                 pairs, new = pairs + 1, new & new - 1
         return pairs
-    for first in range(0, width, 255):
-        for place in range(first, min(first + 255, width)):
-            for word in range(words):
-                new = fresh[np.uint64(place * words + word)]
-                for shift in range(8):
-                    lanes[np.uint64(word * 8 + shift)] += new >> shift & EVERY_BYTE
-        for lane in range(8 * words):
-            if lanes[lane]:
+    for first in range(0, width * words, 255 * STRIP):
+        for start in range(first, min(first + 255 * STRIP, width * words), STRIP):
+            strip = fresh[start : min(start + STRIP, width * words)]
+            for shift in range(8):
+                counters = lanes[shift]
+                for at in range(len(strip)):
+                    counters[at] += strip[at] >> shift & EVERY_BYTE
+        for shift in range(8):
+            for at in range(STRIP):
                 for byte in range(8):
-                    search, found = (lane >> 3) * 64 + byte * 8 + (lane & 7), lanes[lane] >> 8 * byte & 255
+                    search, found = (at & words - 1) * 64 + byte * 8 + shift, lanes[shift, at] >> 8 * byte & 255
                     totals[0, search] += found
                     totals[1, search] += found * distance
                     pairs += found
-                lanes[lane] = 0
+                lanes[shift, at] = 0
     return pairs
