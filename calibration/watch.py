@@ -35,13 +35,13 @@ def stretches(plan, rng, schedule="poisson", episode_s=0.5, drop=1.0, lengths=()
     return Probes("path", time, status, np.where(status, np.nan, 20.0), "elapsed")
 
 
-def events_of(probes, limit):
-    return Monitor("simulation", Rules(limit)).take([probes])
+def events_of(probes, limit, **rules):
+    return Monitor("simulation", Rules(limit, **rules)).take([probes])
 
 
-def alarm_times(probes, limit=LIMIT):
+def alarm_times(probes, limit=LIMIT, **rules):
     """When the alarm began, and when it ended."""
-    events = events_of(probes, limit)
+    events = events_of(probes, limit, **rules)
     return [e.time for e in events if e.event == "alarm"], [e.time for e in events if e.ends == "alarm"]
 
 
@@ -90,11 +90,14 @@ def _steady(rng) -> Iterator[Row]:
         ("at the limit; 10 s episodes", 30_000, LIMIT, False, {"episode_s": 10}),
         ("at the limit; Pareto episodes of index 1.5", 30_000, LIMIT, False, {"lengths": ("pareto", 1.5)}),
         ("half the limit; 5 s episodes that drop half", 30_000, LIMIT / 2, False, {"episode_s": 5, "drop": 0.5}),
-        ("half the limit; 60 s episodes that drop 20%", 30_000, LIMIT / 2, None, {"episode_s": 60, "drop": 0.2}),
         ("twice the limit; 30,000 probes", 30_000, 2 * LIMIT, None, {}),
     ):
         paths = (stretches([(count, loss)], rng, **options) for _ in range(PATHS))
         yield _share_row(case, [bool(alarm_times(path)[0]) for path in paths], should)
+    for option, rules in (("", {}), (", with `--episode 1m`", {"episode_s": 60})):
+        paths = (stretches([(30_000, LIMIT / 2)], rng, episode_s=60, drop=0.2) for _ in range(PATHS))
+        case = f"half the limit; 60 s episodes that drop 20%{option}"
+        yield _share_row(case, [bool(alarm_times(path, **rules)[0]) for path in paths], False)
 
 
 def _delays_row(quantity, case, delays):
@@ -121,6 +124,9 @@ def _changing(rng) -> Iterator[Row]:
     yield _delays_row(
         "time to a recovery", "from 5 × the limit to half of it", [_after(ends, bad_s) for _, ends in runs]
     )
+    mended = (stretches([plan[0], (30_000, 1e-9)], rng, "periodic") for _ in range(100))
+    delays = [_after(alarm_times(path)[1], bad_s) for path in mended]
+    yield _delays_row("time to a recovery", "from 5 × the limit to no loss", delays)
 
 
 def _recovered(ends, before, cycle_s):

@@ -36,8 +36,8 @@ def fates(parts):
 
 
 class Follower:
-    def __init__(self, log):
-        self.arriving = arrivals(log, follow=True, input_format=None)
+    def __init__(self, log, **options):
+        self.arriving = arrivals(log, follow=True, input_format=None, **options)
 
     def news(self):
         return fates(part for _ in range(2) for part in next(self.arriving)[0])
@@ -81,7 +81,7 @@ def test_an_emptied_log_is_read_again_even_if_it_has_outgrown_its_old_size(log, 
 def test_lines_missed_in_a_truncation_are_not_lost_probes(log):
     with log.open("w", buffering=1) as writer:  # as `ping > file` writes: it does not append
         writer.write(PING + replies(1, 2))
-        follower = Follower(log)
+        follower = Follower(log, interval=1)
         assert follower.news() == ".."
         writer.write(replies(3, 4))
         os.truncate(log, 0)
@@ -124,7 +124,11 @@ def test_a_total_outage_of_ping_is_told_within_ten_seconds(stamped, spacing, out
 def test_replies_slower_than_a_quick_ping_are_not_losses(stamped):
     parser = LiveParser("-")
     lines = ping_lines(0.1, stamped=stamped, outstanding=True, rtt_s=0.75, seconds=5)
-    assert set(fates(part for now, line in lines for part in parser.feed(line.encode(), now))) == {"."}
+    backlog = (1.0, "".join(line for at, line in lines if at <= 1))  # printed while the program started
+    lines = [backlog, *((at, line) for at, line in lines if at > 1)]
+    parts = [part for now, line in lines for part in parser.feed(line.encode(), now)]
+    assert set(fates(parts)) == {"."}
+    assert parts[-1].time[-1] - parts[0].time[0] == pytest.approx(4.2, abs=0.5)
 
 
 @pytest.mark.parametrize(

@@ -41,23 +41,21 @@ def arrivals(log: Location | IO[Any], *, follow: bool, input_format: str | None,
         start = b""
         for batch in batches:
             start += batch.data
-            if (
-                b"\n" in start.lstrip()
-                or len(start) > HEAD_BYTES
-                or (start.strip() and on_disk and not is_stream(start))
-            ):
+            start = start.lstrip(b"\0") if start.startswith(bytes(4)) else start  # the hole that a truncation left
+            document = on_disk and start.strip() and not is_stream(start)  # it may have no line feed at all
+            if b"\n" in start.lstrip() or len(start) > HEAD_BYTES or document:
                 break
             yield [], TICK_S * batch.caught_up
+        batches = chain([Batch(start, batch.caught_up)], batches)
         if is_stream(start):
-            parser = LiveParser(name, input_format=input_format, **options)
-            yield from _parsed(chain([Batch(start, caught_up=False)], batches), parser)
+            yield from _parsed(batches, LiveParser(name, input_format=input_format, **options))
         elif on_disk:
             if follow:
                 progress.say(f"{name} is not a log that grows by lines, so it is read once.")
             yield _whole(Source(name), input_format, options), 0.0
         else:
             with tempfile.NamedTemporaryFile(prefix="pathsure-") as copy:
-                for batch in chain([Batch(start, caught_up=False)], batches):
+                for batch in batches:
                     copy.write(batch.data)
                     yield [], 0.0
                 copy.flush()

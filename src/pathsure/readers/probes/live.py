@@ -88,7 +88,8 @@ class LiveParser:
             self._parser = self._choose(lines, final=len(lines) > HEAD_BYTES)
         if len(self._held) - len(lines) > MAX_LINE_BYTES:
             raise InputError(self._name, f"has a line of over {MAX_LINE_BYTES >> 20} MiB")
-        if self._parser is None or not lines:
+        holding = isinstance(self._parser, LogParser) and self._parser.holding
+        if self._parser is None or not (lines or holding):
             return []
         self._held = self._held[len(lines) :]
         if isinstance(self._parser, LogParser):
