@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -11,15 +11,19 @@ from pathsure.processes.schedules import SCHEDULES, probe_times
 from pathsure.stats.differences import difference
 from pathsure.subjects.loss.intervals import INDEPENDENT
 from pathsure.subjects.loss.rates import Losses
+from pathsure.subjects.sla.check import check_path
+from pathsure.subjects.sla.limits import Limit
 from pathsure.threads import spans
 
 TITLE = "Loss"
 METHOD = """Each cell is 1,000 runs of 10,000 probes at 10 a second; trains are 20 probes with a minute's pause. The
 count of episodes is the number expected to fall in the time probed. Width is the median width over the central 95%
 range of the estimate. "Textbook" is the coverage of the binomial interval on the same runs. Two stretches of a
-real log agree when the interval for their difference holds zero. SAIL is judged by its median error."""
+real log agree when the interval for their difference holds zero. SAIL's errors are medians, and it
+meets its target when four runs in five do."""
 
 PROBES, RATE, RUNS = 10_000, 10.0, 1_000
+SAIL_GOAL = 0.15, 0.3
 EPISODES = {
     "exponential": ("exponential", 1.0, 1.0),
     "gamma 0.5": ("gamma", 0.5, 1.0),
@@ -67,6 +71,7 @@ def cell(case, path, schedule, rng, goal=None, runs=RUNS):
 def target_cells(rng, runs=RUNS):
     for episodes, episode_s, goal in (
         (5, 0.5, (0.90, 2)),
+        (5, 2, (0.90, 2)),
         (20, 0.5, (0.93, 1.3)),
         (20, 5, (0.93, 1.3)),
         (100, 0.5, (0.93, 1.3)),
@@ -77,6 +82,20 @@ def target_cells(rng, runs=RUNS):
             for name, lengths in EPISODES.items():
                 path = path_with(episodes, episode_s, *lengths, schedule=schedule)
                 yield cell(f"{episodes} {name} episodes of {episode_s} s", path, schedule, rng, goal, runs)
+
+
+def harder_cells(rng, runs=RUNS):
+    """Beyond the targets: episodes of one probe, clear periods that cluster, and other levels of confidence."""
+    for episodes in (5, 20):
+        yield cell(f"{episodes} exponential episodes of 0.1 s", path_with(episodes, 0.1), "poisson", rng, runs=runs)
+        for name in ("gamma 0.5", "lognormal σ = 1"):
+            law = EPISODES[name][:2]
+            path = OnOff(Lengths(2, *law), Lengths(PROBES / RATE / episodes - 2, *law))
+            yield cell(f"{episodes} episodes of 2 s, both periods {name}", path, "poisson", rng, runs=runs)
+    path = path_with(20, 2, "gamma", 0.5)
+    for level in (0.8, 0.99):
+        found = [Losses(probe(path, "poisson", rng), level).long_run() for _ in range(runs)]
+        yield coverage_row(f"loss, at {level:.0%}", "20 gamma 0.5 episodes of 2 s, poisson", found, path.loss)
 
 
 def long_memory_cells(rng, runs=RUNS):
@@ -94,23 +113,31 @@ def method_rows(rng):
         yield coverage_row(f"loss, --method {method}", "20 gamma 0.5 episodes of 0.5 s, poisson", found, path.loss)
 
 
-def sail_rows(rng, runs=10):
-    for schedule in ("poisson", "periodic"):
-        for probes_a_period in (1, 2, 10):
-            for shape in (0.5, 2.0):
-                mean = probes_a_period / RATE
-                path = OnOff(Lengths(mean, "gamma", shape), Lengths(mean * 9))
-                fits = [
-                    pathsure.loss(probe(path, schedule, rng, 100_000), method="sail").paths[0].model
-                    for _ in range(runs)
-                ]
-                errors = np.abs([(fit.mean_loss_s / mean - 1, fit.loss_shape / shape - 1) for fit in fits])
-                usual, worst = np.median(errors, axis=0), errors.max(axis=0)
-                measured = (
-                    f"mean off by {usual[0]:.0%} (worst {worst[0]:.0%}), shape by {usual[1]:.0%} ({worst[1]:.0%})"
-                )
-                case = f"{runs} runs of 100,000 probes, 10% loss, shape {shape}, {probes_a_period} a period, {schedule}"
-                yield Row("SAIL's loss periods", case, measured, "≤ 15%, ≤ 30%", bool(all(usual <= (0.15, 0.3))))
+def sail_row(loss, probes_a_period, shape, schedule, rng, runs):
+    mean = probes_a_period / RATE
+    path = OnOff(Lengths(mean, "gamma", shape), Lengths(mean / loss - mean))
+    fits = [pathsure.loss(probe(path, schedule, rng, 100_000), method="sail").paths[0].model for _ in range(runs)]
+    errors = np.abs([(fit.mean_loss_s / mean - 1, fit.loss_shape / shape - 1) for fit in fits])
+    usual, within = np.median(errors, axis=0), np.all(errors <= SAIL_GOAL, axis=1).sum()
+    measured = f"mean off by {usual[0]:.0%}, shape by {usual[1]:.0%}; both on target in {within} of {runs} runs"
+    case = f"100,000 probes, {loss:.0%} loss, shape {shape}, {probes_a_period} a period, {schedule}"
+    return Row("SAIL's loss periods", case, measured, "≤ 15%, ≤ 30%", bool(within >= 0.8 * runs))
+
+
+def sail_rows(rng, runs=12):
+    for schedule, (loss, probes_a_period), shape in product(
+        ("poisson", "periodic"), ((0.1, 1), (0.1, 10), (0.01, 1), (0.01, 2)), (0.5, 2.0)
+    ):
+        yield sail_row(loss, probes_a_period, shape, schedule, rng, runs)
+
+
+def verdict_rows(rng, runs=RUNS):
+    for episodes in (5, 20, 100):
+        path = path_with(episodes, 2, "gamma", 0.5)
+        limits = [Limit("loss", path.loss)]
+        found = [check_path(probe(path, "poisson", rng), limits, "long-run", 0.95).verdict for _ in range(runs)]
+        measured = f"passes {found.count('pass') / runs:.1%}, fails {found.count('fail') / runs:.1%}"
+        yield Row("check --scope long-run", f"exactly at the limit, {episodes} gamma 0.5 episodes of 2 s", measured)
 
 
 def decision_rows(rng, runs=500):
@@ -152,6 +179,6 @@ def real_rows():
 
 def rows():
     rng = np.random.default_rng(1)
-    for part in (target_cells, long_memory_cells, method_rows, sail_rows, decision_rows):
+    for part in (target_cells, harder_cells, long_memory_cells, method_rows, sail_rows, verdict_rows, decision_rows):
         yield from part(rng)
     yield from real_rows()

@@ -5,6 +5,7 @@ from scipy.stats import binomtest
 import pathsure
 from calibration.harness import coverage, width_ratio
 from calibration.loss import as_probes, path_with, probe, runs_of
+from pathsure.data.probes import Probes
 from pathsure.processes.on_off import Lengths, OnOff
 from pathsure.processes.schedules import probe_times
 from pathsure.stats.spectrum import sum_variance
@@ -26,6 +27,19 @@ def test_the_interval_covers_bursty_loss_where_the_textbook_one_does_not(schedul
     assert width_ratio(honest) <= 1.3
     assert coverage([run.interval(INDEPENDENT) for run in runs], path.loss) < 0.65
     assert coverage([run.period() for run in runs], while_measured) >= 0.93
+
+
+def test_a_handful_of_long_episodes_is_covered():
+    path = path_with(5, 2, "gamma", 0.5)
+    found = [run.long_run() for run, _ in runs_of(path, "poisson", np.random.default_rng(9), 600)]
+    assert coverage(found, path.loss) >= 0.9
+    assert width_ratio(found) <= 2
+
+
+def test_many_unknown_probes_are_pointed_out():
+    status = np.tile(np.array([0, 0, 0, 2], np.int8), 500)
+    result = pathsure.check(Probes("path", np.arange(2000.0), status, np.ones(2000), "elapsed"), max_loss="1%")
+    assert any("unknown fate" in note for note in result.notes)
 
 
 def test_independent_losses_are_worth_nearly_all_their_probes():

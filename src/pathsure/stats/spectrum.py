@@ -12,13 +12,15 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-BLOCKS = 512
-MOST_WAVES = 128
+BLOCKS = 1024
+MOST_WAVES = 256
 
-_CORNERS = 2.0 ** np.arange(0, 8.5, 0.5)  # the wave at which short memory has lost half its power
+_CORNERS = 2.0 ** np.arange(0, 9.5, 0.5)  # the wave at which short memory has lost half its power
 _MEMORIES = (0.1, 0.2, 0.3, 0.4)  # d of fractional noise; the Hurst exponent is d + 1/2
 _HEIGHTS = 2.0 ** np.array([*range(-1, 11), 12, 14])  # power of the memory over the flat floor
-_PRIOR_FLAT, _PRIOR_SHORT, _PRIOR_LONG = 0.4, 0.55, 0.05
+_PRIOR_FLAT, _PRIOR_SHORT, _PRIOR_LONG = 0.25, 0.6, 0.15
+# Long memory too faint to be told from none would only widen every interval, so it gets little of the prior.
+_LONG_HEIGHT_ODDS = np.where(_HEIGHTS >= 16, 20.0, 1.0)
 _TRIAL_MULTIPLES = np.geomspace(0.6, 12, 14)
 
 
@@ -81,15 +83,17 @@ def _student_table(freedom: int) -> tuple[np.ndarray, np.ndarray]:
 def _family(waves: int) -> tuple[np.ndarray, np.ndarray]:
     """One over each spectrum, scaled so that the sum's variance is 1, and its log prior times its normaliser."""
     wave = np.arange(1, waves + 1)
-    memories = []  # (power at each wave, variance of the sum, prior)
+    memories = []  # (power at each wave, variance of the sum, prior of each height)
     for corner in _CORNERS:
         whole = 1 + math.expm1(-math.pi * corner) / (math.pi * corner)
-        memories.append((1 / (1 + (wave / corner) ** 2), whole, _PRIOR_SHORT * corner**0.5 / (_CORNERS**0.5).sum()))
+        share = _PRIOR_SHORT * corner**0.5 / (_CORNERS**0.5).sum()
+        memories.append((1 / (1 + (wave / corner) ** 2), whole, np.full(len(_HEIGHTS), share / len(_HEIGHTS))))
     for d in _MEMORIES:
         whole = math.gamma(1 - 2 * d) * math.sin(math.pi * d) / (math.pi * d * (1 + 2 * d)) * math.pi ** (2 * d)
-        memories.append((wave ** (-2 * d), whole, _PRIOR_LONG / len(_MEMORIES)))
+        share = _PRIOR_LONG / len(_MEMORIES)
+        memories.append((wave ** (-2 * d), whole, share * _LONG_HEIGHT_ODDS / _LONG_HEIGHT_ODDS.sum()))
     shapes = np.array(
         [np.ones(waves), *((1 + h * power) / (1 + h * whole) for power, whole, _ in memories for h in _HEIGHTS)]
     )
-    prior = np.array([_PRIOR_FLAT, *(prior / len(_HEIGHTS) for *_, prior in memories for _ in _HEIGHTS)])
+    prior = np.concatenate([[_PRIOR_FLAT], *(priors for *_, priors in memories)])
     return 1 / shapes, np.log(prior) - np.log(shapes).sum(axis=1) / 2

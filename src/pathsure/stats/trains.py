@@ -14,6 +14,7 @@ LONGEST_SAMPLING_TRAIN_S = 600.0
 LEAST_PAUSED_SHARE = 0.2
 
 _GAPS_LOOKED_AT = 1024
+_GOLDEN = np.arange(_GAPS_LOOKED_AT) * (5**0.5 - 1) / 2 % 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +52,3 @@ def schedule_of(probes: Probes) -> Schedule:
         and (probes.clock == "order" or paused >= LEAST_PAUSED_SHARE * span)
     )
     return Schedule(starts, max(0.0, span - paused) / max(1, len(probes) - len(starts)), periodic, sampled)
-
-
-def train_starts(probes: Probes) -> np.ndarray:
-    return schedule_of(probes).starts
-
-
-_GOLDEN = np.arange(_GAPS_LOOKED_AT) * (5**0.5 - 1) / 2 % 1

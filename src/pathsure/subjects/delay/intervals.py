@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from pathsure.data.estimate import Estimate
-from pathsure.subjects.delay.worth import Appraisal, Worth, centred_sums, even_starts
+from pathsure.stats.spectrum import centred_sums, even_starts
+from pathsure.subjects.delay.worth import Appraisal, Worth
 
 FEWEST_SAMPLES = 10  # fewer show neither their correlation nor their tail
 ROUNDING = 1e-9

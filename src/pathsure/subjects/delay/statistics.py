@@ -1,6 +1,5 @@
 """The delay statistics of one path, in the long run and while measured."""
 
-import math
 from functools import cached_property, partial
 from typing import Literal
 
@@ -8,14 +7,13 @@ import numpy as np
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import Probes
-from pathsure.stats.trains import train_starts
+from pathsure.stats.differences import difference
+from pathsure.stats.trains import schedule_of
 from pathsure.subjects.delay.intervals import mean_interval, quantile_interval
 from pathsure.subjects.delay.worth import Appraisal, Worth, cluster_worth, independent_worth, long_run_worth
 
 # A number is a quantile's level, strictly between 0 and 1.
 Statistic = Literal["mean", "jitter"] | float
-
-FEWEST_TRAINS = 10  # with fewer, the time measured is that of the trains, not of the pauses between them
 
 
 class Delays:
@@ -35,7 +33,7 @@ class Delays:
         starts = self._train_starts
         if statistic == "jitter":
             starts = starts[starts < len(self.values) - 1]
-        if len(starts) >= FEWEST_TRAINS:
+        if len(starts) > 1:
             return self._estimate(statistic, partial(cluster_worth, starts=starts), confidence)
         return self._estimate(statistic, _overlapping_worth if statistic == "jitter" else independent_worth, confidence)
 
@@ -53,20 +51,16 @@ class Delays:
 
     @cached_property
     def _train_starts(self) -> np.ndarray:
-        # Trains are found among all probes, since an outage is not a pause.
-        starts = np.unique(np.searchsorted(self.timed.time, self._probes.time[train_starts(self._probes)]))
+        """Empty unless the trains stand for their pauses. They are found among all probes: an outage is no pause."""
+        schedule = schedule_of(self._probes)
+        starts = schedule.starts if schedule.sampled else schedule.starts[:0]
+        starts = np.unique(np.searchsorted(self.timed.time, self._probes.time[starts]))
         return starts[starts < len(self.values)]
 
 
 def median_change(before: Probes, after: Probes, confidence: float) -> Estimate | None:
-    """The long-run median after, less that before. The arms of the two intervals add in squares (Zou and Donner)."""
-    old, new = (Delays(probes).long_run(0.5, confidence) for probes in (before, after))
-    if old is None or new is None:
-        return None
-    change = new.value - old.value
-    down = math.hypot(new.value - new.ends[0], old.ends[1] - old.value)
-    up = math.hypot(new.ends[1] - new.value, old.value - old.ends[0])
-    return Estimate(change, change - down, change + up)
+    """The long-run median after, less that before."""
+    return difference(*(Delays(probes).long_run(0.5, confidence) for probes in (before, after)))
 
 
 def _overlapping_worth(differences: np.ndarray) -> Worth:

@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 from scipy.special import stdtrit
 
+from pathsure.stats.spectrum import centred_sums, even_starts
+
 BLOCKS = 256
 MOST_WAVES = 24
 FEWEST_WAVES = 3
@@ -57,17 +59,6 @@ def cluster_worth(series: np.ndarray, starts: np.ndarray) -> Worth:
     sums = centred_sums(series, starts)
     clusters = len(starts)
     return Worth(_samples(len(series), _variance(series), sums @ sums * clusters / (clusters - 1)), clusters - 1)
-
-
-def even_starts(size: int, most_blocks: int) -> np.ndarray:
-    blocks = min(size, most_blocks)
-    return np.arange(blocks) * size // blocks
-
-
-def centred_sums(series: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Each block's sum, less what the overall mean would give it."""
-    sums = np.add.reduceat(series, starts, dtype=float)
-    return sums - (np.append(starts[1:], len(series)) - starts) * (sums.sum() / len(series))
 
 
 def _variance(series: np.ndarray) -> float:

@@ -48,10 +48,7 @@ def split_half(losses: Losses, rng: np.random.Generator) -> SplitHalf | None:
         return None
     chosen = rng.permuted(np.arange(losses.sent) % 2 == 0) if losses.sent < 200 else rng.random(losses.sent) < 0.5
     halves = [np.flatnonzero(mask) for mask in (chosen, ~chosen)]
-    first, second = (
-        share_interval(np.count_nonzero(losses.lost[half]), len(half), _clump(losses, half), losses.confidence)
-        for half in halves
-    )
+    first, second = (_interval(losses.lost[half], _clump(losses, half), losses.confidence) for half in halves)
     return SplitHalf(first=first, second=second, agree=_overlap(first, second))
 
 
@@ -86,7 +83,7 @@ def _cut_between_rates(losses: Losses, probes: np.ndarray) -> int | None:
     clumps = [_clump(losses, side) for side in (probes[:cut], probes[cut:])]
     # A side with few episodes may just have missed the long ones that the other side shows.
     before, after = (
-        share_interval(np.count_nonzero(side), len(side), own if alternations(side) >= _PLENTY else max(clumps), _SURE)
+        _interval(side, own if alternations(side) >= _PLENTY else max(clumps), _SURE)
         for side, own in zip((lost[:cut], lost[cut:]), clumps, strict=True)
     )
     return None if _overlap(before, after) else cut
@@ -112,6 +109,10 @@ def _scores(lengths: np.ndarray) -> np.ndarray:
     ordered = np.sort(lengths)
     ranks = np.searchsorted(ordered, lengths) + np.searchsorted(ordered, lengths, side="right") - len(lengths)
     return ranks / max(1.0, float(np.linalg.norm(ranks)))
+
+
+def _interval(lost: np.ndarray, clump: float, confidence: float) -> Estimate:
+    return share_interval(int(np.count_nonzero(lost)), len(lost), clump, confidence)
 
 
 def _clump(losses: Losses, part: slice | np.ndarray) -> float:

@@ -14,7 +14,9 @@ from pathsure.data.estimate import Estimate
 from pathsure.stats.spectrum import centred_sums, sum_variance
 
 # The episode that was just missed is this much larger than those seen, as runs that lack the long ones look steady.
-MISSED_EPISODE = 0.5
+MISSED_EPISODE = 0.6
+# A handful of episodes says little of their size. The clump may be this many times larger, halved for each one seen.
+SIZE_DOUBT = 10.0
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,15 @@ def train_clump(lost: np.ndarray, starts: np.ndarray, confidence: float) -> Clum
     return _as_clump(lost, variance, variance * float(stdtrit(trains - 1, level) / ndtri(level)) ** 2)
 
 
+def with_doubt(seen: Clump, assumed: float, episodes: int) -> Clump:
+    """Most small samples of episodes lack the long ones. Clumps below the assumed one are left to that assumption."""
+    bursty = (1 - 1 / seen.likeliest) * min(1.0, seen.likeliest / assumed)
+    return Clump(seen.likeliest, seen.cautious * (1 + SIZE_DOUBT * bursty * 0.5**episodes))
+
+
 def with_assumption(seen: Clump, assumed: float, episodes: int) -> Clump:
     """A few short episodes do not show that all are short. The assumed clump fades with each one seen."""
-    trust = min(0.5, (seen.likeliest / assumed) ** (1 / 3)) ** episodes
+    trust = min(0.5, seen.likeliest / assumed) ** episodes
     return Clump(*(clump + max(0.0, assumed - clump) * trust for clump in (seen.likeliest, seen.cautious)))
 
 

@@ -16,6 +16,7 @@ from pathsure.subjects.loss.intervals import (
     spectral_clump,
     train_clump,
     with_assumption,
+    with_doubt,
 )
 
 ASSUMED_EPISODE_S = 1.0  # the mean length of episodes, until some have been seen
@@ -72,7 +73,8 @@ class Losses:
     def clump_of(self, time: np.ndarray, lost: np.ndarray) -> Clump:
         """For some of this path's probes."""
         assumed = probes_in_episode(ASSUMED_EPISODE_S, self.schedule.spacing, self.schedule.periodic)
-        return with_assumption(self.method(time, lost), min(assumed, self.train_size), alternations(lost))
+        assumed, episodes = min(assumed, self.train_size), alternations(lost)
+        return with_assumption(with_doubt(self.method(time, lost), assumed, episodes), assumed, episodes)
 
 
 def alternations(lost: np.ndarray) -> int:

@@ -17,7 +17,7 @@ _SHAPE_SPREAD = 1.5  # of a weak prior on the log of each shape, centred on the 
 def fit_sail(time: np.ndarray, lost: np.ndarray) -> GammaModel:
     """Maximum likelihood. The probes must show both loss and clear runs."""
     gaps, share = Gaps.between(time), float(lost.mean())
-    runs = max(1, np.count_nonzero(lost[1:] & ~lost[:-1]))
+    runs = max(1, int(np.count_nonzero(lost[1:] & ~lost[:-1])))
     spacing = gaps.shortest * 2 ** (float(np.median(gaps.rungs)) / STEPS_AN_OCTAVE)
 
     def cost(point: np.ndarray) -> float:

@@ -21,6 +21,7 @@ from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S, Losses
 
 METHODS = ("auto", "sail", "empirical", "iid")
 FEW_EPISODES = 5
+MANY_UNKNOWN = 0.05  # of all probes
 
 
 class PathLoss(Record):
@@ -119,6 +120,8 @@ def assumptions(probes: Probes, losses: Losses, method: str = "auto") -> list[st
         notes.append(f"No probe was answered. The bound assumes clear spells {length}; an outage may yet end.")
     elif losses.alternations < FEW_EPISODES:
         notes.append(f"Fewer than {FEW_EPISODES} loss episodes were seen, so the long-run interval is rough.")
+    if probes.unknown > max(2, losses.count, MANY_UNKNOWN * len(probes)):
+        notes.append("Many probes have an unknown fate and are left out. If the path caused that, it loses more.")
     if losses.schedule.sampled:
         notes.append("Probes came in short trains, which stand for the pauses between them too.")
     elif len(losses.starts) > 1:
