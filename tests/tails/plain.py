@@ -15,7 +15,7 @@ def discrete_alpha(xmin, mean_log):
 def exhaustive_fit(sample, discrete):
     """(distance, xmin, alpha) from every start against every value."""
     sample = np.sort(sample)
-    tied = len(np.unique(sample)) < len(sample)
+    tied = len(np.unique(sample)) < 0.95 * len(sample)
     fits = []
     for xmin in np.unique(sample)[:-1]:
         tail = sample[sample >= xmin]

@@ -43,13 +43,15 @@ class _Tail:
         self.t, self.counts = _thin(values, counts)
         self.size = float(self.counts.sum())
         self.mean = float(self.t @ self.counts) / self.size
-        summed = np.log1p(np.arange(_SUMMED if discrete else 0) / self.xmin)
-        start = math.log1p((_SUMMED - 0.5) / self.xmin) if discrete else 0.0
+        self.nodes, self.log_widths = self._grid(_STEP)
+
+    def _grid(self, step: float) -> tuple[np.ndarray, np.ndarray]:
+        summed = np.log1p(np.arange(_SUMMED if self.discrete else 0) / self.xmin)
+        start = math.log1p((_SUMMED - 0.5) / self.xmin) if self.discrete else 0.0
         # The trapezium rule on a geometric grid converges geometrically for these smooth laws.
-        beyond = self.mean * np.exp(np.arange(-26, 5, _STEP))
-        self.nodes = np.concatenate([summed, start + beyond])
-        widths = np.log(beyond * _STEP * self.xmin) + start + beyond
-        self.log_widths = np.concatenate([np.zeros(len(summed)), widths])
+        beyond = self.mean * np.exp(np.arange(-26, 5, step))
+        widths = np.log(beyond * step * self.xmin) + start + beyond
+        return np.concatenate([summed, start + beyond]), np.concatenate([np.zeros(len(summed)), widths])
 
     def log_likelihoods(self, law: LogDensity) -> np.ndarray:
         masses = law(self.nodes) + self.log_widths
@@ -66,13 +68,15 @@ class _Tail:
         return minimize(cost, guess, method="Nelder-Mead", options=options).x
 
     def survival(self, law: LogDensity) -> Callable[[np.ndarray], np.ndarray]:
-        masses = law(self.nodes) + self.log_widths
+        # Between nodes the error goes as the step squared, and must stay under the sampling error.
+        nodes, log_widths = self._grid(_STEP * min(1, (500 / self.size) ** 0.25 + 0.02))
+        masses = law(nodes) + log_widths
         masses = np.exp(masses - masses.max())
         above = np.cumsum(masses[::-1])[::-1]
         integrated = slice(_SUMMED if self.discrete else 0, None)
         above[integrated] -= masses[integrated] / 2
         logs = np.log(np.maximum(above / masses.sum(), 1e-300))
-        return lambda t: np.exp(np.interp(t, self.nodes, logs))
+        return lambda t: np.exp(np.interp(t, nodes, logs))
 
 
 def _thin(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,14 +12,15 @@ from pathsure.data.estimate import Estimate
 from pathsure.data.values import Values
 from pathsure.errors import PathsureError
 from pathsure.subjects.tails.alternatives import Rival, fit_rivals
-from pathsure.subjects.tails.law import Law, fit_law
+from pathsure.subjects.tails.law import Law, fit_law, pool
 from pathsure.subjects.tails.resample import p_value, refits_of_data
 from pathsure.subjects.tails.result import Alternative, Curves, Tails
-from pathsure.subjects.tails.verdict import FEWEST_VALUES, is_tenable, judge
+from pathsure.subjects.tails.verdict import FEWEST_VALUES, judge
 
 USUAL_RESAMPLES, FEWEST_RESAMPLES = 1000, 100
 # Distinct values times resamples, by default: some ten seconds of work.
 _USUAL_WORK = 300_000_000
+_MOST_REFITS = 500
 _CURVE_POINTS = 250
 
 
@@ -43,17 +44,18 @@ def fit_tail(
         return Tails(n=n, **counted, finding="too few", verdict=verdict, notes=tuple(notes))
 
     law = fit_law(sample, discrete, xmin)
+    cells = law if resamples == 0 else pool(law)
     if resamples is None:
-        resamples = int(np.clip(_USUAL_WORK // len(law.values), FEWEST_RESAMPLES, USUAL_RESAMPLES))
-    p = p_value(law, resamples, rng) if resamples else None
-    alpha, xmin_range = _intervals(law, resamples, confidence, rng)
+        resamples = int(np.clip(_USUAL_WORK // len(cells.values), FEWEST_RESAMPLES, USUAL_RESAMPLES))
+    p = p_value(cells, resamples, rng) if resamples else None
+    alpha, xmin_range = _intervals(law, cells, resamples, confidence, rng)
     rivals = fit_rivals(law.values[law.start :], law.counts[law.start :], law.alpha, law.discrete)
     finding, verdict = judge(law, p, rivals)
     if not resamples:
         notes.append("With no resamples there is no p-value, and the interval leaves out the uncertainty of xmin.")
     if finding in ("not heavy", "cut-off", "other heavy tail"):
         notes.append("The exponents describe the closest power law, which the data do not support.")
-    (low, high), tenable = alpha.ends, is_tenable(finding, p, rivals)
+    (low, high), tenable = alpha.ends, finding in ("power law or lognormal", "untested")
     return Tails(
         n=n,
         **counted,
@@ -84,7 +86,7 @@ def _left_out(sample: Values) -> list[str]:
 
 
 def _intervals(
-    law: Law, resamples: int, confidence: float, rng: np.random.Generator
+    law: Law, cells: Law, resamples: int, confidence: float, rng: np.random.Generator
 ) -> tuple[Estimate, Estimate | None]:
     """Bootstrap percentiles, never narrower than the interval that a known xmin would give."""
     shares = [(1 - confidence) / 2, (1 + confidence) / 2]
@@ -92,7 +94,7 @@ def _intervals(
     low, high = 1 + (law.alpha - 1) / spread, 1 + (law.alpha - 1) * spread
     if not resamples:
         return Estimate(law.alpha, low, high), None
-    xmins, alphas = refits_of_data(law, int(np.clip(resamples, FEWEST_RESAMPLES, USUAL_RESAMPLES)), rng)
+    xmins, alphas = refits_of_data(cells, int(np.clip(resamples, FEWEST_RESAMPLES, _MOST_REFITS)), rng)
     lowest, highest = np.quantile(alphas, shares, method="weibull")
     first, last = np.quantile(xmins, shares, method="nearest")
     xmin_range = None if law.pinned else Estimate(law.xmin, min(first, law.xmin), max(last, law.xmin))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,15 +12,21 @@ from pathsure.errors import PathsureError
 from pathsure.subjects.tails.scan import SMALLEST_TAIL, law_share, scan
 from pathsure.subjects.tails.zeta import scaled_zeta
 
-# From here up, whole numbers lie so close together that the two laws give the same fit.
-_DENSE = 1000
+# Whole numbers from here up may pass as continuous, if that moves alpha by less than this many standard errors.
+_DENSE_FROM, _HARMLESS_SHIFT = 100, 0.125
 # True power laws stay under this distance times the root of the tail size in all but one sample in thousands.
 _PLAINLY_WRONG = 2.0
+# More repeats than this share of the values are a feature of the data, not an accident of printing.
+_MANY_TIES = 0.05
+_POOLED_ABOVE, _POOLED_CELLS = 50_000, 2500
 
 
 @dataclass(frozen=True, eq=False)
 class Law:
-    """A sample, and the power law of its values from index `start` up. `pinned` means that xmin was given."""
+    """A sample, and the power law of its values from index `start` up. `pinned` means that xmin was given.
+
+    If `pooled`, each value stands for a narrow cell of them.
+    """
 
     values: np.ndarray
     logs: np.ndarray
@@ -31,6 +37,7 @@ class Law:
     discrete: bool
     inset: float
     pinned: bool
+    pooled: bool = False
 
     @property
     def xmin(self) -> float:
@@ -44,6 +51,12 @@ class Law:
         """P(X >= x) within the tail."""
         norm = scaled_zeta(self.alpha, self.xmin)[0] if self.discrete else 0.0
         return np.array([law_share(self.alpha, x, math.log(x / self.xmin), norm)[0] for x in values.tolist()])
+
+    def by_rank(self, most: int) -> np.ndarray:
+        """Indices of values at evenly spaced logs of the rank: the start, all the largest, and ever fewer below."""
+        below = np.cumsum(self.counts)
+        ranks = np.geomspace(1, below[-1], most).round().astype(np.int64)
+        return np.union1d(np.searchsorted(below, below[-1] - ranks, "right"), [0, self.start])
 
     def standard_error(self) -> float:
         """Of alpha if xmin were known: from the curvature of the log-likelihood."""
@@ -66,27 +79,47 @@ def fit_law(sample: Values, discrete: bool | None = None, xmin: float | None = N
         raise PathsureError(f"the discrete law needs whole numbers, and {example:g} is not one")
     if discrete is not None or not whole:
         return _fit(sample, bool(discrete), xmin)
-    if xmin is not None:
-        return _fit(sample, xmin < _DENSE and not _rounded(values), xmin)
-    smooth = _fit(sample, False, None)
+    smooth = _fit(sample, False, xmin)
     if _rounded(values):
         return smooth
-    exact = _fit(sample, True, None)
+    exact = _fit(sample, True, xmin)
     # In a vast sample the least distance can belong to a start that its own millions of values refute.
     refuted = exact.distance * math.sqrt(exact.tail_size) > _PLAINLY_WRONG
-    return smooth if smooth.xmin >= _DENSE and (exact.xmin >= _DENSE or refuted) else exact
+    return smooth if _dense(smooth) and (_dense(exact) or refuted) else exact
+
+
+def pool(law: Law) -> Law:
+    """A long continuous sample as a few thousand cells, refitted, so that a resample costs the same at any size.
+
+    Samples that are short, or so coarsely rounded that their ties show in the distance, stay as they are.
+    """
+    if law.discrete or len(law.values) <= _POOLED_ABOVE:
+        return law
+    if law.counts[law.start :].max() > 1 + 0.1 * math.sqrt(law.tail_size):
+        return law
+    edges = law.by_rank(_POOLED_CELLS)
+    values, logs, counts = law.values[edges], law.logs[edges], np.add.reduceat(law.counts, edges)
+    start, alpha, distance = scan(values, logs, counts, False, 0.0, True, 0.0, 0 if law.pinned else len(values))
+    cells = replace(law, values=values, logs=logs, counts=counts, inset=0.0, pooled=True)
+    return replace(cells, start=start, alpha=alpha, distance=distance)
+
+
+def _dense(law: Law) -> bool:
+    """Rounding to whole numbers moves the start by a half, and so alpha by (alpha - 1)^2 / (2 xmin)."""
+    shift = (law.alpha - 1) * math.sqrt(law.tail_size) / (2 * law.xmin)
+    return law.xmin >= _DENSE_FROM and shift < _HARMLESS_SHIFT
 
 
 def _rounded(values: np.ndarray) -> bool:
     """Whether whole numbers are all multiples of something, as amounts rounded to tens are."""
-    return math.gcd(*map(int, values[:_DENSE])) > 1
+    return math.gcd(*map(int, values[:1000])) > 1
 
 
 def _fit(sample: Values, discrete: bool, xmin: float | None) -> Law:
     values, counts = sample.values, sample.counts
-    # Without ties this is the textbook distance. With them it is Clauset, Shalizi and Newman's, which takes one
+    # This is the textbook distance. With many ties it is Clauset, Shalizi and Newman's, which takes one
     # observation at a time and so stops one short of the foot of each step: their published fits depend on it.
-    inset = float(not discrete and sample.size > len(values))
+    inset = float(not discrete and len(values) < (1 - _MANY_TIES) * sample.size)
     if xmin is not None:
         xmin = float(math.ceil(xmin)) if discrete else xmin
         first = np.searchsorted(values, xmin)
@@ -94,7 +127,8 @@ def _fit(sample: Values, discrete: bool, xmin: float | None) -> Law:
         if not len(values) or values[0] != xmin:
             values, counts = np.append(xmin, values), np.append(0, counts)
     logs = np.log(values)
-    start, alpha, distance = scan(values, logs, counts, discrete, inset, 0.0, len(values) if xmin is None else 0)
+    last = len(values) if xmin is None else 0
+    start, alpha, distance = scan(values, logs, counts, discrete, inset, False, 0.0, last)
     if start < 0:
         where = "" if xmin is None else f" from {xmin:g} up"
         raise PathsureError(f"a tail needs {SMALLEST_TAIL} values that are not all equal, and there is none{where}")

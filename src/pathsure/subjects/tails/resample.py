@@ -59,6 +59,10 @@ def _near_cells(law: Law) -> tuple[np.ndarray, np.ndarray, float]:
         width = int(np.clip(max(sparse, 30 + 10 * law.alpha) - law.xmin, 1, _MOST_LAW_CELLS))
         steps = np.unique(law.xmin + np.arange(width + 1.0))
         return steps[:-1], law.share_at_least(steps), steps[-1] - 0.5
+    if law.pooled:
+        # Cells are kept as far as they hold several values each.
+        steps = law.values[law.start : max(np.flatnonzero(law.counts > 1)[-1] + 1, law.start + 1) + 1]
+        return steps[:-1], (steps / law.xmin) ** (1 - law.alpha), steps[-1]
     # Rounded data are compared with samples rounded in the same way, or rounding alone would refute the law.
     repeated = int(np.argmin(np.append(law.counts[law.start : -1] > 1, False)))
     if repeated < 3:
@@ -102,7 +106,8 @@ def _refit(
 ) -> np.ndarray:
     spacings = rng.standard_exponential(far_counts.sum())
     spacings /= law.alpha - 1
-    return _scan_each(cells, logs, counts, far_counts, spacings, far_log, law.discrete, law.inset, enough, law.pinned)
+    form = law.discrete, law.inset, law.pooled, law.pinned
+    return _scan_each(cells, logs, counts, far_counts, spacings, far_log, *form, enough)
 
 
 @kernel
@@ -124,8 +129,9 @@ def _scan_each(
     far_log: float,
     discrete: bool,
     inset: float,
-    enough: float,
+    pooled: bool,
     pinned: bool,
+    enough: float,
 ) -> np.ndarray:
     """xmin and alpha of each resample: its row of counts for the cells, then power-law draws beyond them.
 
@@ -155,6 +161,6 @@ def _scan_each(
             values[size], logs[size], counts[size] = value, log, 1
             size += 1
         last = 0 if pinned else size
-        start, alpha, _ = scan(values[:size], logs[:size], counts[:size], discrete, inset, enough, last)
+        start, alpha, _ = scan(values[:size], logs[:size], counts[:size], discrete, inset, pooled, enough, last)
         fits[row, 0], fits[row, 1] = values[max(start, 0)], alpha
     return fits

@@ -33,12 +33,20 @@ def law_share(alpha: float, value: float, log_ratio: float, norm: float) -> tupl
 
 @kernel
 def scan(
-    values: np.ndarray, logs: np.ndarray, counts: np.ndarray, discrete: bool, inset: float, enough: float, last: int
+    values: np.ndarray,
+    logs: np.ndarray,
+    counts: np.ndarray,
+    discrete: bool,
+    inset: float,
+    pooled: bool,
+    enough: float,
+    last: int,
 ) -> tuple[int, float, float]:
     """The best of the starts 0..last among sorted distinct values: its index (-1 if none), exponent and distance.
 
-    The lower side of each step is taken `inset` observations above its foot. With `enough` above zero, the search
-    only asks whether some start is closer than that, and ends at the first one.
+    The lower side of each step is taken `inset` observations above its foot. If `pooled`, each value opens a narrow
+    cell whose other members are spread up to the next, so that steps have no lower side. With `enough` above zero,
+    the search only asks whether some start is closer than that, and ends at the first one.
     """
     size = len(logs)
     at_least = np.empty(size + 1)
@@ -47,6 +55,8 @@ def scan(
     excess, starts = 0.0, 0
     for i in range(size - 1, -1, -1):
         at_least[i] = at_least[i + 1] + counts[i]
+        if pooled and i < size - 1:
+            excess += (counts[i] - 1) / 2 * (logs[i + 1] - logs[i])
         log_excess[i] = excess
         if starts == 0 and excess > 0 and at_least[i] >= SMALLEST_TAIL:
             starts = min(i, last) + 1
@@ -54,6 +64,7 @@ def scan(
             excess += at_least[i] * (logs[i] - logs[i - 1])
 
     best, best_alpha, best_distance = -1, math.nan, enough if enough > 0 else 2.0
+    lower = 0.0 if pooled else 1.0
     witnesses = np.empty(_WITNESSES, np.int64)
     for w in range(_WITNESSES):
         witnesses[w] = -1
@@ -81,7 +92,7 @@ def scan(
                 j = witnesses[w]
                 if j >= i:
                     before, after = law_share(alpha, values[j], logs[j] - logs[i], norm)
-                    gap = max(abs(at_least[j] * unit - before), abs((at_least[j + 1] + inset) * unit - after))
+                    gap = max(abs(at_least[j] * unit - before), lower * abs((at_least[j + 1] + inset) * unit - after))
                     distance = max(distance, gap)
                     if distance > best_distance:
                         witnesses[w], witnesses[0] = witnesses[0], j
@@ -99,7 +110,7 @@ def scan(
                 while low <= high and max(at_least[low] * unit - bottom, top - at_least[high + 1] * unit) > distance:
                     j = (low + high) >> 1
                     before, after = law_share(alpha, values[j], logs[j] - logs[i], norm)
-                    gap = max(abs(at_least[j] * unit - before), abs((at_least[j + 1] + inset) * unit - after))
+                    gap = max(abs(at_least[j] * unit - before), lower * abs((at_least[j + 1] + inset) * unit - after))
                     if gap > distance:
                         distance, furthest = gap, j
                     runs[open_runs, 0], runs[open_runs, 1] = j + 1, high

@@ -1,5 +1,6 @@
 """From the tests to one sentence."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,17 +16,26 @@ FEWEST_VALUES = 50
 _HEAVY_GAIN = 5.4
 # In log-likelihood, of one rival over another with as many parameters.
 _CLEAR_LEAD = 3.0
+# A true law with two fitted parameters stays under this distance times the root of the size 99 times in 100.
+_CLOSE_FIT = 1.05
+# A body of fewer values refutes too little for a fit to it to mean anything.
+_SMALLEST_BODY = 200
 
 
 def judge(law: Law, p_value: float | None, rivals: Sequence[Rival]) -> tuple[Finding, str]:
     start = f"{law.xmin:,.0f}" if 1000 <= law.xmin < 1e15 else f"{law.xmin:.4g}"
     where = f"the {law.tail_size:,} values from {start} up"
     fitted = f"a power law with exponent {law.alpha:.2f}"
-    if not _is_heavy(rivals):
-        if _top_fifth_is_heavy(law):
-            doubt = f"{where} cannot tell a power law from an exponential"
-            return "undecided", f"Undecided: the top fifth of the values is heavier than an exponential, but {doubt}."
+    heavy = _is_heavy(rivals)
+    if not heavy and not _is_heavy(_rivals_from(law, _top_fifth(law))):
         return "not heavy", f"No sign of a heavy tail: an exponential, or a lighter law, is enough for {where}."
+    if whole := _law_of_all_values(law):
+        reach = f"it fits all {law.counts.sum():,} values, and a power law at best {where}"
+        finding: Finding = "cut-off" if whole == CUT_OFF else "other heavy tail"
+        return finding, f"Heavy-tailed, but a {whole} fits as well or better: {reach}."
+    if not heavy:
+        doubt = f"{where} cannot tell a power law from an exponential"
+        return "undecided", f"Undecided: the top fifth of the values is heavier than an exponential, but {doubt}."
     if law.tail_size < FEWEST_VALUES:
         return "too few", f"Heavy-tailed, but {where} are too few to say whether they follow a power law."
 
@@ -47,12 +57,6 @@ def judge(law: Law, p_value: float | None, rivals: Sequence[Rival]) -> tuple[Fin
     return "power law or lognormal", f"Heavy-tailed: {fitted} fits {where}, but {lognormal} fits as well."
 
 
-def is_tenable(finding: Finding, p_value: float | None, rivals: Sequence[Rival]) -> bool:
-    """Whether the tail is heavy, and no test clearly refutes the power law."""
-    against = [rival.p_value for rival in rivals if rival.log_likelihood_ratio < 0]
-    return finding not in ("not heavy", "undecided") and min([p_value or 1, *against]) >= _CLEAR_BELOW
-
-
 def _not(p_value: float) -> str:
     return "not" if p_value < _CLEAR_BELOW else "probably not"
 
@@ -61,14 +65,40 @@ def _named(rivals: Sequence[Rival], name: str) -> Rival:
     return next(rival for rival in rivals if rival.name == name)
 
 
-def _top_fifth_is_heavy(law: Law) -> bool:
-    """A short tail may show nothing only because it is short."""
-    start = int(np.searchsorted(np.cumsum(law.counts), 0.8 * law.counts.sum()))
-    if start >= law.start:
-        return False
+def _top_fifth(law: Law) -> int:
+    """Where to look again, since a short tail may show nothing only because it is short."""
+    return min(int(np.searchsorted(np.cumsum(law.counts), 0.8 * law.counts.sum())), law.start)
+
+
+def _rivals_from(law: Law, start: int) -> list[Rival]:
     values, logs, counts = law.values[start:], law.logs[start:], law.counts[start:]
-    alpha = scan(values, logs, counts, law.discrete, law.inset, 0.0, 0)[1]
-    return _is_heavy(fit_rivals(values, counts, alpha, law.discrete))
+    alpha = scan(values, logs, counts, law.discrete, law.inset, law.pooled, 0.0, 0)[1]
+    return fit_rivals(values, counts, alpha, law.discrete)
+
+
+def _law_of_all_values(law: Law) -> str | None:
+    """The rival, if any, that fits the whole sample and is no worse than the power law on the tail.
+
+    The search for xmin retreats along a curved tail until what is left looks straight, which hides the curve.
+    """
+    size = int(law.counts.sum())
+    if size - law.tail_size < _SMALLEST_BODY:
+        return None
+    rivals = _rivals_from(law, 0)
+    best = min(rivals, key=lambda rival: rival.log_likelihood_ratio - _CLEAR_LEAD * (rival.name == LOGNORMAL))
+    if best.name == EXPONENTIAL or best.p_value >= _CLEAR_BELOW:
+        return None
+    edges = law.by_rank(1000)
+    counts, tail = np.add.reduceat(law.counts, edges), edges >= law.start
+    shares = best.share_at_least(law.logs[edges] - law.logs[0])
+    if np.abs(np.cumsum(counts[::-1])[::-1] / size - shares).max() * math.sqrt(size) > _CLOSE_FIT:
+        return None
+
+    def log_likelihood(at_least: np.ndarray) -> float:
+        return float(np.log(np.maximum(-np.diff(at_least, append=0) / at_least[0], 1e-300)) @ counts[tail])
+
+    lead = log_likelihood(law.share_at_least(law.values[edges[tail]])) - log_likelihood(shares[tail])
+    return best.name if lead < _CLEAR_LEAD else None
 
 
 def _is_heavy(rivals: Sequence[Rival]) -> bool:
