@@ -175,7 +175,7 @@ def _(result: Stability) -> View:
     if result.lost_share is not None:
         answer += f", and a typical step loses {percent(result.lost_share, 2)} of its links"
     if result.backtest:
-        (survived,) = [part.observed for part in result.backtest.calibration["last"][0] if part.forecast == 1] or [None]
+        survived = next((part.observed for part in result.backtest.calibration["last"][0] if part.forecast == 1), None)
         state = _state(result.backtest.question)
         answer += (
             "" if survived is None else f"; {percent(survived, 2)} of paths that are {state} still are one step later"

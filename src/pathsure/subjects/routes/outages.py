@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pathsure.subjects.routes.arrays import Flags, Floats, Ints
+from pathsure.subjects.routes.arrays import Flags, Floats, Ints, totals
 
 FEWEST_LINKS = 12
 LEAST_SHARE = 0.2
 LONGEST = 2  # snapshots; a longer absence counts against the link
 PRIOR_RETURN, PRIOR_EVENTS = 0.75, 3.0
-RECURRENCE = 0.5  # of a link's past rate of outages, the share expected to go on
+OWN = 0.3  # the weight of a link's own outages, beside those of its ends
+RECURRENCE = 0.5  # of the past rate of outages, the share expected to go on
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Outages:
 
     excused: Flags
     return_chance: float
+    rates: Floats  # for each link, the share of snapshots in which outages take links like it
 
     @classmethod
     def find(cls, present: Flags, sources: Ints, targets: Ints, nodes: int) -> "Outages":
@@ -47,9 +49,15 @@ class Outages:
                 for ahead in range(step, min(step + LONGEST, len(present) - 1)):
                     taken &= ~present[ahead]
                     excused[ahead] |= taken & present[ahead + 1 : step + LONGEST + 1].any(axis=0)
-        return cls(excused, returned / events)
+        # Outages recur at a node, and the next one may take other links.
+        own, lives = excused.sum(axis=0), (present | excused).sum(axis=0)
+        ends = np.append(sources, targets)
+        by_node = totals(ends, np.tile(own, 2), nodes) / (
+            totals(ends, np.tile(lives, 2), nodes) + FEWEST_LINKS * len(present)
+        )
+        rates = OWN * own / len(present) + (1 - OWN) * np.maximum(by_node[sources], by_node[targets])
+        return cls(excused, returned / events, rates)
 
     def spared(self) -> Floats:
         """For each link, the chance that no outage, present or new, keeps it from a later snapshot."""
-        rate = self.excused[:-1].sum(axis=0) / len(self.excused)
-        return np.asarray(np.where(self.excused[-1], self.return_chance, 1.0) * (1 - RECURRENCE * rate))
+        return np.asarray(np.where(self.excused[-1], self.return_chance, 1.0) * (1 - RECURRENCE * self.rates))
