@@ -36,6 +36,11 @@ def test_a_handful_of_long_episodes_is_covered():
     assert width_ratio(found) <= 2
 
 
+def test_a_slow_hump_of_single_losses_is_pointed_out():
+    lost = np.random.default_rng(10).random(6000) < 0.1 * np.sin(np.linspace(0, np.pi, 6000)) ** 4
+    assert any("drifts" in caveat for caveat in one_path(lost).caveats)
+
+
 def test_many_unknown_probes_are_pointed_out():
     status = np.tile(np.array([0, 0, 0, 2], np.int8), 500)
     result = pathsure.check(Probes("path", np.arange(2000.0), status, np.ones(2000), "elapsed"), max_loss="1%")

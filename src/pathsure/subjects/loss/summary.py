@@ -21,6 +21,8 @@ from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S, Losses
 
 METHODS = ("auto", "sail", "empirical", "iid")
 FEW_EPISODES = 5
+MANY_EPISODES = 20
+NARROWER = 4  # in variance, so half the width
 MANY_UNKNOWN = 0.05  # of all probes
 
 
@@ -69,8 +71,11 @@ def summarise_loss(
     losses, model = _by_method(probes, method, confidence)
     clump = INDEPENDENT if method == "iid" or not losses.sent else losses.long_run_clump
     episodes, independence = find_episodes(losses), run_independence(losses)
-    shift = find_shift(losses if method == "auto" else Losses(probes, confidence))
+    auto = losses if method == "auto" else Losses(probes, confidence)
+    shift = find_shift(auto)
     caveats = [*assumptions(probes, losses, method)]
+    if method in ("sail", "empirical") and losses.sent and auto.long_run_clump.likeliest > NARROWER * clump.cautious:
+        caveats.append(f"Loss varies more slowly than {method} allows for, so its interval is too narrow; use auto.")
     if shift:
         caveats.append("The loss rate shifted, so the long-run figure mixes two states; --from and --to pick out one.")
     if method == "sail" and model is None:
@@ -120,6 +125,8 @@ def assumptions(probes: Probes, losses: Losses, method: str = "auto") -> list[st
         notes.append(f"No probe was answered. The bound assumes clear spells {length}; an outage may yet end.")
     elif losses.alternations < FEW_EPISODES:
         notes.append(f"Fewer than {FEW_EPISODES} loss episodes were seen, so the long-run interval is rough.")
+    elif _drifts(losses):
+        notes.append("Loss drifts, or comes in a few long spells, so the long-run interval is rough; probe for longer.")
     if probes.unknown > max(2, losses.count, MANY_UNKNOWN * len(probes)):
         notes.append("Many probes have an unknown fate and are left out. If the path caused that, it loses more.")
     if losses.schedule.sampled:
@@ -127,6 +134,12 @@ def assumptions(probes: Probes, losses: Losses, method: str = "auto") -> list[st
     elif len(losses.starts) > 1:
         notes.append("Probing paused, and the pauses are not part of the time measured.")
     return notes
+
+
+def _drifts(losses: Losses) -> bool:
+    """Whether many episodes carry no more information than a few independent ones."""
+    worth = min(losses.count, losses.sent - losses.count) / losses.long_run_clump.cautious
+    return losses.alternations >= MANY_EPISODES and worth < 3
 
 
 def _by_method(probes: Probes, method: str, confidence: float) -> tuple[Losses, GammaModel | None]:
