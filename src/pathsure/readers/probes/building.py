@@ -1,12 +1,11 @@
 """Steps that every reader of probes takes."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from math import isfinite
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pathsure.data.probes import ANSWERED, LOST, UNKNOWN, Probes
 from pathsure.errors import UsageError
@@ -70,19 +69,6 @@ def in_time_order(probes: Probes) -> Probes:
         return sorted_by_time(probes)  # whole runs stand out of order
     note = "The log's clock steps back, so its probes were sorted by time. If summer time ended, give --timezone."
     return sorted_by_time(replace(probes, notes=(*probes.notes, note)))
-
-
-def split_paths(whole: Probes, codes: NDArray[np.integer], names: Sequence[str]) -> list[Probes]:
-    """One `Probes` for each name that `codes` uses, sorted by time."""
-    if np.any(codes[1:] < codes[:-1]):
-        order = np.argsort(codes, kind="stable")
-        whole, codes = whole.take(order), codes[order]
-    bounds = [*np.searchsorted(codes, np.arange(len(names), dtype=codes.dtype)).tolist(), len(codes)]
-    return [
-        sorted_by_time(replace(whole.take(slice(begin, end)), path=name))
-        for name, begin, end in zip(names, bounds, bounds[1:], strict=False)
-        if begin < end
-    ]
 
 
 def between(source: str, target: str) -> str:

@@ -28,7 +28,8 @@ def read(source: Source, *, interval: float | None = None) -> list[Probes]:
     if source.in_folder:
         for log in (source.path.with_suffix(suffix) for suffix in (".out", ".txt", ".log")):
             if log != source.path and log.exists():
-                raise source.error(f"is jc's parse of {log.name}, whose probes would be counted twice")
+                source.notes.append("Where a log lies beside jc's parse of it, only the log was counted.")
+                return []
     parser = LogParser(source.name, interval=interval)
     for batch in record_batches(source, _Ping):
         parser.feed("".join(_as_text(ping) for ping in batch).encode())

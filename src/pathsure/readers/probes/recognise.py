@@ -22,7 +22,11 @@ def log_match(head: str, tool: str) -> Match:
 @lru_cache(maxsize=8)
 def _tool(head: str) -> str | None:
     """ping, fping or irtt."""
-    if _NOT_TEXT_LINES.match(head) or not (hint := _HINT.search(head)):
+    if _NOT_TEXT_LINES.match(head):
+        return None
+    if _opens_with_failure(head):
+        return "ping"
+    if not (hint := _HINT.search(head)):
         return None
     lines = head[head.rfind("\n", 0, hint.start()) + 1 :].split("\n", _LINES)[:_LINES]
     votes: Counter[str] = Counter()
@@ -38,6 +42,14 @@ def _tool(head: str) -> str | None:
             if votes.total() == 3:
                 break
     return votes.most_common(1)[0][0] if votes else None
+
+
+def _opens_with_failure(head: str) -> bool:
+    """Windows' header and then a failure: in many languages, such a log has none of the usual words."""
+    first, _, rest = head[:1000].lstrip().partition("\n")
+    if not first.rstrip().endswith(":") or classify(shape_of(first))[:2] != (Kind.HEADER, "windows"):
+        return False
+    return classify(shape_of(rest.lstrip().partition("\n")[0])).kind in (Kind.TIMEOUT, Kind.SENTENCE)
 
 
 def atlas_match(head: str) -> Match:

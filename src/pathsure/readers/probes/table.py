@@ -1,17 +1,25 @@
 """Probes in a table: CSV as people save it."""
 
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
 import numpy as np
 from numpy.typing import NDArray
 
 from pathsure.data.probes import ANSWERED, LOST, STATUS_NAMES, UNKNOWN, Clock, Probes
 from pathsure.errors import InputError
-from pathsure.readers.probes.building import UNKNOWN_CODE, between, check_interval, evenly_spaced, split_paths
+from pathsure.readers.probes.building import UNKNOWN_CODE, between, check_interval, evenly_spaced, sorted_by_time
 from pathsure.readers.probes.columns import KNOWN, NAMES, SENT, Columns, find_columns
+from pathsure.readers.probes.grouping import RowsByPath
 from pathsure.readers.source import Source
-from pathsure.readers.tabular import IN_MS, Table, column_key, read_table, sniff, text_of
+from pathsure.readers.tabular import IN_MS, Table, column_key, read_rows, read_table, sniff
 from pathsure.readers.tabular.layout import split_rows
 from pathsure.readers.times import DateOrder
 
+BLOCK_BYTES = 1 << 25
+_PLAIN_TIME = re.compile(r"[\d.]+$|\d{4}-\d\d-\d\d")
 _LOST_WORDS = (
     *("lost", "loss", "timeout", "timed out", "timedout", "time out", "request timed out", "request timeout"),
     *("no reply", "no response", "unreachable", "destination host unreachable", "fail", "failed", "failure"),
@@ -38,15 +46,46 @@ _DELAY_WORDS = {
 def read(
     source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None, interval: float | None = None
 ) -> list[Probes]:
-    layout, data = sniff(source.head, KNOWN), text_of(source)
-    if isinstance(data, bytes) and layout is not None and layout.rows:
-        end = data.rfind(b"\n") + 1
-        if _is_cut(data[end:].decode(), layout.separator, layout.rows):
-            data = data[:end]
-            source.notes.append(f"The last line of {source.name} is cut short, and was left out.")
-    # In a lone column of delays, an empty line is a lost probe.
-    table = read_table(source.name, data, KNOWN, NAMES, keep_empty=layout is not None and layout.width == 1)
-    return probes_in(table, source.plain_name, timezone, date_order, interval)
+    found = _Collector(source.plain_name, timezone, date_order, interval)
+    layout = None
+    for blocks_above, block in enumerate(_blocks(source)):
+        try:
+            if layout is None:
+                # In a lone column of delays, an empty line is a lost probe.
+                lone = (head := sniff(source.head, KNOWN)) is not None and head.width == 1
+                table = read_table(source.name, block, KNOWN, NAMES, keep_empty=lone)
+            else:
+                table = read_rows(source.name, block, layout, NAMES)
+            found.add(table)
+        except InputError as error:
+            above = sum(earlier.count(b"\n") for earlier in islice(source.blocks(BLOCK_BYTES), blocks_above))
+            raise InputError(error.file, error.cause, error.line and error.line + above) from None
+        layout = replace(table.layout, skip=0)
+    return found.probes()
+
+
+def _blocks(source: Source) -> Iterator[bytes]:
+    """The text, without a last line that was cut short; in one piece if a row cannot be read without the others."""
+    layout = sniff(source.head, KNOWN)
+    if layout is None or not layout.rows:
+        yield source.data()
+        return
+    columns = find_columns(layout)
+    # Other spellings of time leave the day, or the order of day and month, to the rows around them.
+    plain_times = columns is None or columns.time is None or _PLAIN_TIME.match(layout.rows[0][columns.time])
+    blocks = source.blocks(BLOCK_BYTES) if plain_times and layout.width > 1 else iter([source.data()])
+    held = next(blocks)
+    for block in blocks:
+        if block.endswith(b"\n"):
+            yield held
+            held = block
+        else:
+            held += block
+    end = held.rfind(b"\n") + 1
+    if _is_cut(held[end:].decode(), layout.separator, layout.rows):
+        held = held[:end]
+        source.notes.append(f"The last line of {source.name} is cut short, and was left out.")
+    yield held
 
 
 def _is_cut(line: str, separator: str, rows: list[list[str]]) -> bool:
@@ -82,40 +121,69 @@ def probes_in(
 
     `whole_ms` says that earlier rows showed delays in whole milliseconds, with 1 among them.
     """
-    check_interval(interval)
-    columns = find_columns(table.layout)
-    if columns is None:
-        table.require("rtt_ms")
-        raise InputError(table.name, "this is not a table of probes: it needs the columns time and rtt_ms")
-    if (sent := table.find(*SENT)) is not None and sent != columns.time and table.layout.kinds[sent] == "number":
-        counts = table.numbers(sent)
-        _refuse_sums(table, (counts > 1) & (counts < 1e6) & (counts == np.roll(counts, 1)))
-    clock: Clock = "order"
-    time = np.zeros(len(table))
-    if columns.time is not None:
-        time, dated = table.times(columns.time, timezone, date_order, columns.clock)
-        clock = "wall" if dated else "elapsed"
-        if not dated and table.layout.kinds[columns.time] == "time":
-            time = time - time.min()
-    codes, names = _paths(table, columns, name)
-    said = _stated_fates(table, columns)
-    found = []
-    delays: list[int | None] = [*columns.delays] or [None]
-    for column in delays:
-        rtt = np.full(len(table), np.nan) if column is None else table.numbers(column, IN_MS, _DELAY_WORDS)
-        coded = columns.time is not None and column_key(table.layout.name(columns.time)) == "epoch"
-        status, notes = fates_of(rtt, said, coded, whole_ms)
-        labels = names
-        if column is not None and len(columns.delays) > 1:
-            heading = table.layout.name(column)
-            labels = [heading] if columns.path is None else [f"{label}: {heading}" for label in names]
-        whole = Probes("", time, status, rtt, clock, notes=notes)
-        found += split_paths(whole, codes, labels)
-    if columns.time is None:
-        found = [evenly_spaced(each, interval) for each in found]
-    if columns.seq is not None and len(names) == 1:
-        _refuse_missing_rows(table, columns.seq, found[0])
-    return found
+    found = _Collector(name, timezone, date_order, interval)
+    found.add(table)
+    return found.probes(whole_ms)
+
+
+class _Collector:
+    """Takes the blocks of one table, and keeps 17 bytes of each row."""
+
+    def __init__(self, name: str, timezone: str | None, date_order: DateOrder | None, interval: float | None) -> None:
+        check_interval(interval)
+        self._name, self._dates, self._interval = name, (timezone, date_order), interval
+        self._rows = RowsByPath()
+        self._clock: Clock = "order"
+        self._headings, self._coded, self._names_paths = [""], False, False
+        self._skipped_number: InputError | None = None
+
+    def add(self, table: Table) -> None:
+        layout, columns = table.layout, find_columns(table.layout)
+        if columns is None:
+            table.require("rtt_ms")
+            raise InputError(table.name, "this is not a table of probes: it needs the columns time and rtt_ms")
+        if not len(table):
+            return
+        if (sent := table.find(*SENT)) is not None and sent != columns.time and layout.kinds[sent] == "number":
+            counts = table.numbers(sent)
+            _refuse_sums(table, (counts > 1) & (counts < 1e6) & (counts == np.roll(counts, 1)))
+        time = np.zeros(len(table)) if columns.time is None else self._times(table, columns.time, columns.clock)
+        # A block may hold only rows of lost probes, which leave the host's name off.
+        only_path = len(self._rows.names) == 1 and columns.source is None
+        codes, names = _paths(table, columns, min(self._rows.names) if only_path else self._name)
+        said = _stated_fates(table, columns)
+        said = np.full(len(table), _UNSAID, np.int8) if said is None else said
+        delays = [table.numbers(at, IN_MS, _DELAY_WORDS) for at in columns.delays] or [np.full(len(table), np.nan)]
+        if columns.seq is not None and len(names) == 1 and not self._rows.names:
+            self._skipped_number = _skipped_number(table, columns.seq)
+        self._rows.add(codes, names, [time, said, *delays])
+        self._names_paths = columns.path is not None
+        if len(columns.delays) > 1:
+            self._headings = [layout.name(at) for at in columns.delays]
+
+    def _times(self, table: Table, column: int, clock_column: int | None) -> NDArray[np.float64]:
+        time, dated = table.times(column, *self._dates, clock_column)
+        self._clock, self._coded = "wall" if dated else "elapsed", column_key(table.layout.name(column)) == "epoch"
+        return time - time.min() if not dated and table.layout.kinds[column] == "time" else time
+
+    def probes(self, whole_ms: bool = False) -> list[Probes]:
+        if not self._rows.names:
+            return []
+        bounds, (time, said, *delays) = self._rows.finish()
+        found = []
+        for heading, rtt in zip(self._headings, delays, strict=True):
+            status, notes = fates_of(rtt, said, self._coded, whole_ms)
+            if self._interval and self._clock != "order":
+                notes += ("The table has times of its own, so --interval was not used.",)
+            for name, rows in zip(self._rows.names, map(slice, bounds, bounds[1:]), strict=True):
+                path = name if not heading else f"{name}: {heading}" if self._names_paths else heading
+                probes = Probes(path, time[rows], status[rows], rtt[rows], self._clock, notes=notes)
+                found.append(
+                    evenly_spaced(probes, self._interval) if self._clock == "order" else sorted_by_time(probes)
+                )
+        if self._skipped_number and not found[0].lost and not found[0].unknown:
+            raise self._skipped_number
+        return found
 
 
 def _refuse_sums(table: Table, summed: NDArray[np.bool_]) -> None:
@@ -126,20 +194,15 @@ def _refuse_sums(table: Table, summed: NDArray[np.bool_]) -> None:
         )
 
 
-def _refuse_missing_rows(table: Table, column: int, probes: Probes) -> None:
+def _skipped_number(table: Table, column: int) -> InputError | None:
     """A table of the replies alone would read as no loss at all."""
-    if not probes.lost and not probes.unknown and table.layout.kinds[column] == "number":
-        numbers = table.numbers(column)
-        skips = np.diff(np.sort(numbers)) > 1
-        if skips.any() and not _only_restarts(numbers):
-            raise table.error(
-                int(skips.argmax()) + 1,
-                "the sequence numbers skip, so lost probes seem to have no row: give each a row with an empty delay",
-            )
-
-
-def _only_restarts(numbers: NDArray[np.float64]) -> bool:
-    return bool(np.all((np.diff(numbers) == 1) | (numbers[1:] <= 1)))
+    if table.layout.kinds[column] != "number" or not (skips := np.diff(np.sort(table.numbers(column))) > 1).any():
+        return None
+    numbers = table.numbers(column)
+    if np.all((np.diff(numbers) == 1) | (numbers[1:] <= 1)):  # they only start again
+        return None
+    cause = "the sequence numbers skip, so lost probes seem to have no row: give each a row with an empty delay"
+    return table.error(int(skips.argmax()) + 1, cause)
 
 
 def _names(table: Table, column: int | None) -> tuple[NDArray[np.integer], list[str]]:
@@ -186,7 +249,9 @@ def _stated_fates(table: Table, columns: Columns) -> NDArray[np.int8] | None:
 
 
 def in_whole_ms(rtt: NDArray[np.float64]) -> bool:
-    return bool(np.any(rtt == 1) and not np.any(rtt % 1 > 0))
+    return bool(np.any(rtt == 1)) and not any(
+        np.any(part % 1 > 0) for part in np.array_split(rtt, 1 + len(rtt) // 2**20)
+    )
 
 
 def fates_of(

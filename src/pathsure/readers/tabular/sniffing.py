@@ -68,7 +68,9 @@ def _try(lines: tuple[str, ...], separator: str, known: frozenset[str]) -> tuple
     header, first = _find_header(rows, kinds, known)
     names = _commented_header(lines[: starts[first]], separator, kinds, known) if header is None else rows[header]
     units = [split_unit(name)[1] for name in names or []]
-    if header is not None and first < len(rows) and _is_units_row(rows[first]):
+    # Under a known header, a row of dashes is a rule or says "no unit"; in a matrix it is a row of gaps.
+    ruled = len(kinds) > 1 and ("time" in kinds or any(column_key(name) in known for name in names or []))
+    if header is not None and first < len(rows) and (_is_units_row(rows[first]) or (ruled and _is_rule(rows[first]))):
         units = [UNITS.get(column_key(cell or "") or cell) or unit for cell, unit in zip_longest(rows[first], units)]
         first += 1
     data = rows[first:]
@@ -157,6 +159,10 @@ def _find_header(rows: list[Row], kinds: list[str], known: frozenset[str]) -> tu
 def _is_units_row(cells: Row) -> bool:
     keys = [column_key(cell) or cell.strip("()[]") for cell in cells]
     return any(key in UNITS for key in keys) and not any(map(_is_value, cells))
+
+
+def _is_rule(cells: Row) -> bool:
+    return all(re.fullmatch(r"[-–—=:+]*|[(\[].*[)\]]|units?", cell, re.IGNORECASE) for cell in cells)
 
 
 def _commented_header(above: tuple[str, ...], separator: str, kinds: list[str], known: frozenset[str]) -> Row | None:

@@ -66,7 +66,7 @@ def decide(
 
 def _count(run: Run, seen: int) -> int:
     if run.sent is None:
-        return seen
+        return seen + run.unnumbered * run.closed
     after = run.sent - run.done - seen
     if not run.whole and run.has_lines:  # how often the numbers wrapped before the log begins is not known
         after = (after + SEQ_PERIOD // 2) % SEQ_PERIOD - SEQ_PERIOD // 2

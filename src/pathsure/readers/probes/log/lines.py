@@ -28,13 +28,15 @@ class Kind(IntEnum):
     DURATION = 9
     DATE = 10
     INTERRUPT = 11
+    UNNUMBERED = 12  # a failure that does not say of which probe
+    NO_START = 13  # the tool gave up before it sent anything
 
 
 class Line(NamedTuple):
     """`fields` holds the byte columns of names (address, name, source) and numbers (seq, rtt, sent, received...)."""
 
     kind: Kind
-    tool: str = ""  # iputils, bsd, unix (either), windows, fping or irtt
+    tool: str = ""  # iputils, bsd, unix (either), windows, fping or irtt; a date has one if it may stand for a loss
     fields: dict[str, Span] = {}  # noqa: RUF012 (never changed)
     to_ms: float = 1.0
     stamp: Spelling | None = None
@@ -51,11 +53,18 @@ _HOST = r"(?a:(?<![\w:])\w[\w-]*(?:\.[\w-]+)*\.[a-z]{2,}\b)"
 _BYTES = r"(?:byte|octet|bajt|bájt|bayt|tavu|байт|バイト|位元組|字节|바이트)"
 _DELAY = rf"(?P<below><)?(?(below)|=) ?(?P<rtt>{_NUMBER}) ?(?P<unit>[^\s0.,]+)"
 _SEQ = r"(?:icmp_[sr]eq|\bseq)[= ](?P<seq>0+)"
+_FPING = r"(?P<address>\S+)(?: \(\S+\))?"
 _TIMEOUT_WORDS = (
     r"request timed out|berschreitung der anforderung|attente de la demande|tiempo de espera agotado|richiesta scaduta"
     r"|esgotado o tempo|time-out bij opdracht|limit czasu|превышен интервал|请求超时|要求等候逾時|タイムアウト"
     r"|시간이 만료|zaman aşımı|general failure|transmit failed|allgemeiner fehler|^\W*destination \w+ unreachable"
+    r"|bertragung\. fehlercode|vypr.el .asov|gjorde timeout|aikakatkaistiin"
 )
+_NO_START_WORDS = (
+    r"ping0?: (?:connect: |.*(?:name resolution|service not known|unknown host|cannot resolve|bad address))"
+    r"|ping request could not find host"
+)
+_NO_ANSWER = re.compile(r"^\W*$|time[d ]*out|fail|down|unreach|no (?:reply|response|answer)|lost", re.IGNORECASE)
 _NOT_A_TIME = re.compile(
     rf"(?<![0a-z.:])(?a:{_IP})(?!0)|{_HOST}|(?<=[=<])0[0.,]*|(?<== )0[0./]*(?![-:0])|(?<![0.])0{{1,5}} ?{_BYTES}",
     re.IGNORECASE,
@@ -67,12 +76,12 @@ _PATTERNS = [
         (
             Kind.NOTHING,
             "",
-            r"DUP!|duplicate for \[|BAD CHECKSUM|Redirect|min/avg/max(?<!%, min/avg/max)|^\W*[$>#] ?f?ping",
+            r"DUP!|duplicate for \[|BAD CHECKSUM| Redirect[ (]|^(?!.*xmt/).*min/avg/max|^\W*[$>#] ?f?ping",
         ),
-        (Kind.REPLY, "fping", rf"(?P<address>\S+) +: \[(?P<seq>0+)\], 0+ bytes, (?P<rtt>{_NUMBER}) ms"),
-        (Kind.TIMEOUT, "fping", r"(?P<address>\S+) +: \[(?P<seq>0+)\], timed out"),
-        (Kind.SUMMARY, "fping", r"(?P<address>\S+) +: xmt/rcv/%\w+ = (?P<sent>0+)/(?P<received>0+)/"),
-        (Kind.LIST, "fping", r"^\W*?(?P<address>[\w:]\S*) +: (?P<delays>(?:(?:0+\.0+|0{3,}|-)(?: +|$))++)$"),
+        (Kind.REPLY, "fping", rf"{_FPING} +: \[(?P<seq>0+)\], 0+ bytes, (?P<rtt>{_NUMBER}) ms"),
+        (Kind.TIMEOUT, "fping", rf"{_FPING} +: \[(?P<seq>0+)\], timed out"),
+        (Kind.SUMMARY, "fping", rf"{_FPING} +: xmt/rcv/%\w+ = (?P<sent>0+)/(?P<received>0+)/"),
+        (Kind.LIST, "fping", rf"^\W*?(?=[\w:]){_FPING} +: (?P<delays>(?:(?:0+\.0+|000+|-)(?: +|$))++)$"),
         (Kind.HEADER, "irtt", r"\[Connecting\] connecting to (?P<name>\S+)"),
         (Kind.REPLY, "irtt", rf"\bseq=(?P<seq>0+) rtt{_DELAY}"),
         (Kind.SUMMARY, "irtt", r"packets sent/received: (?P<sent>0+)/(?P<received>0+)"),
@@ -83,7 +92,10 @@ _PATTERNS = [
         (Kind.NOTHING, "", rf"{_SEQ} (?:t|tt|ttl|h|hl|hli|hlim)\b"),  # a reply that was cut short
         (Kind.ERROR, "unix", rf"{_ADDRESS.replace('?P<address>', '')}.*?(?:icmp_[sr]eq|pořadí)=(?P<seq>0+) +\w"),
         (Kind.TIMEOUT, "unix", r"^[^:=]*?(?:icmp_[sr]eq|pořadí)[= ](?P<seq>0+)(?!0)[^=]*$"),
-        (Kind.HEADER, "bsd", r"\bPING0\(.*\) (?P<source>\S+) --> (?P<name>(?P<address>\S+))"),
+        (Kind.TIMEOUT, "unix", r"\bRequest (?P<seq>0+) timed out"),  # NX-OS
+        (Kind.UNNUMBERED, "unix", r"ping0?: send(?:to|msg): |0 bytes from [^=]*: (?:Destination \w+ Unr|Time to live)"),
+        (Kind.NO_START, "", _NO_START_WORDS),
+        (Kind.HEADER, "bsd", r"\bPING0?\(.*\) (?P<source>\S+) --> (?P<name>(?P<address>\S+))"),
         (Kind.HEADER, "bsd", r"(?-i:PING) (?P<name>\S*) \((?P<address>[^\s()]+)\)(?: from (?P<source>\S+))?: 0+ data"),
         (
             Kind.HEADER,
@@ -154,7 +166,8 @@ def _classify(shape: str) -> Line:
     found = match.groupdict() if match else {}
     # Windows prints time<1ms: the middle of that range is the best guess.
     to_ms = _TO_MS.get(found.get("unit") or "", 1.0) * (0.5 if found.get("below") else 1.0)
-    return Line(Kind.INTERRUPT if interrupted and not kind else kind, tool, fields, to_ms, stamp, interrupted)
+    kind = Kind.INTERRUPT if interrupted and not kind else kind
+    return Line(kind, tool, fields, to_ms, stamp, interrupted or kind == Kind.INTERRUPT)
 
 
 def _meaning(text: str, stamp: Spelling | None) -> tuple[Kind, str, re.Match[str] | None]:
@@ -173,12 +186,14 @@ def _meaning(text: str, stamp: Spelling | None) -> tuple[Kind, str, re.Match[str
         if re.search(r"\b(?:end|stop|finish|done)", text, re.IGNORECASE):
             return Kind.NOTHING, "", None
         if not _is_sentence(text):
-            return Kind.DATE, "", _ENDPOINTS.search(text)
+            return Kind.DATE, "unix" if _NO_ANSWER.search(text) else "", _ENDPOINTS.search(text)
     return (Kind.SENTENCE, "windows", None) if _is_sentence(text) else (Kind.NOTHING, "", None)
 
 
 def _is_sentence(text: str) -> bool:
-    return bool(re.fullmatch(r"\s*[^\W0][^0=>\\]{3,90}(?:(?<!\.)\.|[^\x00-\x7f：])", text))
+    # Under a wrongly guessed code page a letter may be any sign, and a full stop may end in an ASCII letter.
+    ending = r"(?<!\.)\.|[^\x00-\x7f：][A-Z]?"
+    return bool(re.fullmatch(rf"\s*[^\x00-@\[-`{{-~][^0=>]{{3,90}}(?:{ending})", text)) and ":\\" not in text
 
 
 def _blank(match: re.Match[str]) -> str:

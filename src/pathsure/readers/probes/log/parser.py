@@ -26,6 +26,7 @@ from pathsure.threads import cores, in_threads
 
 _BLOCK_BYTES = 1 << 21  # small enough to stay in the processor's cache
 _BLOCKS_A_CORE = 4
+_PACE_KNOWN_AFTER_S = 1.2
 _JITTER = 0.99  # a spacing measured a little short must not add a whole probe to the wait
 
 
@@ -52,6 +53,8 @@ class LogParser:
         self._events: list[Events] = []
         self._timelines: dict[tuple[str, str], Timeline] = {}
         self._origin: float | None = None
+        self._began = np.inf
+        self.holding = False  # probes are kept back until their pace is known, so feed it even if no line came
         self.now: float | None = None  # for a live log, the real time at which the lines being fed arrived
 
     def feed(self, lines: bytes) -> list[Probes]:
@@ -80,6 +83,7 @@ class LogParser:
         except TooManyProbes as error:
             raise InputError(self._name, str(error)) from None
 
+        self.holding = False
         done_before = [run.done for run in runs]
         found = [probes for key, part in self._by_path(fates) if (probes := self._probes(key, part)) is not None]
         still_open = [run for run in runs if not run.closed]
@@ -106,10 +110,14 @@ class LogParser:
     def _probes(self, key: tuple[str, str], fates: Fates) -> Probes | None:
         corrections: Counter[str] = Counter()
         apply_summaries(fates, corrections)
+        corrections["no start"] = self._tracker.failed_starts
         timeline = self._timelines.setdefault(key, Timeline(self._interval))
         if self.now is not None:
             timeline.keep_pace(self.now, len(fates.status))
         time = timeline.send_times(fates)
+        if self._too_early(timeline) and not any(run.closed for run in fates.runs):
+            self.holding = True
+            return None
         for run in fates.runs:
             if run.number < 0:
                 run.number, timeline.runs = timeline.runs, timeline.runs + 1
@@ -127,6 +135,12 @@ class LogParser:
         time = np.maximum.accumulate(np.fmax(probes.time, timeline.latest))
         timeline.latest, timeline.handed_out = time[-1], timeline.handed_out + len(time)
         return replace(probes, time=time)
+
+    def _too_early(self, timeline: Timeline) -> bool:
+        if self.now is None or timeline.clocked or self._interval:
+            return False
+        self._began = min(self._began, self.now)
+        return self.now < self._began + _PACE_KNOWN_AFTER_S
 
     def _settled(self, fates: Fates, spacing: float) -> NDArray[np.bool_]:
         """Which probes can be handed out: in an open run, those before the first that may yet be answered."""
@@ -165,6 +179,11 @@ def _notes(corrections: Counter[str], timeline: Timeline) -> Iterator[str]:
         )
     if count := corrections["in flight"]:
         yield f"Ping was interrupted with {count:,} in flight; such a probe is neither answered nor lost."
+    if count := corrections["no start"]:
+        yield (
+            f"Runs that failed to start, with no route or no answer from DNS ({count:,}), sent no probes. If those "
+            "were outages the loss is understated: ping an address, in one long run."
+        )
     if count := timeline.guessed_runs:
         yield f"Runs without a time ({count:,}) were placed next to the neighbouring run."
 

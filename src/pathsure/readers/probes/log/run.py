@@ -34,6 +34,7 @@ class Run:
     position: int = -1  # in `RunTracker.runs`
     has_lines: bool = False
     last_seq: int = -1
+    unnumbered: int = 0  # failures since the last line that had a number
     rival: "Run | None" = None  # an earlier run to the same address, which may be dead or may still be writing
     concurrent: bool = False  # as a rival: it has been heard from since
     unheard: int = 0  # as a rival: for how many lines it has not

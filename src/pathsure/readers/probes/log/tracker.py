@@ -1,14 +1,17 @@
 """Which run of the tool each line belongs to, and what headers and summaries say about it."""
 
 import re
+from collections.abc import Callable
 from math import isnan, nan
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pathsure.readers.probes.log.lines import Kind, Line
+from pathsure.readers.probes.log.lines import Kind
 from pathsure.readers.probes.log.run import FIRST_SEQ, Events, Run, share_lines
 from pathsure.readers.probes.log.scan import SEQ_PERIOD, Scan
+
+Fields = dict[str, str]
 
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 
@@ -24,8 +27,21 @@ class RunTracker:
         self._date, self._date_is_above = nan, False  # the latest line that held only a date
         self._date_source: str | None = None
         self._date_users: set[str | None] = set()
-
+        self._lone_reply = nan  # the stamp of the latest reply, if it has the first number and nothing above it
         self._listed: list[Events] = []
+        self.failed_starts = 0
+        # Each returns a run only if its line turns out to tell of a lost probe.
+        self._handlers: dict[Kind, Callable[[str, Fields, float], Run | None]] = {
+            Kind.SENTENCE: self._sentence,
+            Kind.HEADER: self._header,
+            Kind.TITLE: self._title,
+            Kind.SUMMARY: self._summarise,
+            Kind.LIST: self._list,
+            Kind.DURATION: self._duration,
+            Kind.DATE: self._dated,
+            Kind.UNNUMBERED: self._unnumbered,
+            Kind.NO_START: self._no_start,
+        }
 
     def follow(self, scan: Scan, stamp: NDArray[np.float64]) -> list[Events]:
         # Only a line about the run, or a change of speaker, can change the run.
@@ -50,9 +66,15 @@ class RunTracker:
                     moved |= share_lines(run, seqs, first, end)
                 if end - 1 not in moved:
                     run.last_seq = last_seq
+                lone = not run.headed and run.tool == "unix" and not self._date_is_above
+                self._lone_reply = time if lone and 0 <= last_seq == seqs[first] <= 1 else nan
             self._date_is_above = False
             if (mark := scan.marks.get(row)) is not None:
-                run = self._mark(*mark, time) or run
+                line, fields = mark
+                if line.interrupted:
+                    self._interrupt()
+                if handle := self._handlers.get(line.kind):
+                    run = handle(line.tool, fields, time) or run
             owners.append(-1 if run is None else run.position)
         owner = np.repeat(np.array(owners, np.int32), ends - firsts)
         owner[list(moved)] = list(moved.values())
@@ -108,46 +130,60 @@ class RunTracker:
                 self._open(run)
         if (run.tool == "windows") != (tool == "windows") and not run.has_lines:
             run.tool, run.next_seq, run.whole = tool, None, False
-        run.has_lines, self._current = True, run
+        run.has_lines, run.unnumbered, self._current = True, 0, run
         return run
 
-    def _mark(self, line: Line, text: bytes, time: float) -> Run | None:
-        """Take in a line about the run. Returns a run only if the line turns out to tell of a lost probe."""
-        fields = {name: text[start:end].decode(errors="replace") for name, (start, end) in line.fields.items()}
-        run, kind = self._current, line.kind
-        if run is not None and (line.interrupted or kind == Kind.INTERRUPT):
-            # Windows prints it below the summary; elsewhere a ^C there stopped something else.
+    def _interrupt(self) -> None:
+        # Windows prints it below the summary; elsewhere a ^C there stopped something else.
+        if (run := self._current) is not None:
             run.interrupted |= not run.closed or run.tool == "windows"
-        if kind == Kind.HEADER:
-            address = fields.get("address") or fields["name"]
-            run = Run(line.tool, fields.get("name", address), address, fields.get("source"), time, headed=True)
-            run.whole, run.next_seq = True, FIRST_SEQ[line.tool]
-            self._open(run)
-        elif kind == Kind.SUMMARY:
-            self._summarise(line.tool, fields, time)
-        elif kind == Kind.TITLE:
-            named = self._named.get(fields["name"])
-            if named is not None and not named.closed:
-                self._current = named
-            elif run is None or run.closed:
-                self._open(Run("unix", fields["name"], fields["name"], start=time))
-            elif run.target is None:
-                run.target = fields["name"]
-        elif kind == Kind.DATE and not isnan(time):
-            self._date, self._date_source, self._date_users = time, fields.get("source"), set()
-            self._date_is_above = True
-            if run is not None and run.headed and not (run.closed or run.has_lines) and isnan(run.start):
-                run.start = time
-        elif kind == Kind.LIST:
-            self._list(fields["address"], fields["delays"].split(), time)
-        elif kind == Kind.DURATION and run is not None:
-            run.duration = _go_seconds(fields["duration"]) - _go_seconds(fields["wait"])
-        elif kind == Kind.SENTENCE and run is not None and run.tool == "windows" and not run.closed:
-            run.has_lines = True
-            return run
-        return None
 
-    def _summarise(self, tool: str, fields: dict[str, str], time: float) -> None:
+    def _header(self, tool: str, fields: Fields, time: float) -> None:
+        self._lone_reply = nan
+        address = fields.get("address") or fields["name"]
+        name, source = fields.get("name", address), fields.get("source")
+        self._open(Run(tool, name, address, source, time, headed=True, next_seq=FIRST_SEQ[tool], whole=True))
+
+    def _title(self, tool: str, fields: Fields, time: float) -> None:
+        run, named = self._current, self._named.get(fields["name"])
+        if named is not None and not named.closed:
+            self._current = named
+        elif run is None or run.closed:
+            self._open(Run(tool, fields["name"], fields["name"], start=time))
+        elif run.target is None:
+            run.target = fields["name"]
+
+    def _dated(self, tool: str, fields: Fields, time: float) -> None:
+        if isnan(time):
+            return
+        run = self._current
+        if tool and run is not None and time >= self._lone_reply + 1:
+            # `echo "$(date) $(ping -c 1 host | grep time=)"` leaves only the date when there is no reply.
+            self._open(Run(run.tool, run.target, run.address, run.source, time, closed=True, sent=1, received=0))
+            return
+        self._date, self._date_source, self._date_users = time, fields.get("source"), set()
+        self._date_is_above = True
+        if run is not None and run.headed and not (run.closed or run.has_lines) and isnan(run.start):
+            run.start = time
+
+    def _duration(self, tool: str, fields: Fields, time: float) -> None:
+        if self._current is not None:
+            self._current.duration = _go_seconds(fields["duration"]) - _go_seconds(fields["wait"])
+
+    def _sentence(self, tool: str, fields: Fields, time: float) -> Run | None:
+        if (run := self._current) is None or run.tool != "windows" or run.closed:
+            return None
+        run.has_lines = True
+        return run
+
+    def _unnumbered(self, tool: str, fields: Fields, time: float) -> None:
+        if (run := self._current) is not None and not run.closed:
+            run.unnumbered += 1
+
+    def _no_start(self, tool: str, fields: Fields, time: float) -> None:
+        self.failed_starts += 1
+
+    def _summarise(self, tool: str, fields: Fields, time: float) -> None:
         sent, received = int(fields["sent"]), int(fields["received"])
         if (
             "percent" in fields
@@ -156,7 +192,7 @@ class RunTracker:
             return  # some other line with numbers in it
         if "lost" in fields and sent != received + int(fields["lost"]):
             return
-        address = fields.get("address")
+        address, self._lone_reply = fields.get("address"), nan
         run = self._latest.get(address) if tool == "fping" else self._current
         if run is None or run.closed:
             # fping -Q follows the reports of each period with a total, and Windows' Ctrl+Break with running totals.
@@ -185,10 +221,11 @@ class RunTracker:
             self._current = self._latest[rival.address] = self._named[rival.target] = rival
         return run
 
-    def _list(self, address: str, delays: list[str], time: float) -> None:
+    def _list(self, tool: str, fields: Fields, time: float) -> None:
+        address, delays = fields["address"], fields["delays"].split()
         run = self._latest.get(address)
         if run is None or run.closed:
-            run = self._open(Run("fping", address, address, start=time, whole=True, next_seq=0))
+            run = self._open(Run(tool, address, address, start=time, whole=True, next_seq=0))
             rtt = np.array([nan if delay == "-" else float(delay) for delay in delays])
             kind = np.where(np.isnan(rtt), Kind.ERROR, Kind.REPLY).astype(np.uint8)
             seq = np.arange(len(rtt), dtype=np.int32) % SEQ_PERIOD
