@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import pathsure
+from pathsure.show.views.loss import timeline
 
 MIDNIGHT = 1_714_521_600  # 2024-05-01 UTC
 
@@ -165,3 +166,30 @@ def test_real_folders_get_a_report_in_every_format(shared, folder):
     assert [section.kind for section in report.sections] == ["check", "loss", "delay"]
     for format in ("text", "json", "csv", "prometheus", "html"):
         assert report.render(format)
+
+
+def test_the_timeline_is_in_the_chosen_zone():
+    table = {"time": [MIDNIGHT, MIDNIGHT + 60], "rtt_ms": [12.0, None]}
+    chart = timeline(pathsure.loss(table, timezone="America/New_York").paths[0].probes)
+    assert chart.x.label == "time (America/New_York)"
+    assert [series.x[0] for series in chart.series] == [MIDNIGHT - 4 * 3600, MIDNIGHT - 4 * 3600 + 60]
+
+
+def test_times_of_day_on_a_twelve_hour_clock():
+    table = {"time": MIDNIGHT + 3600 * np.arange(48), "rtt_ms": np.full(48, 12.5)}
+    assert pathsure.loss(table, from_="7pm", to="12:30 AM").paths[0].sent == 12
+    assert pathsure.loss(table, from_="20240502").paths[0].sent == 24
+
+
+def test_windows_of_several_paths_are_tallied_by_path():
+    table = {"time": MIDNIGHT + 600 * np.arange(576), "rtt_ms": [12.5, None] * 288, "path": ["near", "dead"] * 288}
+    text = pathsure.check(table, max_loss="50%", per="day").render("text")
+    assert text.startswith("FAIL: 8 windows on 2 paths")
+    assert ["dead", "4", "0", "0", "2024-05-01"] in [line.split() for line in text.splitlines()]
+
+
+def test_a_parse_beside_its_log_does_not_spoil_a_pass(tmp_path):
+    replies = (f"64 bytes from 192.0.2.7: icmp_seq={seq} ttl=57 time=12.5 ms\n" for seq in range(1, 500))
+    (tmp_path / "a.out").write_text("".join(replies))
+    (tmp_path / "a.json").write_text('{"destination_ip": "192.0.2.7", "responses": []}')
+    assert pathsure.check(tmp_path, max_loss="50%").verdict == "pass"

@@ -54,17 +54,20 @@ class Window:
 
     def _holds(self, time: np.ndarray) -> np.ndarray:
         daily = any(bound and bound.kind == "daily" for bound in (self.start, self.end))
-        place = self._time_of_day(time) if daily else time
+        place = self.local(time) % DAY if daily else time
         start, end = self.start.seconds if self.start else -np.inf, self.end.seconds if self.end else np.inf
         return (place >= start) | (place < end) if daily and start > end else (place >= start) & (place < end)
 
-    def _time_of_day(self, time: np.ndarray) -> np.ndarray:
-        local = time.copy()
+    def local(self, time: np.ndarray) -> np.ndarray:
+        """Rising times as the zone's clocks show them, in seconds since those showed 1970."""
+        if self.zone is UTC:
+            return time
+        local = time.astype(float)
         for _, hour in self._pieces(time, "hour", "wall"):
             local[hour] += (
                 datetime.fromtimestamp(time[hour.start], self.zone).utcoffset() or timedelta()
             ).total_seconds()
-        return local % DAY
+        return local
 
     def _pieces(self, time: np.ndarray, per: str, clock: Clock) -> Iterator[tuple[str, slice]]:
         first = 0

@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from pathsure.data.windows import PERIODS, Bound, Window
+from pathsure.data.windows import DAY, HOUR, PERIODS, Bound, Window
 from pathsure.errors import UsageError, require_choice
 from pathsure.readers.times import BadCell, DateOrder, find_zone, parse_time
 from pathsure.units import seconds
@@ -34,8 +34,9 @@ def parse_bound(when: When, option: str, timezone: str | None, date_order: DateO
     if when is None:
         return None
     text = str(when).strip()
-    if clock := re.fullmatch(r"([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?", text):
-        return Bound(3600 * int(clock[1]) + 60 * int(clock[2]) + int(clock[3] or 0), "daily")
+    if (daily := _time_of_day(text)) is not None:
+        return Bound(daily, "daily")
+    text = re.sub(r"^(20\d\d)(0[1-9]|1[0-2])([0-3]\d)$", r"\1-\2-\3", text) if isinstance(when, str) else text
     if re.fullmatch(r"\d+(\.\d*)?", text) and float(text) < _EARLIEST_EPOCH:
         return Bound(float(text), "elapsed")
     if re.fullmatch(r"[\d.]+ ?[a-z]+", text):
@@ -47,3 +48,13 @@ def parse_bound(when: When, option: str, timezone: str | None, date_order: DateO
     if not moment >= _EARLIEST_EPOCH:
         raise UsageError(f"{option} is {text!r}; give a date, a time of day such as 18:00, or seconds")
     return Bound(moment, "date")
+
+
+def _time_of_day(text: str) -> int | None:
+    """Seconds from midnight, for 18:00, 24:00, 6pm or 6:30 PM."""
+    clock = re.fullmatch(r"(\d\d?)(?::([0-5]\d)(?::([0-5]\d))?)? ?([ap]m)?", text.lower())
+    if not clock or not (clock[2] or clock[4]) or (clock[4] and not 1 <= int(clock[1]) <= 12):
+        return None
+    hour = int(clock[1]) % 12 + 12 * (clock[4] == "pm") if clock[4] else int(clock[1])
+    total = HOUR * hour + 60 * int(clock[2] or 0) + int(clock[3] or 0)
+    return total if total <= DAY else None

@@ -1,12 +1,14 @@
 """How delay reads."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import Probes
+from pathsure.data.windows import Window
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
 from pathsure.show.words import Figure, count, milliseconds, moment, number, path_name, percent, plural
 from pathsure.subjects.delay.summary import DelayResult, PathDelay
@@ -19,10 +21,12 @@ def _delay(result: DelayResult) -> View:
     intervals = f"Brackets hold {percent(result.confidence)} intervals for the long run."
     if len(result.paths) == 1:
         (path,) = result.paths
-        return View("Delay", f"{path_name(path)}: {delay_answer(path)}", [*_blocks(path), intervals])
+        return View(
+            "Delay", f"{path_name(path)}: {delay_answer(path)}", [*_blocks(path), intervals], advice=_advice(path)
+        )
     paths = sorted(result.paths, key=lambda path: -path.p95_ms.value if path.p95_ms else math.inf)
     worst, changed = paths[0], sum(len(path.changes) > 0 for path in paths)
-    things = plural(len(paths), "path" if worst.window is None else "window")
+    things = rows_in_words(paths)
     answer = f"Of {things}, {path_name(worst)} has the highest p95 delay, {delay_figure(worst.p95_ms)}"
     answer += f"; {changed:,} changed level." if changed else "; no level change was found."
     details = [View(path_name(path), delay_answer(path), _blocks(path), page_only=True) for path in paths[:MOST_CHARTS]]
@@ -32,7 +36,26 @@ def _delay(result: DelayResult) -> View:
         map(_row, paths),
         total=len(paths),
     )
-    return View("Delay", answer if worst.answered else "No probe has a delay.", [table, intervals, *details])
+    answer = answer if worst.answered else "No probe has a delay."
+    return View("Delay", answer, [table, intervals, *details], advice=_advice(worst))
+
+
+def _advice(path: PathDelay) -> str:
+    if path.p95_ms is None:
+        return ""
+    if len(path.changes):
+        return "Trace the route on each side of a level change: `pathsure hops` tells whether it moved."
+    if path.p95_ms.high is None:
+        return "Probe for longer: there are too few independent delays to bound p95."
+    return "`pathsure check --max-delay` tests an SLA; probe at the busiest hours too."
+
+
+def rows_in_words(rows: Sequence[Any]) -> str:
+    """`3 paths`, `7 windows`, or `14 windows on 2 paths`."""
+    paths = len({row.path for row in rows})
+    if rows[0].window is None:
+        return plural(len(rows), "path")
+    return plural(len(rows), "window") + (f" on {paths:,} paths" if paths > 1 else "")
 
 
 def delay_answer(path: PathDelay) -> str:
@@ -71,22 +94,28 @@ def changes_table(path: PathDelay) -> Table:
         [moment(change.time, clock, zone), number(change.before_ms, 4, " ms"), number(change.after_ms, 4, " ms")]
         for change in path.changes
     )
-    return Table("Level changes", ["from", "before", "after"], rows, total=len(path.changes))
+    return Table("Level changes", ["from", "before", "after"], rows, len(path.changes), terminal_rows=10)
 
 
 def delay_series(path: PathDelay) -> list[Series]:
     """The delays, and their levels if those changed, against the probes' times."""
     timed = path.probes.timed()
-    series = [Series("delay", timed.time, timed.rtt_ms, "points")]
+    series = [Series("delay", on_axis(timed.time, timed), timed.rtt_ms, "points")]
     if len(path.changes):
         times, before, after = (path.changes.columns[name] for name in ("time", "before_ms", "after_ms"))
         x, y = np.concatenate([timed.time[:1], times, timed.time[-1:]]), np.concatenate([before[:1], after, after[-1:]])
-        series.append(Series("level", x, y, "steps"))
+        series.append(Series("level", on_axis(x, timed), y, "steps"))
     return series
 
 
 def time_axis(probes: Probes) -> Axis:
-    return {"wall": Axis("time (UTC)", "time"), "elapsed": Axis("seconds"), "order": Axis("probe")}[probes.clock]
+    axes = {"wall": Axis(f"time ({probes.zone})", "time"), "elapsed": Axis("seconds"), "order": Axis("probe")}
+    return axes[probes.clock]
+
+
+def on_axis(time: np.ndarray, probes: Probes) -> np.ndarray:
+    """Rising times as `time_axis` shows them."""
+    return Window(zone=probes.zone).local(time) if probes.clock == "wall" else time
 
 
 def _blocks(path: PathDelay) -> Iterator[Block]:

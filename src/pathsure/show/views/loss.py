@@ -7,12 +7,11 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import LOST, Probes
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
-from pathsure.show.views.delay import time_axis
+from pathsure.show.views.delay import MOST_CHARTS, on_axis, rows_in_words, time_axis
 from pathsure.show.words import count, duration, moment, number, path_name, percent, plural
 from pathsure.subjects.loss.plan import PathPlan, PlanResult
 from pathsure.subjects.loss.summary import FEW_EPISODES, LossResult, PathLoss
 
-MOST_CHARTS = 8
 # Without an SLA to go by, a path is called a problem when it surely lost more than this while measured.
 NOTABLE_LOSS = 0.01
 _TIMELINE_BINS = 3000
@@ -61,7 +60,7 @@ def _answer(path: PathLoss) -> str:
 
 
 def _fleet_answer(paths: list[PathLoss], worst: PathLoss) -> str:
-    things = plural(len(paths), "path" if paths[0].window is None else "window")
+    things = rows_in_words(paths)
     if not any(path.lost for path in paths):
         return f"None of {things} lost a probe."
     notable = sum(_status(path) == "bad" for path in paths)
@@ -150,9 +149,11 @@ def _episodes(path: PathLoss) -> Iterator[Table]:
 
     def row(index: int) -> list[str]:
         episode = path.episodes[index]
-        return [moment(episode.start, clock, zone), moment(episode.end, clock, zone), count(episode.lost)]
+        lasted = [] if clock == "order" else [duration(episode.end - episode.start)]
+        return [moment(episode.start, clock, zone), moment(episode.end, clock, zone), *lasted, count(episode.lost)]
 
-    title, columns = "Loss episodes, longest first", ["first lost", "last lost", "probes"]
+    title = "Loss episodes, longest first"
+    columns = ["first lost", "last lost", *["first to last"] * (clock != "order"), "probes"]
     yield Table(title, columns, map(row, longest), len(longest), terminal_rows=_EPISODES_IN_TERMINAL)
 
 
@@ -163,8 +164,8 @@ def timeline(probes: Probes) -> Chart:
     starts = np.arange(0, len(known), size)
     shares = np.add.reduceat(known.status == LOST, starts, dtype=float) / np.diff(starts, append=len(known))
     series = [
-        Series("delay", timed.time, timed.rtt_ms, "points"),
-        Series("lost", known.time[starts[shares > 0]], shares[shares > 0], "spikes", panel=1),
+        Series("delay", on_axis(timed.time, probes), timed.rtt_ms, "points"),
+        Series("lost", on_axis(known.time[starts[shares > 0]], probes), shares[shares > 0], "spikes", panel=1),
     ]
     caption = f"Each spike is {'a lost probe' if size == 1 else f'the share lost of {size:,} probes'}. Drag to zoom."
     return Chart(
@@ -187,10 +188,11 @@ def _overview(in_time: Sequence[PathLoss], worst_first: Sequence[PathLoss]) -> C
         return _side_by_side("Long-run loss of the worst", list(map(path_name, shown)), [path.loss for path in shown])
     value, low, high = _arrays([path.period_loss for path in in_time])
     labels = [str(path.window) for path in in_time]
-    series = Series("", [path.start for path in in_time], value, "points", low, high, labels)
-    return Chart(
-        "Loss while measured, in each window", time_axis(worst_first[0].probes), Axis("loss", "percent"), [series]
+    probes = worst_first[0].probes
+    series = Series(
+        "", on_axis(np.array([path.start for path in in_time], float), probes), value, "points", low, high, labels
     )
+    return Chart("Loss while measured, in each window", time_axis(probes), Axis("loss", "percent"), [series])
 
 
 @describe.register

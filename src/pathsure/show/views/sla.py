@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, starmap
 
 from pathsure.data.estimate import Estimate
 from pathsure.show.view import Block, Facts, Status, Table, View, describe
-from pathsure.show.views.delay import delay_figure
-from pathsure.show.words import Amount, Figure, milliseconds, path_name, percent, plural
+from pathsure.show.views.delay import MOST_CHARTS, delay_figure, rows_in_words
+from pathsure.show.words import Amount, Figure, count, milliseconds, path_name, percent, plural
 from pathsure.subjects.sla.check import VERDICTS, CheckResult, LimitCheck, PathCheck
 from pathsure.subjects.sla.compare import CompareResult, PathComparison, direction
 
@@ -27,16 +29,63 @@ def _check(result: CheckResult) -> View:
     if len(paths) > 1:
         tally = Counter(path.verdict for path in paths)
         counts = ", ".join(f"{tally[verdict]:,} {verdict}" for verdict in reversed(VERDICTS) if tally[verdict])
-        answer = f"{plural(len(paths), 'path' if paths[0].window is None else 'window')}: {counts}. At worst, {answer}"
+        answer = f"{rows_in_words(paths)}: {counts}. At worst, {answer}"
     if result.unread_files:
         answer = f"{plural(result.unread_files, 'log')} could not be read. Of the rest, {answer}"
-    rows = (_check_row(path, check) for path in paths for check in path.limits)
-    columns = ["path", "limit", "verdict", "while measured", "", "long run", ""]
-    table = Table(f"With {percent(result.confidence)} intervals", columns, rows, len(paths) * len(paths[0].limits))
-    advice = "Probe for longer; `pathsure plan --margin` says for how long." if result.verdict == "undecided" else ""
+    blocks = [*_tables(paths), f"Brackets hold {percent(result.confidence)} intervals."]
     performance = " ".join(_performance_data(paths[:_PATHS_IN_PERFORMANCE_DATA], named=len(paths) > 1))
     status_line = f"{result.verdict.upper()}: {answer} | {performance}".removesuffix(" | ")
-    return View("SLA", answer, [table], _STATUS.get(result.verdict, "unsure"), advice, status_line=status_line)
+    status = _STATUS.get(result.verdict, "unsure")
+    return View("SLA", answer, blocks, status, _advice(paths[0], decisive), status_line=status_line)
+
+
+def _tables(paths: list[PathCheck]) -> Iterator[Table]:
+    if paths[0].window is None:
+        yield _limits_table("Verdicts", paths, "path")
+        return
+    windows: dict[str, list[PathCheck]] = {}
+    for path in paths:
+        windows.setdefault(path.path, []).append(path)
+    if len(windows) > 1:
+        verdicts = list(reversed(VERDICTS))
+        rows = (
+            [name, *(count(sum(each.verdict == verdict for each in own)) for verdict in verdicts), str(own[0].window)]
+            for name, own in windows.items()
+        )
+        yield Table("Windows of each path", ["path", *verdicts, "worst"], rows, len(windows), terminal_rows=15)
+    for name, own in islice(windows.items(), MOST_CHARTS):
+        table = _limits_table(name, own, "window")
+        yield table if len(windows) == 1 else replace(table, terminal_rows=6)
+
+
+def _limits_table(title: str, paths: list[PathCheck], named_by: str) -> Table:
+    """The limits that were surely kept come last."""
+    checks = sorted(
+        ((getattr(path, named_by), check) for path in paths for check in path.limits),
+        key=lambda row: -VERDICTS.index(row[1].verdict),
+    )
+    columns = [named_by, "limit", "verdict", "while measured", "", "long run", ""]
+    title += ", worst first" * (len(paths) > 1)
+    return Table(title, columns, starmap(_check_row, checks), len(checks), terminal_rows=31)
+
+
+def _advice(worst: PathCheck, decisive: LimitCheck) -> str:
+    if worst.verdict == "pass":
+        return ""
+    if worst.verdict == "fail":
+        found = (
+            "`pathsure loss` lists the episodes" if decisive.name == "loss" else "`pathsure delay` lists the changes"
+        )
+        return f"{found} with their times; `pathsure hops` on traceroutes shows where on the route the trouble begins."
+    if decisive.period_verdict == "pass":
+        return "Probe for longer to settle the long run; `--scope period` judges only the time measured."
+    if worst.window is not None:
+        return "Short windows hold few probes: judge longer ones, or probe more often."
+    return (
+        "Probe for longer; `pathsure plan --margin` says for how long."
+        if decisive.name == "loss"
+        else "Probe for longer."
+    )
 
 
 def _gravity(path: PathCheck) -> tuple[int, float]:
@@ -58,7 +107,7 @@ def _amount(check: LimitCheck, amount: Amount) -> Figure:
 def _story(check: LimitCheck) -> str:
     limit = f"{check.name} ≤ {_amount(check, check.limit)}"
     if check.period is None:
-        return f"has no probes to test {limit}"
+        return f"has no {'probes' if check.name == 'loss' else 'delays'} to test {limit}"
     return (
         f"{_WHILE_MEASURED[check.period_verdict]} the limit while measured ({limit}),"
         f" at {_amount(check, check.period)},"
@@ -66,10 +115,10 @@ def _story(check: LimitCheck) -> str:
     )
 
 
-def _check_row(path: PathCheck, check: LimitCheck) -> list[str]:
+def _check_row(name: str, check: LimitCheck) -> list[str]:
     period = _amount(check, check.period), _SHORT[check.period_verdict]
     long_run = _amount(check, check.long_run), _SHORT[check.long_run_verdict]
-    return [_name(path), f"{check.name} ≤ {_amount(check, check.limit)}", check.verdict, *period, *long_run]
+    return [name, f"{check.name} ≤ {_amount(check, check.limit)}", check.verdict, *period, *long_run]
 
 
 def _performance_data(paths: list[PathCheck], *, named: bool) -> Iterator[str]:
