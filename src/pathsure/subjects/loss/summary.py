@@ -139,7 +139,7 @@ def assumptions(probes: Probes, losses: Losses, method: str = "auto") -> list[st
 def _drifts(losses: Losses) -> bool:
     """Whether many episodes carry no more information than a few independent ones."""
     worth = min(losses.count, losses.sent - losses.count) / losses.long_run_clump.cautious
-    return losses.alternations >= MANY_EPISODES and worth < 3
+    return losses.alternations >= MANY_EPISODES and worth < FEW_EPISODES
 
 
 def _by_method(probes: Probes, method: str, confidence: float) -> tuple[Losses, GammaModel | None]:
