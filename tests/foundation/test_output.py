@@ -87,6 +87,11 @@ def test_thinning_a_chart_keeps_its_spikes():
     assert (trace["x"][np.argmax(trace["y"])], min(trace["y"])) == (123_457, -4)
 
 
+def test_chart_times_do_not_depend_on_the_browsers_zone():
+    (trace,) = figure(Chart("", Axis("x", "time"), Axis("y"), [Series("", [86400.5, np.nan], [1, 2])]), 1000)["data"]
+    assert trace["x"] == ["1970-01-02T00:00:00.500", None]
+
+
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
     target = tmp_path / "out.txt"
     target.write_text("old")
@@ -134,4 +139,4 @@ def test_a_closed_pipe_ends_quietly(log):
     os.close(reader)
     run = subprocess.run([sys.executable, "-m", "pathsure", "loss", log], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert run.stderr == b""
+    assert (run.returncode, run.stderr) == (141, b"")

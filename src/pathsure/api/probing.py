@@ -1,5 +1,6 @@
 """What every analysis of probes shares: loading, joining files, time windows, and running on each path."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
@@ -91,14 +92,19 @@ def _as_paths(done: Analysed, file_notes: list[str], unread: list[Unread]) -> li
     if not done.places:
         raise max(unread, key=lambda failure: failure.broken).error if unread else UsageError("there are no probes")
     left_out = [failure.note for failure in unread] + [f"Left out {reason}." for _, reason in done.left_out]
-    notes = (*left_out, *file_notes, *grouped_notes(done.remarks, "notes"))
+    notes = (*left_out, *dict.fromkeys(file_notes), *grouped_notes(done.remarks, "notes"))
     return [Paths(column, notes, tuple(unread)) for column in done.columns]
 
 
 def grouped_notes(rows: Sequence[Any], field: str = "caveats") -> list[str]:
     """Each sentence in the rows' `field` once, after the paths and windows that it is about unless that is all."""
-    names_of: dict[str, list[str]] = {}
+    rows_of: dict[str, list[Any]] = {}
     for row in rows:
         for note in dict.fromkeys(getattr(row, field)):
-            names_of.setdefault(note, []).append(path_name(row))
-    return [note if len(names) == len(rows) else f"{listing(names)}: {note}" for note, names in names_of.items()]
+            rows_of.setdefault(note, []).append(row)
+    return [note if len(about) == len(rows) else f"{_names(about)}: {note}" for note, about in rows_of.items()]
+
+
+def _names(rows: list[Any]) -> str:
+    windows, one_of = Counter(row.path for row in rows), {row.path: row for row in rows}
+    return listing([path_name(one_of[path]) if n == 1 else f"{path} ({n:,} windows)" for path, n in windows.items()])

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from pathsure.cli.options import Format, Out
+from pathsure.cli.terminal import after_closed_pipe
 from pathsure.errors import PathsureError, UsageError, require_confidence
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,7 +42,10 @@ def command(
             out = None if "out" in own else arguments.pop("out")
             result = function(**{key: value for key, value in arguments.items() if key not in idle})
             if result is not None:
-                _deliver(result, format, out)
+                try:
+                    _deliver(result, format, out)
+                except BrokenPipeError:  # Typer would exit with 1, which to Nagios is a verdict
+                    raise typer.Exit(after_closed_pipe()) from None
             if failures := getattr(result, "failures", ()):
                 raise PathsureError(failures[0] + f" (and {len(failures) - 1:,} more files)" * (len(failures) > 1))
             return int(getattr(result, "exit_status", 0))

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from pathsure import progress
-from pathsure.cli.terminal import Terminal
+from pathsure.cli.terminal import Terminal, after_closed_pipe
 from pathsure.errors import PathsureError
 
 # The module of pathsure.cli whose `app` holds each command. Only the one that is asked for is loaded.
@@ -33,7 +33,7 @@ COMMANDS = {
 # Commands with subcommands; each has a module of its own name.
 GROUPS = ("mesh", "traffic", "routes", "graph", "peers", "simulate")
 
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED = 130
 
 
 def run() -> int:
@@ -62,8 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (KeyboardInterrupt, typer.Abort):
         return _INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
-        return _PIPE_CLOSED
+        return after_closed_pipe()
     except (PathsureError, OSError) as error:
         _complain(str(error))
     except MemoryError:

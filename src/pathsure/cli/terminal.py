@@ -1,5 +1,6 @@
-"""Progress on standard error."""
+"""The program's standard streams: progress, and a reader that has gone."""
 
+import os
 import sys
 import threading
 import time
@@ -10,6 +11,12 @@ T = TypeVar("T")
 
 _QUIET_SECONDS = 1.0
 _LOG_EVERY_SECONDS = 10.0
+
+
+def after_closed_pipe() -> int:
+    """The exit status. Output is discarded from here on, or Python would complain again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 141
 
 
 class Terminal:

@@ -60,7 +60,7 @@ class _Page:
     def chart(self, chart: Chart) -> Markup | None:
         if self.chart_bytes <= 0:
             return None
-        data = msgspec.json.encode(figure(chart, min(MAX_CHART_POINTS, self.chart_bytes // 500))).decode()
+        data = msgspec.json.encode(figure(chart, min(MAX_CHART_POINTS, self.chart_bytes // 600))).decode()
         self.chart_bytes -= len(data)
         return Markup(data.replace("<", "\\u003c"))
 

@@ -57,7 +57,7 @@ def _axis(axis: Axis) -> dict[str, Any]:
     return {"title": {"text": _text(axis.label)}, "automargin": True, "gridcolor": "#e6e9ee", **_AXES[axis.scale]}
 
 
-def _shade(start: float, end: float) -> dict[str, Any]:
+def _shade(start: float | str, end: float | str) -> dict[str, Any]:
     look = {"fillcolor": "#c24e00", "opacity": 0.15, "line": {"width": 1, "color": "#c24e00"}, "layer": "below"}
     return {"type": "rect", "yref": "paper", "x0": start, "x1": end, "y0": 0, "y1": 1, **look}
 
@@ -72,7 +72,9 @@ def _values(values: Any, axis: Axis) -> list[Any]:
         return [_text(value) for value in values]
     numbers = np.asarray(values, dtype=float)
     if axis.scale == "time":
-        return list(np.round(numbers * 1000).tolist())
+        # As text, since Plotly would show a number in the browser's time zone.
+        moments = np.datetime_as_string(np.round(numbers * 1000).astype("datetime64[ms]"))
+        return [None if moment == "NaT" else moment.removesuffix(".000") for moment in moments.tolist()]
     return [float(f"{number:.7g}") for number in numbers.tolist()]
 
 
