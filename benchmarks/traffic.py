@@ -30,7 +30,7 @@ def rows(scratch):
     flows = simulated(12, 2016, 0)[1]
     flows[np.random.default_rng(0).random(flows.shape) < 0.1] = np.nan
     np.savetxt(scratch / "flows.txt", flows, "%.6g")
-    peer = in_process(lambda: IterativeImputer(max_iter=1, tol=np.inf).fit_transform(flows), 1).scaled(10)
+    peer = in_process(lambda: IterativeImputer(max_iter=1, tol=1e9).fit_transform(flows), 1).scaled(10)
     yield Row(
         "library, fill a tenth of 2,016 × 144",
         in_process(lambda: traffic.fill(flows), 2),

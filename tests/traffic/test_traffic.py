@@ -172,5 +172,12 @@ def test_commands(cli, examples, format):
         assert {load["link"] for load in run.json["suspect_loads"]} == {4}
 
 
+def test_columns_go_by_name_and_remarks_are_left_out(tmp_path):
+    (tmp_path / "routing.csv").write_text("link,aa,ab,ba,bb\nfrom-a,1,1,0,0\nfrom-b,0,0,1,1\nto-a,1,0,1,0\n")
+    (tmp_path / "loads.csv").write_text("to-a;from-b;Time;from-a;Remarks\n20;30;2026-01-01 08:00;10;checked\n")
+    result = traffic.estimate(tmp_path / "routing.csv", tmp_path / "loads.csv", method="gravity")
+    assert result.flows[0] == pytest.approx([5, 5, 15, 15])
+
+
 def test_report(examples):
     assert [section.kind for section in pathsure.report(examples / "traffic").sections] == ["traffic", "traffic-fill"]

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pathsure.errors import InputError
 from pathsure.readers.tabular.layout import Row
+from pathsure.readers.tabular.numbers import is_number
 from pathsure.readers.tabular.rows import Text, file_rows
 from pathsure.readers.tabular.table import Table, read_table
 
@@ -17,7 +18,7 @@ class Matrix(NamedTuple):
     values: NDArray[np.float64]  # NaN for an empty or `nan` cell
     column_names: Row | None
     row_names: Row | None
-    table: Table  # for `table.error(row, cause)`, and `table.times(0)` where the row names are times
+    table: Table  # for `table.error(row, cause)`
 
 
 def read_matrix(name: str, data: Text) -> Matrix:
@@ -25,15 +26,24 @@ def read_matrix(name: str, data: Text) -> Matrix:
     if any(cells.has_nulls() or not cells.dtype.is_float() for cells in table.frame):
         table = _checked(table, data)
     layout = table.layout
-    labelled = layout.width > 1 and (
-        layout.kinds[0] in ("text", "time") or layout.find(*_LABEL_COLUMNS) == 0 or (layout.names or ["?"])[0] == ""
-    )
-    columns = [table.numbers(at) for at in range(labelled, layout.width)]
+    label = layout.find(*_LABEL_COLUMNS) if layout.width > 1 else None
+    if label is None and layout.width > 1 and (layout.kinds[0] in ("text", "time") or (layout.names or ["?"])[0] == ""):
+        label = 0
+    # A named column without a single number, such as remarks, is no part of the matrix.
+    numeric = [at for at in range(layout.width) if at != label and not _is_remarks(table, at)]
+    if not numeric:
+        raise InputError(name, "there is no column of numbers")
+    columns = [table.numbers(at) for at in numeric]
     # A separator at the end of every row makes no column.
     if len(columns) > 1 and np.isnan(columns[-1]).all() and not (layout.names and layout.names[-1]):
         columns.pop()
-    names = layout.names and layout.names[labelled : labelled + len(columns)]
-    return Matrix(np.column_stack(columns), names, table.texts(0) if labelled else None, table)
+    names = layout.names and [layout.names[at] for at in numeric[: len(columns)]]
+    return Matrix(np.column_stack(columns), names, None if label is None else table.texts(label), table)
+
+
+def _is_remarks(table: Table, column: int) -> bool:
+    named = bool(table.layout.names and table.layout.names[column])
+    return named and table.layout.kinds[column] == "text" and not any(map(is_number, table.texts(column)))
 
 
 def _checked(table: Table, data: Text) -> Table:

@@ -1,5 +1,10 @@
 """A map of a network with the chosen paths on it."""
 
+from collections import UserDict
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
@@ -13,6 +18,17 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _LABELLED = 45
 
 
+class _Later(UserDict[str, Any]):
+    """Values that are worked out when a page first reads them; the terminal never does."""
+
+    def __init__(self, work: Callable[[], dict[str, Any]]) -> None:
+        self._work = work
+
+    @cached_property
+    def data(self) -> dict[str, Any]:  # type: ignore[override]
+        return self._work()
+
+
 def draw(routing: Routing, chosen: np.ndarray) -> Drawing | None:
     parts = [links for links in (routing.links, routing.unused_links) if links]
     ends = np.concatenate([[links.sources, links.targets] for links in parts], axis=1)
@@ -22,7 +38,20 @@ def draw(routing: Routing, chosen: np.ndarray) -> Drawing | None:
     ends = ends.reshape(2, -1)
     places = None if routing.coordinates is None else routing.coordinates[nodes]
     located = places is not None and np.isfinite(places).all(axis=1).mean() > 0.5
-    points = _on_page(_geographic(places, ends) if located and places is not None else _by_distance(ends, len(nodes)))
+    where = "Nodes stand at their coordinates." if located else "Nodes are placed by their distances in hops."
+    caption = f"Each chosen path has a colour, and keeps to the right of its links. Solid nodes need a prober. {where}"
+    return Drawing(
+        "The chosen paths",
+        "mesh_map.svg",
+        _Later(partial(_shapes, routing, chosen, nodes, ends, places if located else None)),
+        caption,
+    )
+
+
+def _shapes(
+    routing: Routing, chosen: np.ndarray, nodes: np.ndarray, ends: np.ndarray, places: np.ndarray | None
+) -> dict[str, Any]:
+    points = _on_page(_geographic(places, ends) if places is not None else _by_distance(ends, len(nodes)))
     probers = np.isin(nodes, [routing.paths.sources[chosen], routing.paths.targets[chosen]])
     lanes = np.zeros(len(routing.links))
     paths = []
@@ -31,7 +60,7 @@ def draw(routing: Routing, chosen: np.ndarray) -> Drawing | None:
         lanes[crossed] += 1
         line = _segments(points, ends[:, crossed], (2.5 if len(chosen) < 30 else 1.0) * np.minimum(lanes[crossed], 6))
         paths.append({"line": line, "colour": _COLOURS[order % len(_COLOURS)], "name": routing.paths.label(path)})
-    values = {
+    return {
         "width": _WIDTH,
         "height": _HEIGHT,
         "links": _segments(points, ends, np.zeros(ends.shape[1])),
@@ -48,9 +77,6 @@ def draw(routing: Routing, chosen: np.ndarray) -> Drawing | None:
             for at, (x, y) in enumerate(points.round(1).tolist())
         ],
     }
-    where = "Nodes stand at their coordinates." if located else "Nodes are placed by their distances in hops."
-    caption = f"Each chosen path has a colour, and keeps to the right of its links. Solid nodes need a prober. {where}"
-    return Drawing("The chosen paths", "mesh_map.svg", values, caption)
 
 
 def _segments(points: np.ndarray, ends: np.ndarray, shifts: np.ndarray) -> str:
