@@ -129,7 +129,8 @@ def _study(
     settings: Settings,
 ) -> GraphBursts:
     graph = Graph.from_links(arrivals.sources, arrivals.targets, arrivals.nodes, directed=directed)
-    communities, confidence, links = find_communities(graph), settings.confidence, len(arrivals.times)
+    confidence, links = settings.confidence, len(arrivals.times)
+    communities = find_communities(graph, settings.rng)
 
     def shuffles(passes: int) -> int:
         affordable = np.clip(_LINKS_REPLAYED // (passes * (links + 10_000)), _FEWEST_SHUFFLES, _USUAL_SHUFFLES)
