@@ -13,9 +13,9 @@ from benchmarks.harness import SHARED, Row, in_process
 from pathsure.processes.sizes import pareto, zipf
 
 TITLE = "Heavy tails"
-METHOD = """Each fit has 2,500 resamples for its p-value. Ours also resamples the data 1,000 times for the interval and
+METHOD = """Each fit has 2,500 resamples for its p-value. Ours also resamples the data 500 times for the interval and
 fits four rival laws, which igraph does not do. In process, igraph is timed on 100 resamples (25 for the slowest) and
-scaled. The fit of ten million values has no resamples; its peer is `numpy.sort` of the same values."""
+scaled. For ten million values the peer is `numpy.sort` of the same values."""
 
 RESAMPLES = 2500
 IGRAPH = """
@@ -48,8 +48,11 @@ def rows(scratch: Path) -> Iterator[Row]:
         yield Row(f"{method} fit, {name}", ours, "igraph", theirs, f"≥ {wanted}×", met)
 
     values = pareto(10_000_000, 2.5, 1, np.random.default_rng(1))
-    ours, sort = in_process(partial(pathsure.tails, values, resamples=0)), in_process(partial(np.sort, values))
-    yield Row("one fit, 10 million Pareto values", ours, "sort", sort, "≤ 20 sorts", ours.seconds <= 20 * sort.seconds)
+    sort = in_process(partial(np.sort, values))
+    for job, resamples in (("one fit", 0), ("fit with default resamples", None)):
+        ours = in_process(partial(pathsure.tails, values, resamples=resamples))
+        met = ours.seconds <= 20 * sort.seconds
+        yield Row(f"{job}, 10 million Pareto values", ours, "sort", sort, "≤ 20 sorts", met)
 
     small, large = scratch / "small.txt", scratch / "large.txt"
     pathsure.simulate.zipf(size=20_000, alpha=2.0, out=small)

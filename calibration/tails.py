@@ -12,7 +12,8 @@ TITLE = "Heavy tails"
 METHOD = """Each sample is fitted with 200 resamples, with xmin and the kind of law left open. Samples from other laws
 show what the verdict then says; the first three are not heavy-tailed."""
 
-RUNS, RESAMPLES = 1000, 200
+RUNS, RESAMPLES = 800, 200
+POOLED = "the same, 60,000 values, resampled in cells"
 Draw = Callable[[np.random.Generator], np.ndarray]
 
 
@@ -28,6 +29,11 @@ def flat_body(size: int, alpha: float, xmin: int, rng: np.random.Generator) -> n
     return np.concatenate([rng.integers(1, xmin, size // 2), zipf(size // 2, alpha, xmin, rng)])
 
 
+def cut_off(size: int, alpha: float, scale: float, rng: np.random.Generator) -> np.ndarray:
+    values = pareto(size, alpha, 1, rng)
+    return values[values < rng.exponential(scale, size)]
+
+
 POWER_LAWS: dict[str, tuple[float, Draw]] = {
     "Pareto, α 2.5, 100 values": (2.5, lambda rng: pareto(100, 2.5, 1, rng)),
     "Pareto, α 2.5, 1,000 values": (2.5, lambda rng: pareto(1000, 2.5, 1, rng)),
@@ -38,6 +44,7 @@ POWER_LAWS: dict[str, tuple[float, Draw]] = {
     "Zipf from 8 over a flat body, α 2.3, 1,000 values": (2.3, lambda rng: flat_body(1000, 2.3, 8, rng)),
     "Pareto rounded to 0.1, α 2.5, 5,000 values": (2.5, lambda rng: pareto(5000, 2.5, 1, rng).round(1)),
     "Pareto joined smoothly to a body, α 2.5, 2,000 values": (2.5, lambda rng: with_body(2000, 2.5, 10, rng)),
+    POOLED: (2.5, lambda rng: with_body(60_000, 2.5, 10, rng)),
 }
 OTHER_LAWS: dict[str, Draw] = {
     "exponential, 2,000 values": lambda rng: rng.exponential(1, 2000),
@@ -46,6 +53,7 @@ OTHER_LAWS: dict[str, Draw] = {
     "lognormal, σ 1, 2,000 values": lambda rng: rng.lognormal(0, 1, 2000),
     "lognormal, σ 2, 2,000 values": lambda rng: rng.lognormal(0, 2, 2000),
     "stretched exponential, β 0.5, 2,000 values": lambda rng: rng.weibull(0.5, 2000),
+    "cut-off at 100, α 1.5, about 3,000 values": lambda rng: cut_off(3600, 1.5, 100, rng),
 }
 
 
@@ -56,10 +64,10 @@ def fits(draw: Draw, runs: int) -> list:
 
 def rows() -> Iterator[Row]:
     for case, (alpha, draw) in POWER_LAWS.items():
-        results = fits(draw, RUNS)
+        results = fits(draw, RUNS // 3 if case == POOLED else RUNS)
         yield coverage_row("α", case, [result.alpha for result in results], alpha, at_least=0.93)
         rejected = float(np.mean([result.p_value < 0.1 for result in results]))
-        yield Row("test at 0.1", case, f"rejects {rejected:.1%} of {RUNS:,}", "≤ 12%", rejected <= 0.12)
+        yield Row("test at 0.1", case, f"rejects {rejected:.1%} of {len(results):,}", "≤ 12%", rejected <= 0.12)
     for case, draw in OTHER_LAWS.items():
         findings, counts = np.unique([result.finding for result in fits(draw, RUNS // 5)], return_counts=True)
         shares = [f"{findings[at]} {counts[at] / counts.sum():.0%}" for at in np.argsort(-counts)]

@@ -38,8 +38,8 @@ def tails(
 
     `data` is a file or folder (values, a table, a histogram or a text; several are pooled), an array, a data frame,
     or a mapping from values to counts. `counts` makes it a histogram: a column's name, or an array beside an array.
-    `discrete` forces one law, and `xmin` fixes the start of the tail. `resamples` is 1,000 by default, and down to 100
-    for millions of distinct values; 0 gives the fit alone.
+    `discrete` forces one law, and `xmin` fixes the start of the tail. `resamples` is 1,000 by default, and fewer
+    for vast discrete samples; 0 gives the fit alone.
 
     >>> sample = np.random.default_rng(1).zipf(2.5, 5000)
     >>> tails(sample).alpha.covers(2.5)
