@@ -9,14 +9,17 @@ from pathsure.api.delay import delay_result
 from pathsure.api.fleet import Analysis
 from pathsure.api.loss import loss_result, path_loss
 from pathsure.api.probing import Options, each_path_in, reader_options
-from pathsure.api.sections.pile import Finding, Pile
+from pathsure.api.sections.pile import Finding, Item, Pile
 from pathsure.api.sla import check_analysis, check_result
 from pathsure.errors import InputError
 from pathsure.subjects.delay.summary import summarise_delay
 
 
 def findings(pile: Pile) -> Iterator[Finding]:
-    items, confidence = pile.of_kind("probes"), pile.confidence
+    confidence = pile.confidence
+    items = [item for item in pile.items if item.format.kind == "probes" or _is_warts_of_pings(pile, item)]
+    if not items:
+        return
     analyses: list[Analysis] = [
         partial(path_loss, method="auto", confidence=confidence, seed=pile.seed),
         partial(summarise_delay, confidence=confidence),
@@ -44,3 +47,11 @@ def findings(pile: Pile) -> Iterator[Finding]:
         yield Finding("check", used, check_result(paths, "both", confidence))
     yield Finding("loss", used, loss_result(losses, "auto", confidence))
     yield Finding("delay", used, delay_result(delays, confidence))
+
+
+def _is_warts_of_pings(pile: Pile, item: Item) -> bool:
+    """Only reading a warts file shows what it holds. The section on traces reports one that cannot be read."""
+    try:
+        return item.format.name == "warts" and isinstance(pile.read(item), list)
+    except InputError:
+        return False

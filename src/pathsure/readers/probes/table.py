@@ -1,7 +1,7 @@
 """Probes in a table: CSV as people save it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -16,6 +16,7 @@ from pathsure.readers.probes.grouping import RowsByPath
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import IN_MS, Table, column_key, read_rows, read_table, sniff
 from pathsure.readers.tabular.layout import split_rows
+from pathsure.readers.tabular.numbers import plain
 from pathsure.readers.times import DateOrder
 
 BLOCK_BYTES = 1 << 25
@@ -35,6 +36,7 @@ _FATES = {
 }
 _FLAGS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _UNSAID = -1
+_LONGEST_DELAY_MS = 86_400_000
 _MEASUREMENT_ERROR = -4  # in the epoch;rtt series made from RIPE Atlas results, where -3 is a timeout
 _DELAY_WORDS = {
     **dict.fromkeys((*_LOST_WORDS, "inf", "infinity"), np.nan),
@@ -153,7 +155,7 @@ class _Collector:
         codes, names = _paths(table, columns, min(self._rows.names) if only_path else self._name)
         said = _stated_fates(table, columns)
         said = np.full(len(table), _UNSAID, np.int8) if said is None else said
-        delays = [table.numbers(at, IN_MS, _DELAY_WORDS) for at in columns.delays] or [np.full(len(table), np.nan)]
+        delays = [_delays(table, at) for at in columns.delays] or [np.full(len(table), np.nan)]
         if columns.seq is not None and len(names) == 1 and not self._rows.names:
             self._skipped_number = _skipped_number(table, columns.seq)
         self._rows.add(codes, names, [time, said, *delays])
@@ -173,6 +175,7 @@ class _Collector:
         found = []
         for heading, rtt in zip(self._headings, delays, strict=True):
             status, notes = fates_of(rtt, said, self._coded, whole_ms)
+            notes += _look_alikes(self._rows.names)
             if self._interval and self._clock != "order":
                 notes += ("The table has times of its own, so --interval was not used.",)
             for name, rows in zip(self._rows.names, map(slice, bounds, bounds[1:]), strict=True):
@@ -184,6 +187,22 @@ class _Collector:
         if self._skipped_number and not found[0].lost and not found[0].unknown:
             raise self._skipped_number
         return found
+
+
+def _delays(table: Table, column: int) -> NDArray[np.float64]:
+    rtt = table.numbers(column, IN_MS, _DELAY_WORDS)
+    if (absurd := rtt > _LONGEST_DELAY_MS).any():
+        cause = "the delay is over a day: name its unit in the header, as in rtt_ns, or leave a lost probe's empty"
+        raise table.error(int(absurd.argmax()), cause)
+    return rtt
+
+
+def _look_alikes(names: Iterable[str]) -> tuple[str, ...]:
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(plain(name).rstrip("."), name)) != name:
+            return (f"Paths with names as alike as {other!r} and {name!r} were kept apart.",)
+    return ()
 
 
 def _refuse_sums(table: Table, summed: NDArray[np.bool_]) -> None:

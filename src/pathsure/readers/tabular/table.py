@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -132,7 +133,9 @@ class Table:
         used = physical.gather(firsts).to_numpy()
         index: dict[str, int] = {}
         code_of = np.zeros(used.max(initial=0) + 1, np.int32)
-        code_of[used] = [index.setdefault(" ".join(name.split()), len(index)) for name in cells.gather(firsts)]
+        code_of[used] = [
+            index.setdefault(normalize("NFC", " ".join(name.split())), len(index)) for name in cells.gather(firsts)
+        ]
         # Small codes sort by radix.
         code_of = code_of.astype(np.int16) if len(index) < 1 << 15 else code_of
         return np.concatenate([code_of[chunk.to_numpy()] for chunk in physical.get_chunks()]), list(index)

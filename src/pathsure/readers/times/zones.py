@@ -12,8 +12,10 @@ from pathsure.readers.times.spelling import DAY
 QUARTER_HOUR = 900  # every zone changes its offset on one
 
 
-def find_zone(name: str | None) -> tzinfo:
+def find_zone(name: str | tzinfo | None) -> tzinfo:
     """The zone called `Europe/Berlin`, `UTC` or `+05:30`; UTC by default."""
+    if isinstance(name, tzinfo):
+        return name
     if name is None or name.upper() in ("UTC", "Z", "GMT"):
         return UTC
     try:

@@ -30,14 +30,13 @@ def _loss(result: LossResult) -> View:
     if len(paths) == 1:
         blocks = [*_blocks(worst, result.confidence), legend]
         return View("Loss", f"{path_name(worst)} {_answer(worst)}", blocks, status, _advice(worst))
-    columns = ["path", "sent", "lost", "long run", "while measured", "episodes", "worth"]
-    table = Table(
-        "Loss, worst first (worth: in independent probes)", columns, map(_row, paths), len(paths), terminal_rows=15
-    )
+    columns = ["path", "long run", "while measured", "sent", "lost", "episodes", "worth"]
+    table = Table("Loss, worst first", columns, map(_row, paths), len(paths), terminal_rows=15)
     details = [
         View(path_name(path), _answer(path), _blocks(path, result.confidence), _status(path), page_only=True)
         for path in paths[:MOST_CHARTS]
     ]
+    legend += " Worth is counted in independent probes."
     charts = [_overview(result.paths, paths)]
     return View("Loss", _fleet_answer(paths, worst), [table, legend, *charts, *details], status, _advice(worst))
 
@@ -85,8 +84,8 @@ def _advice(path: PathLoss) -> str:
 
 
 def _row(path: PathLoss) -> list[str]:
-    figures = percent(path.loss), percent(path.period_loss), count(len(path.episodes)), count(path.effective_probes)
-    return [path_name(path), count(path.sent), count(path.lost), *figures]
+    counts = path.sent, path.lost, len(path.episodes), path.effective_probes
+    return [path_name(path), percent(path.loss), percent(path.period_loss), *map(count, counts)]
 
 
 def _blocks(path: PathLoss, confidence: float) -> Iterator[Block]:

@@ -32,7 +32,7 @@ def _check(result: CheckResult) -> View:
         answer = f"{rows_in_words(paths)}: {counts}. At worst, {answer}"
     if result.unread_files:
         answer = f"{plural(result.unread_files, 'log')} could not be read. Of the rest, {answer}"
-    blocks = [*_tables(paths), f"Brackets hold {percent(result.confidence)} intervals."]
+    blocks: list[Block] = [*_tables(paths), f"Brackets hold {percent(result.confidence)} intervals."]
     performance = " ".join(_performance_data(paths[:_PATHS_IN_PERFORMANCE_DATA], named=len(paths) > 1))
     status_line = f"{result.verdict.upper()}: {answer} | {performance}".removesuffix(" | ")
     status = _STATUS.get(result.verdict, "unsure")

@@ -180,7 +180,7 @@ def _meaning(text: str, stamp: Spelling | None) -> tuple[Kind, str, re.Match[str
         if _WINDOWS_SIZE.search(others):
             if " from " not in text[: target.start()] and (text.endswith((":", "：")) or "pinging" in text.lower()):
                 return Kind.HEADER, "windows", target
-        elif re.match(r"[^:：]*[:：] *[^\W0]", after):
+        elif re.match(r"[^:：]*[:：] *[^\x00-@]", after):
             return Kind.SENTENCE, "windows", None
     if stamp is not None and (stamp.dated or not re.search(r"\w", text)):
         if re.search(r"\b(?:end|stop|finish|done)", text, re.IGNORECASE):

@@ -174,8 +174,8 @@ class LogParser:
 def _notes(corrections: Counter[str], timeline: Timeline) -> Iterator[str]:
     if count := corrections["unlisted"]:
         yield (
-            f"{count:,} of the answers are known only from a summary line. They have no delay, and the losses "
-            "among them were taken to be consecutive."
+            f"Answers known only from a summary line ({count:,}) have no delay, and the losses among them were "
+            "taken to be consecutive."
         )
     if count := corrections["in flight"]:
         yield f"Ping was interrupted with {count:,} in flight; such a probe is neither answered nor lost."
