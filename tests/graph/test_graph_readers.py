@@ -246,6 +246,11 @@ def test_real_files(shared, file, nodes, links):
     assert (graph.nodes, graph.links) == (nodes, links)
 
 
+def test_each_vantage_point_keeps_its_own_private_addresses(shared):
+    graph = pathsure.graph.load(shared / "data/traces/traceroute-starlink-backbone")
+    assert (graph.nodes, graph.links) == (1294, 4125)
+
+
 def test_the_zoo_reads_the_same_from_gml_and_graphml(shared):
     for gml in (shared / "data/topologies/zoo").glob("*.gml"):
         one, other = pathsure.read(gml), pathsure.read(next(gml.parent.glob(f"{gml.stem}.graphml*")))

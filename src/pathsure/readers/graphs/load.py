@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pathsure.data.graph import Graph
+from pathsure.data.traces import Traces
 from pathsure.errors import InputError, UsageError
 from pathsure.readers.format import Format, Match
 from pathsure.readers.graphs.objects import as_graph
@@ -72,11 +73,14 @@ def _without_companions(found: list[Source]) -> list[Source]:
 
 
 def _read(found: list[Source], input_format: str | None, undirected: bool, options: dict[str, Any]) -> Graph:
-    def read_one(source: Source) -> Graph | InputError:
+    def read_one(source: Source) -> Graph | Traces | InputError:
         try:
             if source.in_folder and not input_format and len(found) > 1 and best_match(source, KINDS)[1] < Match.LIKELY:
                 raise source.error("is not clearly a graph")
-            return as_graph(format_of(source, input_format).read(source, undirected=undirected, **options))
+            held = format_of(source, input_format).read(source, undirected=undirected, **options)
+            if not isinstance(held, Graph | Traces):
+                raise source.error("holds probes, and this needs a graph or traces")
+            return held
         except InputError as error:
             if not source.in_folder:
                 raise
@@ -85,6 +89,11 @@ def _read(found: list[Source], input_format: str | None, undirected: bool, optio
     outcomes = in_threads(read_one, found, "Reading" if len(found) > 1 else None)
     graphs = [outcome for outcome in outcomes if isinstance(outcome, Graph)]
     errors = [outcome for outcome in outcomes if isinstance(outcome, InputError)]
+    if traces := [outcome for outcome in outcomes if isinstance(outcome, Traces)]:
+        from pathsure.readers.traces.join import join_traces
+
+        # Joined first, so that each vantage point keeps its own private addresses.
+        graphs.append(join_traces(traces).to_graph())
     if not graphs:
         raise errors[0]
     graph = graphs[0] if len(graphs) == 1 else _union(graphs)

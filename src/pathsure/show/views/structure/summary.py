@@ -33,4 +33,14 @@ def _summary(result: Summary) -> View:
     answer = f"Of {plural(result.nodes, 'node')}, {bowtie.headline(parts)}; {distances.headline(paths)}."
     if result.bowtie.core == result.nodes > 1:
         answer = f"Among these {result.nodes:,} nodes {distances.headline(paths)}."
-    return View("Graph structure", answer, blocks)
+    return View("Graph structure", answer, blocks, advice=_advice(result))
+
+
+def _advice(result: Summary) -> str:
+    if result.mean_distance is not None and result.mean_distance.high is None:
+        return "Bound the mean distance with more searches: `pathsure graph distances --sources N`."
+    if result.directed and result.bowtie.in_ < result.bowtie.out / 20:
+        return "A crawl finds only what its seeds reach. If this is one, start from more seeds before trusting its IN."
+    if result.slices is not None:
+        return "See whether each site has the shape of the whole: `pathsure graph slices --by domain`."
+    return ""
