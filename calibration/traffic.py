@@ -14,7 +14,8 @@ TITLE = "Traffic matrices"
 METHOD = """
 Errors are Σ|error| / Σ flow, and coverage is of 95% intervals. Abilene is the week from 1 March 2004, with each node's
 totals in and out among the loads unless the case says otherwise. The default method's constants were chosen on parts
-of that week, so its figures there may flatter; Bell Labs and the simulated backbones were not used for that. Linear
+of that week, so its figures there may flatter. Bell Labs set only the widest intervals, and the simulated backbones
+nothing. Linear
 prediction is from the history's mean and covariance, shrunk towards its diagonal by 10% or by 50%, whichever
 does better.
 """

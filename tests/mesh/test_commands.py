@@ -58,6 +58,16 @@ def test_every_format(cli, topology, examples, format):
         assert (run.status, len(run.out) > 100) == (0, True)
 
 
+def test_report_takes_square_matrices_as_one_series(tmp_path):
+    rng = np.random.default_rng(0)
+    for time in range(12):
+        matrix = (20 + rng.random((8, 1)) + rng.random((8, 8))) * ~np.eye(8, dtype=bool)
+        matrix[0, 0] = 0.1
+        np.savetxt(tmp_path / f"rtt-{time}.txt", matrix)
+    (section,) = pathsure.report(tmp_path).sections
+    assert (section.kind, section.result.all_paths) == ("mesh-backtest", 56)
+
+
 def test_report(examples):
     kinds = [section.kind for section in pathsure.report(examples / "mesh").sections]
     assert {"mesh", "mesh-prediction", "mesh-backtest"} <= set(kinds)

@@ -90,13 +90,13 @@ def _is_history(past: Measurements, later: Measurements, routing: Routing) -> bo
 
 
 def _delay_matrices(pile: Pile) -> Iterator[Finding]:
-    """Square matrices with nothing on the diagonal are delays between sites; those of one size are one series."""
+    """Square matrices with little on the diagonal are delays between sites; those of one size are one series."""
     series = defaultdict(list)
     by_source = {item.source: item for item in pile.of_kind("matrix")}
     for source in matrices.in_time_order(list(by_source)):
         with pile.attempt(item := by_source[source]):
             values = (numbers := pile.read(item)).values
-            if values.shape[0] == values.shape[1] and not np.nan_to_num(values.diagonal()).any():
+            if values.shape[0] == values.shape[1] and np.mean(values.diagonal() > 0) < 0.5:
                 series[len(values)].append((item, numbers))
     for found in series.values():
         items = [item for item, _ in found]

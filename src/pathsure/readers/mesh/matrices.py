@@ -112,6 +112,10 @@ def delay_series(
         if missing := int((values <= 0).sum()):
             notes.append(f"{missing:,} delays of zero or less are taken as missing.")
         values = np.where(values > 0, values * to_ms, np.nan)
+        if to_ms == 1 and np.mean(values < 1) > 0.5:
+            notes.append(
+                "The matrices name no unit, and were read as ms. Most are below 1: for seconds, pass --unit s."
+            )
     dates = [time_in(re.split(r"[/\\]", matrix.name)[-1]) for matrix in matrices]
     dated = step is None and None not in dates and len(set(dates)) == len(dates)
     if not dated and step is None and len(matrices) > 1:

@@ -103,7 +103,7 @@ def link_means(
             factor = cho_factor(seen_trend + scatter**2 * seen_form, lower=True)
             # Tiny scatter is possible but unusual: a few paths that happen to fit must not be taken as proof of it.
             odds = (
-                0.5 * np.log(min(scatter, 0.5))
+                0.1 * np.log(min(scatter, 0.5))
                 - np.log(factor[0].diagonal()).sum()
                 - values @ cho_solve(factor, values) / 2
             )

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from pathsure.subjects.traffic.system import TINY, System
 
-_ROUNDS = 150
+_ROUNDS = 40  # real flows are not gravity, and fitting on only chases the difference
 
 
 def gravity(system: System, loads: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ from pathsure.subjects.mesh.backtest import Backtest, Trial
 @describe.register
 def _(result: Backtest) -> View:
     trials = [trial for trial in result.trials if trial.method == result.trials[0].method]
-    shown = next((trial for trial in trials if (trial.relative_error or 0) <= 0.1), trials[-1])
+    good = max(0.1, 1.1 * min(trial.relative_error or 0 for trial in trials))
+    shown = next(trial for trial in trials if (trial.relative_error or 0) <= good)
     answer = (
         f"{shown.paths:,} of the {plural(result.all_paths, 'path')} would have given the {result.summary} "
         f"{NOUNS[result.quantity]} to within {amount(shown.error, result.quantity)}, which is "
