@@ -100,8 +100,8 @@ class LogParser:
 
     def _by_path(self, fates: Fates) -> Iterator[tuple[tuple[str, str], Fates]]:
         offsets = fates.offsets.tolist()
-        filled = (at for at in range(len(fates.runs)) if offsets[at] < offsets[at + 1])
-        for key, group in groupby(filled, lambda at: self._key(fates.runs[at])):
+        keys = list(map(self._key, fates.runs))
+        for key, group in groupby(np.flatnonzero(np.diff(fates.offsets)).tolist(), keys.__getitem__):
             chosen = list(group)
             span = slice(offsets[chosen[0]], offsets[chosen[-1] + 1])
             runs, starts = [fates.runs[at] for at in chosen], fates.offsets[[*chosen, chosen[-1] + 1]] - span.start

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from math import isnan, nan
 
 import numpy as np
@@ -184,14 +185,9 @@ class RunTracker:
         self.failed_starts += 1
 
     def _summarise(self, tool: str, fields: Fields, time: float) -> None:
-        sent, received = int(fields["sent"]), int(fields["received"])
-        if (
-            "percent" in fields
-            and abs(sent - received - sent * float(fields["percent"].replace(",", ".")) / 100) > sent / 99
-        ):
-            return  # some other line with numbers in it
-        if "lost" in fields and sent != received + int(fields["lost"]):
+        if (counts := _counts(fields["sent"], fields["received"], fields.get("percent"), fields.get("lost"))) is None:
             return
+        sent, received = counts
         address, self._lone_reply = fields.get("address"), nan
         run = self._latest.get(address) if tool == "fping" else self._current
         if run is None or run.closed:
@@ -231,6 +227,15 @@ class RunTracker:
             seq = np.arange(len(rtt), dtype=np.int32) % SEQ_PERIOD
             self._listed.append(Events(np.full_like(seq, run.position), kind, seq, rtt, np.full_like(rtt, nan)))
         run.closed, run.sent, run.received = True, len(delays), len(delays) - delays.count("-")
+
+
+@lru_cache(maxsize=1024)
+def _counts(sent: str, received: str, percent: str | None, lost: str | None) -> tuple[int, int] | None:
+    """Sent and received; None if the figures disagree, as in some other line with numbers in it."""
+    total, missing = int(sent), int(sent) - int(received)
+    if percent and abs(missing - total * float(percent.replace(",", ".")) / 100) > total / 99:
+        return None
+    return None if lost and int(lost) != missing else (total, total - missing)
 
 
 def _go_seconds(text: str) -> float:
