@@ -69,12 +69,52 @@ def test_batches_without_times_are_numbered(tmp_path):
 
 @pytest.mark.parametrize(
     ("header", "pattern"),
-    [("date,title\n", "{:%Y-%m-%d},{}"), ("", "{:%Y-%m-%d}\t{}"), ("", "{:%Y-%m-%d %H:%M:%S} {}, and more")],
+    [
+        ("Summary,Updated,Created\n", "{1},2025-01-01,{0:%Y-%m-%d}"),
+        ("date,title\n,undated\n", "{:%Y-%m-%d},{}, and more"),
+        ("date\ttitle\n", '{:%Y-%m-%d}\t"{}'),
+        ("date,title\n", "{:%Y-%m-%d},{}"),
+        ("", "{:%Y-%m-%d}\t{}"),
+        ("", "{:%Y-%m-%d %H:%M:%S} {}, and more"),
+    ],
 )
 def test_dated_text(tmp_path, header, pattern):
     found = read(tmp_path, header, pattern, TITLES)
     assert [burst.term for burst in found.bursts] == ["cut", "fibre"]
     assert spans(found)[0] == (START + 10 * 86400, START + 14 * 86400 - 1)
+
+
+@pytest.mark.parametrize(
+    ("header", "pattern", "period"),
+    [
+        ("Source Title,Article Title,Publication Year,Date Added\n", "J,{2},{0},2025-01-31", "year"),
+        ("month,title\n", "March {0},{2}", "year"),
+        ("quarter,title\n", "{0} Q{1},{2}", "quarter"),
+    ],
+)
+def test_coarse_dates(tmp_path, header, pattern, period):
+    rows = [(2000 + at % 5, 1 + at % 4, "fibre" if at % 5 == 3 else "mail") for at in range(200)]
+    found = read(tmp_path, header, pattern, rows)
+    assert (found.period, found.bursts[0].term) == (period, "fibre")
+    assert [datetime.fromtimestamp(end, UTC).strftime("%Y-%m") for end in spans(found)[0]] == ["2003-01", "2003-12"]
+
+
+def test_both_columns_can_be_chosen_and_terms_can_have_counts(tmp_path):
+    chosen = read(tmp_path, "created,seen,title,tag\n", "2020-01-01,{:%Y-%m-%d},a b,{}", TITLES, column="seen", texts=4)
+    rows = [
+        (day, term, 90 if (at, term) == (12, "cut") else 9)
+        for at, day in enumerate(DAYS)
+        for term in ("cut", "up", "on")
+    ]
+    counted = read(tmp_path, "date,term,count\n", "{:%Y-%m-%d},{},{}", rows)
+    assert chosen.bursts[0].term == counted.bursts[0].term == "cut"
+
+
+def test_a_tally_that_omits_its_zeros_gives_the_same_bursts(tmp_path):
+    rows = list(zip(DAYS, [1, 0, 0, 1, 0] * 2 + [4] * 5 + [0, 0, 1] * 5, strict=True))
+    full, short = (read(tmp_path, "date,count\n", "{:%Y-%m-%d},{}", part) for part in (rows, [r for r in rows if r[1]]))
+    assert len(full.bursts) == 1
+    assert full.bursts[0].weight == short.bursts[0].weight
 
 
 def test_text_beside_plain_numbers(tmp_path):

@@ -38,6 +38,13 @@ def headline(fit):
         (lines("{1},{0}", TALLY, "Count,Value\n"), {}),
         (lines("{},{},x", TALLY, "value,count,remark\n"), {}),
         (lines("{} {}", TALLY), {}),
+        (lines("{} {}", Counter(SAMPLE).most_common()), {}),
+        (lines("{},{}", TALLY, "k,N(k)\n"), {}),
+        (lines("{},{}", TALLY, "value,cases\n"), {}),
+        (lines("{0},{1},{1}.5", TALLY, "degree,count,percent\n"), {}),
+        (lines("{} {}", enumerate(SAMPLE)), {}),
+        (lines("{},{}", enumerate(SAMPLE), "userId,n\n"), {}),
+        (str(SAMPLE), {}),
         (lines("{1:7} {0}", TALLY), {}),
         (lines("{},{}", TALLY, "links,pages\n"), {"counts": "pages"}),
         (" ".join(f"{chr(97 + at % 26)}{chr(97 + at // 26)}, " * times for at, times in enumerate(SAMPLE)), {}),
@@ -62,6 +69,7 @@ def test_data_in_memory_and_pooled_files(tmp_path):
         pl.DataFrame(frame),
         dict(TALLY),
         named,
+        dict(enumerate(SAMPLE)),
     ]
     assert {headline(pathsure.tails(way, resamples=0)) for way in [*ways, iter(SAMPLE), SAMPLE]} == {
         headline(pathsure.tails(np.array(SAMPLE), resamples=0))
@@ -103,6 +111,11 @@ def test_words_ignore_case_and_keep_apostrophes(tmp_path):
     ("text", "options", "message"),
     [
         ("7\n" * 100, [], "every positive value is 7"),
+        (lines("{},{}", enumerate(SAMPLE), "gene,count\n"), [], "may only number the rows"),
+        (lines("{},{}", [(value, count / 400) for value, count in TALLY], "k,P(k)\n"), [], "holds shares"),
+        (lines("{},{}", TALLY, "size,cumulative count\n"), [], "is cumulative"),
+        ("size,count\n1-9,500\n10-99,50\n100-999,5\n", [], "ranges"),
+        ("size,count\n1,500\n2,200\n4,90\n8,40\n16,9\n", [], "wider bins"),
         ("0\n-1\n", [], "no positive value"),
         ("1\n2\n3\nabc\n5\n", [], "line 4"),
         ("value,count\n1,5\n2,-1\n", [], "line 3"),

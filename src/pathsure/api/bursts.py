@@ -10,7 +10,7 @@ from pathsure.data.values import not_counts
 from pathsure.errors import InputError, PathsureError, UsageError
 from pathsure.readers.series.events import read_table_of_events
 from pathsure.readers.series.memory import as_numbers, as_times, is_frame
-from pathsure.readers.series.tables import Column
+from pathsure.readers.series.tables import Column, require_columns
 from pathsure.readers.source import Source, is_location, sources
 from pathsure.readers.table import recognise
 from pathsure.readers.tabular import table_in_memory
@@ -22,6 +22,7 @@ from pathsure.subjects.bursts.result import Bursts
 from pathsure.units import seconds
 
 KINDS = ("events", "batches", "dated-text")
+_FORMATS_TAKING = {"column": KINDS, "hits": ("batches",), "totals": ("batches",), "texts": ("dated-text",)}
 Stream = Events | Batches | DatedTexts
 
 
@@ -44,10 +45,10 @@ def bursts(
     """Find bursts with Kleinberg's automaton, exactly.
 
     `data` is a file, a folder or a data frame (event times, batches or dated text), or an array of times. For a table,
-    `column`, `hits` and `totals` name columns; beside an array, `hits`, `totals` and `texts` are arrays too.
+    `column` (the times), `hits`, `totals` and `texts` name columns; beside an array, the last three are arrays too.
 
     Each level is `scale` times as fast as the one below, and a step up costs `gamma` times ln n. `levels` is unbounded
-    for event times and 1 (two states) otherwise. Text is batched `per` year, month, week, day, hour, minute or second.
+    for event times and 1 (two states) otherwise. Text is batched `per` year, quarter, month, week, day, and so on.
     Equal times are spread over the clock's `resolution`, which is otherwise found from the data.
 
     >>> found = bursts([*range(0, 300, 10), *range(300, 320), *range(320, 600, 10)], levels=1)
@@ -58,12 +59,16 @@ def bursts(
     tick = None if resolution is None else seconds(resolution, "resolution")
     dates_as_text = isinstance(data, list | tuple) and all(isinstance(cell, str) and is_time(cell) for cell in data[:1])
     files = sources(data) if not dates_as_text and _names_files(data) else []
-    if texts is not None and (files or is_frame(data)):
-        raise UsageError("texts goes beside an array of times; for a table, give column")
+    if texts is not None and not (hits is None and totals is None):
+        raise UsageError("give either texts, or hits and totals")
+    columns = {"column": column, "hits": hits, "totals": totals, "texts": texts}
+    choices = columns | {"timezone": timezone, "date_order": date_order}
+    if files or is_frame(data):
+        require_columns(**columns)
     if files:
-        stream = _joined([_read(file, column, hits, totals, timezone, date_order, input_format) for file in files])
+        stream = _joined([_read(file, choices, input_format) for file in files])
     elif is_frame(data):
-        stream = read_table_of_events(table_in_memory(data, timezone), column, hits, totals, timezone, date_order)
+        stream = read_table_of_events(table_in_memory(data, timezone), **choices)
     elif column is not None:
         raise UsageError("column applies only to a file or a data frame")
     else:
@@ -91,28 +96,20 @@ def _names_files(data: Any) -> bool:
     return is_location(data[:1] if isinstance(data, list | tuple) else data)
 
 
-def _read(
-    source: Source,
-    column: Column | None,
-    hits: Column | None,
-    totals: Column | None,
-    timezone: str | None,
-    date_order: DateOrder | None,
-    input_format: str | None,
-) -> Stream:
-    batched = hits is not None or totals is not None
-    if input_format is None and (batched or column is not None):
-        stream = read_table_of_events(source, column, hits, totals, timezone, date_order)
+def _read(source: Source, choices: dict[str, Any], input_format: str | None) -> Stream:
+    named = [option for option in _FORMATS_TAKING if choices[option] is not None]
+    if input_format is None and named:
+        stream = read_table_of_events(source, **choices)
     else:
         row = recognise(source, KINDS, input_format)
-        if (batched and row.name != "batches") or (column is not None and row.name == "dated-lines"):
-            raise UsageError(f"--{'hits or --totals' if batched else 'column'} does not apply to the format {row.name}")
-        stream = row.read(source, column=column, hits=hits, totals=totals, timezone=timezone, date_order=date_order)
+        if unused := [option for option in named if row.name not in _FORMATS_TAKING[option]]:
+            raise UsageError(f"--{unused[0]} does not apply to the format {row.name}")
+        stream = row.read(source, **choices)
     return replace(stream, notes=(*source.notes, *stream.notes))
 
 
 def _held(data: Any, hits: Any, totals: Any, texts: Any, timezone: str | None, order: DateOrder | None) -> Stream:
-    if (data is None and hits is None) or (totals is not None and hits is None) or not (texts is None or hits is None):
+    if (data is None and hits is None) or (totals is not None and hits is None):
         raise UsageError("give times alone, times with texts, or hits with or without totals and times")
     counts = [as_numbers(part, "hits and totals") for part in (hits, totals) if part is not None]
     times, dated = (np.arange(1.0, len(counts[0]) + 1), False) if data is None else as_times(data, timezone, order)

@@ -10,7 +10,7 @@ import numpy as np
 from pathsure.data.values import Values
 from pathsure.errors import InputError, PathsureError, UsageError, require_confidence
 from pathsure.readers.series.memory import as_histogram, as_numbers, is_frame
-from pathsure.readers.series.tables import Column
+from pathsure.readers.series.tables import Column, require_columns
 from pathsure.readers.series.values import read_table_of_values
 from pathsure.readers.source import Source, is_location, sources
 from pathsure.readers.table import recognise
@@ -51,6 +51,8 @@ def tails(
     if xmin is not None and not 0 < xmin < math.inf:
         raise UsageError(f"xmin is {xmin:g}; give a positive number")
     files = sources(data) if is_location(data) else []
+    if files or is_frame(data):
+        require_columns(column=column, counts=counts)
     sample = (
         _pooled([_read(file, column, counts, input_format) for file in files]) if files else _held(data, column, counts)
     )
@@ -75,6 +77,8 @@ def _held(data: Any, column: Column | None, counts: Any) -> Values:
         return read_table_of_values(table_in_memory(data), column, counts)
     if column is not None:
         raise UsageError("column applies only to a file or a data frame")
+    if type(data).__name__.endswith("DegreeView"):  # NetworkX gives each node beside its degree
+        data = [degree for _, degree in data]
     if isinstance(data, Values | Mapping):
         if counts is not None:
             raise UsageError("these data hold their own counts")

@@ -12,7 +12,7 @@ app = typer.Typer()
 Scale = Annotated[float, Option(help="How many times faster each level is than the one below.")]
 Gamma = Annotated[float, Option(help="The cost of a step up, in units of ln n. Higher gives fewer bursts.")]
 Period = Annotated[
-    Literal["year", "month", "week", "day", "hour", "minute", "second"] | None,
+    Literal["year", "quarter", "month", "week", "day", "hour", "minute", "second"] | None,
     Option(help="The batches that time is cut into. Default: the longest that give a few dozen."),
 ]
 
@@ -20,11 +20,10 @@ Period = Annotated[
 @command(app, example="pathsure bursts alerts.csv --column time", options=DATES)
 def bursts(
     files: Files,
-    column: Annotated[
-        str | None, Option(metavar="NAME", help="The column of event times, or of text, by name or number.")
-    ] = None,
+    column: Annotated[str | None, Option(metavar="NAME", help="The column of times, by name or number.")] = None,
     hits: Annotated[str | None, Option(metavar="NAME", help="The column that counts each batch's events.")] = None,
     totals: Annotated[str | None, Option(metavar="NAME", help="The column of totals that the hits are out of.")] = None,
+    texts: Annotated[str | None, Option(metavar="NAME", help="The column of text whose terms are wanted.")] = None,
     scale: Scale = 2.0,
     gamma: Gamma = 1.0,
     levels: Annotated[
@@ -44,6 +43,7 @@ def bursts(
         column=column,
         hits=hits,
         totals=totals,
+        texts=texts,
         scale=scale,
         gamma=gamma,
         levels=levels,

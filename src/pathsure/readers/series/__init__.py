@@ -23,7 +23,7 @@ def _row(name: str, kind: str, recognise: Callable[[Source], Match], reader: str
 
 FORMATS: tuple[Format, ...] = (
     _row("dated-lines", "dated-text", looks_like_dated_lines, "lines:read_dated_lines"),
-    _row("dated-text", "dated-text", _table(columns.match_dated_text), "events:read_dated_text"),
+    _row("dated-text", "dated-text", _table(columns.match_dated_text), "documents:read_dated_text"),
     _row("words", "words", looks_like_prose, "lines:read_words"),
     _row("histogram", "histogram", _table(columns.match_histogram), "values:read_histogram"),
     _row("values", "values", _table(columns.match_values), "values:read_values"),

@@ -1,5 +1,7 @@
 """Which column of a table holds what, judged from its header and first rows."""
 
+import re
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import pairwise
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from pathsure.readers.format import Match
 from pathsure.readers.tabular import Layout, column_key
-from pathsure.readers.times import BadCell, parse_times
+from pathsure.readers.times import BadCell, is_time, parse_times
 
 TIME = ("time", "timestamp", "datetime", "date", "ts", "t", "when", "created", "created_at", "published", "sent")
 CALENDAR = ("year", "month", "day")
@@ -17,9 +19,22 @@ HITS = ("hits", "hit", "relevant", "matches", "successes", "positives", "mention
 TOTAL = ("total", "totals", "trials", "all", "out_of", "requests", "documents", "d")
 TEXT = (
     *("text", "title", "subject", "message", "headline", "body", "content", "abstract", "summary", "description"),
-    *("term", "word", "query", "tweet", "comment"),
+    *("term", "word", "keyword", "query", "tweet", "comment", "titel", "titre", "título", "titolo"),
+)
+TERM = ("term", "word", "keyword", "query", "tag", "hashtag", "topic")
+YEAR = ("year", "yr", "py", "jahr", "année", "annee", "año", "anno", "ano", "jaar")
+# An export dates a record several times. These say when it came to be, and when it was merely handled.
+_BEGUN = ("created", "published", "publication", "opened", "posted", "sent", "submitted", "start")
+_HANDLED = (
+    *("updated", "modified", "edited", "added", "accessed", "access", "retrieved", "exported", "last"),
+    *("resolved", "closed", "due", "end"),
+)
+MONTH_OR_QUARTER = re.compile(
+    r"(?i)(?P<year>\d{4})(?:[-/ ](?P<month>\d\d?|[^\W\d]{3,}\.?)|[- ]?q(?P<quarter>[1-4]))"
+    r"|(?:(?P<month_first>\d\d?|[^\W\d]{3,}\.?)|q(?P<quarter_first>[1-4]))[-/ ](?P<year_last>\d{4})"
 )
 VALUE = ("value", "values", "size", "degree")
+_DERIVED = ("percent", "percentage", "pct", "share", "fraction", "proportion", "probability", "cumulative", "ccdf")
 # These name a row, so the number beside them is a value, not the height of a histogram's bar.
 LABEL = ("id", "index", "rank", "row", "no", "node", "user", "asn", "item", "key", "name", "word", *TIME, *PERIOD)
 KNOWN = ("time", "timestamp", "date", "year", "count", "frequency", "hits", "total", *VALUE, *TEXT[:5])
@@ -30,6 +45,16 @@ _EPOCHS = [(6.3e8 * scale, 2.2e9 * scale) for scale in (1, 1e3, 1e6, 1e9)]
 
 def of_kind(layout: Layout, kind: str) -> list[int]:
     return [column for column, held in enumerate(layout.kinds) if held == kind]
+
+
+def _words(layout: Layout, column: int) -> list[str]:
+    """The words of a column's name: `Publication Year`, `userId` and `created_at` have two each."""
+    name = layout.names[column] if layout.names else ""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def has_word(layout: Layout, column: int, words: Collection[str]) -> bool:
+    return any(word in words for word in _words(layout, column))
 
 
 def named_number(layout: Layout, *aliases: str) -> int | None:
@@ -64,11 +89,11 @@ def _is_epoch(layout: Layout, column: int) -> bool:
     return bool(numbers) and any(low < min(numbers) and max(numbers) < high for low, high in _EPOCHS)
 
 
-def _is_label(layout: Layout, column: int) -> bool:
+def is_label(layout: Layout, column: int) -> bool:
     if layout.names is None:
         return False
-    name = layout.names[column]
-    return column_key(name) in ("", "unnamed0", *map(column_key, LABEL)) or name.lower().endswith(("_id", " id"))
+    key = column_key(layout.names[column])
+    return key in ("", "unnamed0", *map(column_key, LABEL)) or _words(layout, column)[-1:] in (["id"], ["rank"])
 
 
 def value_columns(layout: Layout) -> list[int]:
@@ -76,7 +101,7 @@ def value_columns(layout: Layout) -> list[int]:
     if (named := named_number(layout, *VALUE[:2])) is not None:
         return [named]
     numeric = of_kind(layout, "number")
-    return [column for column in numeric if not _is_label(layout, column)] or numeric
+    return [column for column in numeric if not is_label(layout, column)] or numeric
 
 
 def histogram_columns(layout: Layout) -> tuple[int, int] | None:
@@ -85,7 +110,8 @@ def histogram_columns(layout: Layout) -> tuple[int, int] | None:
     labelled = "text" in layout.kinds or "time" in layout.kinds
     if layout.names:
         count = _named_count(layout, *COUNT)
-        others = [column for column in value_columns(layout) if column != count and not _is_label(layout, column)]
+        others = [column for column in value_columns(layout) if column != count and not is_label(layout, column)]
+        others = [column for column in others if not has_word(layout, column, _DERIVED)] or others
         plain = not labelled or named_number(layout, *VALUE) in others
         return (others[0], count) if count is not None and len(others) == 1 and plain else None
     if labelled or len(numeric) != 2:
@@ -103,23 +129,53 @@ def is_clock(layout: Layout, column: int) -> bool:
     return layout.kinds[column] == "time" and ":" in layout.rows[0][column][:3]
 
 
+def first_day(cell: str) -> str | None:
+    """The date on which a month or a quarter begins: `March 2020`, `2020-03`, `Q1 2020`."""
+    if (found := MONTH_OR_QUARTER.fullmatch(cell)) is None:
+        return None
+    year, quarter = found["year"] or found["year_last"], found["quarter"] or found["quarter_first"]
+    month = str(3 * int(quarter) - 2) if quarter else found["month"] or found["month_first"]
+    date = f"{year}-{month}-01" if month.isdecimal() else f"1 {month} {year}"
+    return date if is_time(date) and "1000" <= year < "2200" else None
+
+
+def holds_months(layout: Layout, column: int) -> bool:
+    cells = [row[column] for row in layout.rows if row[column]]
+    return layout.kinds[column] == "text" and all(map(first_day, cells))
+
+
 def time_column(layout: Layout) -> int | None:
-    """The column that clearly holds times."""
-    dates = of_kind(layout, "time")
+    """The column that clearly holds times; of several, the one that says when each row's thing began."""
+    dates = [at for at, kind in enumerate(layout.kinds) if kind == "time" or holds_months(layout, at)]
+    years = [at for at in of_kind(layout, "number") if has_word(layout, at, YEAR) and _are_years(_head(layout, at))]
+
+    def doubt(at: int) -> tuple[bool, ...]:
+        return is_clock(layout, at), has_word(layout, at, _HANDLED), at in years, not has_word(layout, at, _BEGUN)
+
     if dates:
-        return next((column for column in dates if not is_clock(layout, column)), dates[0])
-    if (named := named_number(layout, *TIME, "year", *PERIOD)) is not None:
-        return named
-    if (spelled := layout.find(*TIME[:4], "month")) is not None and layout.rows[0][spelled][:1].isdigit():
+        return min(dates + years, key=doubt)
+    named = named_number(layout, *TIME, "year", *PERIOD)
+    if named is not None or years:
+        return min(years, key=doubt) if named is None else named
+    if (spelled := layout.find(*TIME[:4], "month")) is not None and re.search(r"\d", layout.rows[0][spelled]):
         return spelled
     return next((column for column in of_kind(layout, "number") if _is_epoch(layout, column)), None)
+
+
+def _are_years(numbers: list[float]) -> bool:
+    return _whole(numbers) and min(numbers) >= 1000 and max(numbers) < 2200
 
 
 def text_column(layout: Layout) -> int | None:
     """The column that is named as text, or whose cells are mostly phrases."""
     if (named := layout.find(*TEXT)) is not None and layout.kinds[named] == "text":
         return named
-    phrases = {column: sum(" " in row[column] for row in layout.rows) for column in of_kind(layout, "text")}
+    texts = [column for column in of_kind(layout, "text") if not holds_months(layout, column)]
+    for word in TEXT:
+        if titled := [at for at in texts if has_word(layout, at, [word]) and not is_label(layout, at)]:
+            # Of an article's title and its journal's, the first varies more.
+            return max(titled, key=lambda at: len({row[at] for row in layout.rows}))
+    phrases = {column: sum(" " in row[column] for row in layout.rows) for column in texts}
     wordiest = max(phrases, key=lambda column: (phrases[column], column), default=None)
     return wordiest if wordiest is not None and 2 * phrases[wordiest] > len(layout.rows) else None
 
@@ -131,7 +187,7 @@ def batch_columns(layout: Layout) -> tuple[int | None, int, int | None] | None:
     numeric = [column for column in of_kind(layout, "number") if column != time and column not in calendar]
     if layout.names:
         total = _named_count(layout, *TOTAL)
-        others = [column for column in numeric if column != total and not _is_label(layout, column)]
+        others = [column for column in numeric if column != total and not is_label(layout, column)]
         hits = _named_count(layout, *HITS, *COUNT)
         if hits is None and len(others) == 1 and (total is not None or _counts_by_period(layout, time, others[0])):
             hits = others[0]
@@ -156,7 +212,7 @@ def _counts_by_period(layout: Layout, time: int | None, column: int) -> bool:
 
 def _evenly_spaced(layout: Layout, column: int) -> bool:
     """Whether the first rows are mostly one step apart, as periods are and events are not."""
-    cells = [row[column] for row in layout.rows]
+    cells = [first_day(row[column]) or row[column] for row in layout.rows]
     for order in ("day-first", "month-first"):
         with suppress(BadCell):
             times = _head(layout, column) or parse_times(cells, "UTC", order).seconds

@@ -1,16 +1,18 @@
-"""Tables of event times, of batches, and of dated texts."""
-
-from dataclasses import replace
+"""Tables of event times and of batches."""
 
 import numpy as np
 
 from pathsure.data.events import Batches, DatedTexts, Events
 from pathsure.errors import InputError
-from pathsure.readers.series.columns import CALENDAR, batch_columns, is_clock, of_kind, text_column, time_column
+from pathsure.readers.series.columns import batch_columns, text_column, time_column
+from pathsure.readers.series.dates import require_time_column, times_in
+from pathsure.readers.series.documents import read_dated_text
 from pathsure.readers.series.tables import Column, choose, counts_in, open_table
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Table
-from pathsure.readers.times import BadCell, DateOrder, Times, parse_times
+from pathsure.readers.times import DateOrder, Times
+
+_SPARSEST = 100
 
 
 def read_events(
@@ -21,13 +23,12 @@ def read_events(
     date_order: DateOrder | None = None,
 ) -> Events:
     table = open_table(source, column)
-    time = _time_column(table) if column is None else choose(table, column)
+    time = require_time_column(table) if column is None else choose(table, column)
     layout, notes = table.layout, []
     if column is None and layout.width > 1:
-        notes.append(
-            f"Each row was read as one event, at the time in {layout.name(time)}; --hits names a column of counts."
-        )
-    return Events(*_times(table, time, timezone, date_order), tuple(notes))
+        others = "--hits names a column of counts, and --texts one of text"
+        notes.append(f"Each row was read as one event, at the time in {layout.name(time)}; {others}.")
+    return Events(*times_in(table, time, timezone, date_order), tuple(notes))
 
 
 def read_batches(
@@ -54,24 +55,29 @@ def read_batches(
     if sizes is not None and (counts > sizes).any():
         row = int((counts > sizes).argmax())
         raise table.error(row, f"{counts[row]:.0f} hits cannot come out of a total of {sizes[row]:.0f}")
-    times = Times(np.arange(1.0, len(table) + 1), False) if time is None else _times(table, time, timezone, date_order)
+    numbered = Times(np.arange(1.0, len(table) + 1), False)
+    seconds, dated = numbered if time is None else times_in(table, time, timezone, date_order)
     whole = "events" if total is None else f"hits out of {layout.name(total)}"
-    return Batches(times.seconds, counts, sizes, times.dated, (f"Read as batches: {layout.name(hit)} counts {whole}.",))
+    batches = Batches(seconds, counts, sizes, dated, (f"Read as batches: {layout.name(hit)} counts {whole}.",))
+    return batches if total is not None else _with_empty_periods(batches)
 
 
-def read_dated_text(
-    source: Source | Table,
-    *,
-    column: Column | None = None,
-    timezone: str | None = None,
-    date_order: DateOrder | None = None,
-) -> DatedTexts:
-    table = open_table(source, column)
-    text = text_column(table.layout) if column is None else choose(table, column)
-    if text is None:
-        raise InputError(table.name, "no column clearly holds text: choose one with --column")
-    seconds, dated = _times(table, _time_column(table), timezone, date_order)
-    return DatedTexts(seconds, table.series(text), dated)
+def _with_empty_periods(batches: Batches) -> Batches:
+    """A tally lists only the periods that had events. Many ones and no zero show that the zeros were dropped."""
+    distinct = np.unique(batches.times)
+    if len(distinct) < 3 or batches.hits.min() == 0 or np.mean(batches.hits == 1) < 0.2:
+        return batches
+    step = np.diff(distinct).min()
+    places = (distinct - distinct[0]) / step
+    if places[-1] > _SPARSEST * len(distinct) or np.abs(places - places.round()).max() > 0.05:
+        return batches
+    empty = distinct[0] + step * np.setdiff1d(np.arange(places[-1].round()), places.round())
+    if not len(empty):
+        return batches
+    times, hits = np.append(batches.times, empty), np.append(batches.hits, np.zeros(len(empty)))
+    note = f"No count is 0, so the periods that have no row were taken to have no event: {len(empty):,}."
+    order = np.argsort(times, kind="stable")
+    return Batches(times[order], hits[order], None, batches.dated, (*batches.notes, note))
 
 
 def read_table_of_events(
@@ -79,10 +85,13 @@ def read_table_of_events(
     column: Column | None,
     hits: Column | None,
     totals: Column | None,
+    texts: Column | None,
     timezone: str | None,
     date_order: DateOrder | None,
 ) -> Events | Batches | DatedTexts:
     """Whatever the table holds. `column` picks the times, or the text whose terms are wanted."""
+    if texts is not None:
+        return read_dated_text(source, column=column, texts=texts, timezone=timezone, date_order=date_order)
     table = open_table(source, column, hits, totals)
     layout, chosen = table.layout, None if column is None else choose(table, column)
     batches = batch_columns(layout)
@@ -96,38 +105,6 @@ def read_table_of_events(
         return read_batches(table, hits=hits, totals=totals, column=column, timezone=timezone, date_order=date_order)
     text = text_column(layout) if chosen is None else chosen
     wordy = text is not None and layout.kinds[text] == "text" and time_column(layout) not in (None, text)
-    return (read_dated_text if wordy else read_events)(table, column=column, timezone=timezone, date_order=date_order)
-
-
-def _time_column(table: Table) -> int:
-    found, numeric = time_column(table.layout), of_kind(table.layout, "number")
-    if found is None and len(numeric) != 1 and table.layout.width > 1:
-        raise InputError(table.name, "no column clearly holds the times: call it time, or choose it with --column")
-    return (numeric or [0])[0] if found is None else found
-
-
-def _times(table: Table, column: int, timezone: str | None, date_order: DateOrder | None) -> Times:
-    """A column of times, with the columns that complete it: the month and day of a year, or a date's time of day."""
-    layout = table.layout
-    parts = [table.find(part) for part in CALENDAR]
-    if column == parts[0] and layout.kinds[column] == "number" and np.nanmin(table.numbers(column)) >= 1000:
-        cells = [table.texts(part) if part is not None else ["1"] * len(table) for part in parts]
-        return _dates(table, ["-".join(date) for date in zip(*cells, strict=True)], timezone)
-    if layout.kinds[column] == "text" and all(
-        len(row[column]) in (6, 7) and row[column][4] in "-/" for row in layout.rows
-    ):
-        return _dates(table, [f"{month}-01" for month in table.texts(column)], timezone)
-    bare = layout.kinds[column] == "number" and layout.units[column] is None and column != table.find("date")
-    if bare and np.nanmax(table.numbers(column)) < 1e7:
-        # Small numbers are in the user's own unit, whatever that is: only their ratios matter here.
-        table = replace(table, layout=replace(layout, units=["s"] * layout.width))
-    clocks = [at for at in of_kind(layout, "time") if at != column and is_clock(layout, at)]
-    clock = clocks[0] if clocks and ":" not in layout.rows[0][column] else None
-    return table.times(column, timezone, date_order, clock)
-
-
-def _dates(table: Table, cells: list[str], timezone: str | None) -> Times:
-    try:
-        return parse_times(cells, timezone)
-    except BadCell as bad:
-        raise table.error(bad.row, bad.cause) from None
+    if wordy:
+        return read_dated_text(source, column=column, timezone=timezone, date_order=date_order)
+    return read_events(table, column=column, timezone=timezone, date_order=date_order)

@@ -1,13 +1,17 @@
 """Values and events that are already in memory."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from pathsure.errors import PathsureError
+from pathsure.errors import PathsureError, UsageError
+from pathsure.readers.series.tallies import pair_kind
 from pathsure.readers.times import BadCell, DateOrder, Times, find_zone, parse_times, times_from_numbers
 from pathsure.readers.times.zones import to_utc
+
+_MANY_KEYS = 50
 
 
 def is_frame(data: Any) -> bool:
@@ -25,10 +29,18 @@ def as_numbers(data: Any, what: str) -> np.ndarray:
 
 
 def as_histogram(tally: Mapping[Any, Any]) -> tuple[np.ndarray, np.ndarray | None]:
-    """Numbers map to their counts; names map to their values."""
-    if all(isinstance(key, str) for key in tally):
-        return as_numbers(tally.values(), "values"), None
-    return as_numbers(tally, "values"), as_numbers(tally.values(), "counts")
+    """Values map to their counts; names, and numbers that only name things, map to their values."""
+    numbers = as_numbers(tally.values(), "values")
+    if not all(isinstance(key, Real) for key in tally):
+        return numbers, None
+    keys = as_numbers(tally, "values")
+    kind = pair_kind(keys, numbers)
+    if kind is None and len(keys) >= _MANY_KEYS and np.ptp(keys) == len(keys) - 1:
+        raise UsageError(
+            "the keys may be values or may only number things: give list(data.values()), "
+            "or for a histogram list(data) with counts=list(data.values())"
+        )
+    return (numbers, None) if kind == "list" else (keys, numbers)
 
 
 def as_times(data: Any, timezone: str | None, date_order: DateOrder | None) -> Times:

@@ -1,8 +1,11 @@
 """What the series readers share: opening a table, and choosing its columns."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from pathsure.data.values import not_counts
+from pathsure.errors import UsageError
 from pathsure.readers.series.columns import KNOWN
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Table, read_table, text_of
@@ -13,8 +16,17 @@ Column = str | int
 def open_table(source: Source | Table, *columns: Column | None) -> Table:
     if isinstance(source, Table):
         return source
-    names = [column for column in columns if isinstance(column, str) and not column.isdecimal()]
-    return read_table(source.name, text_of(source), (*KNOWN, *names))
+    return read_table(source.name, text_of(source), (*KNOWN, *header_names(columns)))
+
+
+def header_names(columns: Iterable[Column | None]) -> list[str]:
+    return [column for column in columns if isinstance(column, str) and not column.isdecimal()]
+
+
+def require_columns(**options: object) -> None:
+    for option, column in options.items():
+        if not isinstance(column, str | int | None):
+            raise UsageError(f"beside a file or a data frame, {option} must be a column's name or number")
 
 
 def choose(table: Table, column: Column) -> int:

@@ -2,37 +2,50 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from pathsure.data.values import Values
 from pathsure.errors import InputError
-from pathsure.readers.series.columns import histogram_columns, of_kind, value_columns
+from pathsure.readers.series.columns import VALUE, histogram_columns, is_label, named_number, of_kind, value_columns
 from pathsure.readers.series.tables import Column, choose, counts_in, open_table
+from pathsure.readers.series.tallies import pair_kind, refuse_bins, refuse_summary
 from pathsure.readers.source import Source
-from pathsure.readers.tabular import Table
+from pathsure.readers.tabular import Table, read_table
+
+_OR_COUNTS = "and for a histogram name the column of counts with --counts"
 
 
 def read_values(source: Source | Table, *, column: Column | None = None) -> Values:
     table = open_table(source, column)
+    layout = table.layout
     if column is not None:
         return Values.of(table.numbers(choose(table, column)))
-    candidates = value_columns(table.layout) or [0]
-    if len(table) == 1 and table.layout.names is None:  # a list typed on one line
-        return Values.of(np.concatenate([table.numbers(at) for at in candidates]))
-    if len(candidates) == 2 and table.layout.names is None:
-        # The first rows of a histogram may run 1, 2, 3 like row numbers; a gap further down tells them apart.
-        for value, count in (candidates, candidates[::-1]):
-            steps = np.diff(table.numbers(value))
-            if steps[0] == steps.min() == 1 < steps.max():
-                return read_histogram(table, column=value + 1, counts=count + 1)
+    if len(table) == 1 and layout.names is None:  # a list typed on one line, or printed by a program
+        cells = "\n".join(cell.strip("[]()") for cell in layout.rows[0])
+        return Values.of(read_table(table.name, f"value\n{cells}\n".encode(), ["value"]).numbers(0))
+    refuse_bins(table)
+    candidates, numeric = value_columns(layout) or [0], of_kind(layout, "number")
+    pair = len(numeric) == 2 and "text" not in layout.kinds and not any(is_label(layout, at) for at in numeric)
+    if pair and (sample := _read_pair(table, *numeric)) is not None:
+        return sample
     if len(candidates) > 1:
-        names = ", ".join(table.layout.name(at) for at in candidates[:8])
-        raise InputError(
-            table.name,
-            f"several columns hold numbers ({names}): choose one with --column, "
-            "and for a histogram name the column of counts with --counts",
-        )
-    return Values.of(table.numbers(candidates[0]))
+        names = ", ".join(layout.name(at) for at in candidates[:8])
+        raise InputError(table.name, f"several columns hold numbers ({names}): choose one with --column, {_OR_COUNTS}")
+    return _read_column(table, candidates[0])
+
+
+def _read_column(table: Table, column: int) -> Values:
+    sample = Values.of(table.numbers(column))
+    chosen = len(of_kind(table.layout, "number")) > 1
+    return replace(sample, notes=(f"The values are those in {table.layout.name(column)}.",)) if chosen else sample
+
+
+def _read_pair(table: Table, first: int, second: int) -> Values | None:
+    """Two columns whose names say too little, judged by all their rows."""
+    refuse_summary(table, first, second)
+    if (kind := pair_kind(table.numbers(first), table.numbers(second))) is None:
+        return None
+    if kind == "histogram":
+        return _read_bars(table, first, second)
+    return _read_column(table, second) if second in value_columns(table.layout) else None
 
 
 def read_histogram(source: Source | Table, *, column: Column | None = None, counts: Column | None = None) -> Values:
@@ -45,6 +58,17 @@ def read_histogram(source: Source | Table, *, column: Column | None = None, coun
             table.name, "a histogram has a column of values and one of counts: name them with --column and --counts"
         )
     value, count = order[0] if value is None else value, order[-1] if count is None else count
+    if counts is None:
+        refuse_summary(table, value, count)
+        doubtful = column is None and named_number(layout, *VALUE) != value
+        if doubtful and pair_kind(table.numbers(value), table.numbers(count)) == "list":
+            either = f"{layout.name(value)} may be values or may only number the rows"
+            raise InputError(table.name, f"{either}: choose the values with --column, {_OR_COUNTS}")
+    return _read_bars(table, value, count)
+
+
+def _read_bars(table: Table, value: int, count: int) -> Values:
+    layout = table.layout
     sample = Values.of(table.numbers(value), counts_in(table, count))
     note = f"Read as a histogram, with values in {layout.name(value)} and their counts in {layout.name(count)}."
     return replace(sample, notes=(note,))

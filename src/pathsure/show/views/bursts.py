@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 
 from pathsure.data.result import Rows
-from pathsure.show.view import Axis, Block, Chart, Drawing, Facts, Series, Table, View, describe
+from pathsure.show.view import Axis, Block, Chart, Drawing, Facts, Series, Status, Table, View, describe
 from pathsure.show.words import Figure, count, duration, listing, number, percent, plural
 from pathsure.subjects.bursts.result import CLEAR_BELOW, Bursts
 
 Speller = Callable[[float], Figure]
 
 _PATTERNS = {"year": "%Y", "month": "%Y-%m", "week": "%Y-%m-%d", "day": "%Y-%m-%d", "hour": "%Y-%m-%d %H:%M"}
-_PATTERNS |= {"minute": "%Y-%m-%d %H:%M", "second": "%Y-%m-%d %H:%M:%S"}
+_PATTERNS |= {"quarter": "%Y-%m", "minute": "%Y-%m-%d %H:%M", "second": "%Y-%m-%d %H:%M:%S"}
 _DAYS_IN = {"year": (364, 367), "month": (27, 32), "day": (0.95, np.inf)}
 _NOUNS = {"events": "events", "shares": "batches", "counts": "batches", "terms": "documents"}
 _TIMELINE_ROWS = 75
 _CHARTED_BURSTS = 1000
+_MANY_BURSTS = 10
 
 
 def time_speller(dated: bool, unit: str | None, zone: tzinfo = UTC) -> Speller:
@@ -76,7 +77,24 @@ def _bursts(result: Bursts) -> View:
     owner = "term" if result.kind == "terms" else ""
     table = burst_table("Bursts, heaviest first", result.bursts, heaviest_first, spell, counted, owner)
     blocks = [*_charts(result, clear if len(clear) else outer, spell), _facts(result), table]
-    return View("Bursts", _answer(result, outer, clear, spell), blocks)
+    status: Status = "unsure" if len(outer) and not len(clear) else "info"
+    return View("Bursts", _answer(result, outer, clear, spell), blocks, status, _advice(result, clear))
+
+
+def _advice(result: Bursts, clear: np.ndarray) -> str:
+    if not len(clear):
+        return "Collect a longer record, or look for smaller rises with --scale 1.5."
+    if result.kind in ("events", "counts") and len(clear) > _MANY_BURSTS:
+        return (
+            "So many bursts may be only a daily or weekly rhythm, or growth: count by week, or give hits out of totals."
+        )
+    if result.kind == "terms":
+        return "Read a few documents from each burst: a change of wording looks the same as a new topic."
+    if result.bursts.columns["open"][clear].any():
+        return "A burst is still running where the data end: keep collecting to see how long it lasts."
+    if result.kind == "shares":
+        return "Split the hits by source or kind, to see which part rose."
+    return "Record each period's total activity too: hits out of totals tell a real rise from a busy spell."
 
 
 def _unit(result: Bursts) -> str | None:

@@ -23,7 +23,16 @@ def _growth(result: GraphBursts) -> View:
     if partial := sum(len(fault.snapshots) for fault in result.faults):
         are = "is a collection fault" if partial == 1 else "are collection faults"
         parts.append(f"{plural(partial, 'partial snapshot')} {are}, left out")
-    return View("Growth and bursts", "; ".join(parts) + ".", list(_blocks(result, clear, spell)))
+    blocks = list(_blocks(result, clear, spell))
+    return View("Growth and bursts", "; ".join(parts) + ".", blocks, advice=_advice(result, clear))
+
+
+def _advice(result: GraphBursts, clear: np.ndarray) -> str:
+    if result.faults:
+        return "Check the collector's log for the partial snapshots: an outage that healed would look the same."
+    if len(clear):
+        return "Look at who made the links of each burst: one busy node can make a whole community burst."
+    return "Record links for longer, or look for smaller rises with --scale 1.5."
 
 
 def _giant(result: GraphBursts) -> str:

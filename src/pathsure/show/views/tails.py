@@ -7,11 +7,20 @@ from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, d
 from pathsure.show.words import Figure, count, number, percent
 from pathsure.subjects.tails.result import BEATEN_BELOW, REJECTED_BELOW, Alternative, Curves, Tails
 
+_ADVICE = {
+    "power law or lognormal": "Only larger values can tell the two laws apart: collect more before extrapolating.",
+    "cut-off": "Check whether the measurement itself caps the largest values, as a timeout or a crawl limit does.",
+    "other heavy tail": "Quote percentiles rather than an exponent, and measure any distinct kinds of item apart.",
+    "not heavy": "If you expected a heavy tail, check that the largest values were not capped or filtered out.",
+    "untested": "Run it again with resamples, to test the fit.",
+}
+
 
 @describe.register
 def _tails(result: Tails) -> View:
-    advice = "Collect more values; the largest ones decide." if result.finding in ("too few", "undecided") else ""
-    return View("Heavy tail", result.verdict, list(_blocks(result)), "unsure" if advice else "info", advice)
+    unsure = result.finding in ("too few", "undecided", "untested")
+    advice = _ADVICE.get(result.finding, "Collect more values; the largest ones decide.")
+    return View("Heavy tail", result.verdict, list(_blocks(result)), "unsure" if unsure else "info", advice)
 
 
 def _blocks(result: Tails) -> Iterator[Block]:

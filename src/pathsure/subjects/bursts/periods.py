@@ -8,7 +8,8 @@ import polars as pl
 
 from pathsure.errors import PathsureError, UsageError, require_choice
 
-UNITS = {"year": "1y", "month": "1mo", "week": "1w", "day": "1d", "hour": "1h", "minute": "1m", "second": "1s"}
+UNITS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w", "day": "1d"}
+UNITS |= {"hour": "1h", "minute": "1m", "second": "1s"}
 _QUARTER_HOUR = 900
 _UNDATED_BATCHES = 100
 
@@ -63,8 +64,9 @@ def _by_calendar(times: np.ndarray, unit: str | None, zone: tzinfo, enough: int)
 
 def _longest_useful(moments: pl.Series, enough: int) -> str:
     sizes = {}
-    for unit, every in UNITS.items():
-        sizes[unit] = moments.dt.truncate(every).n_unique()
+    for unit in (unit for unit in UNITS if unit != "quarter"):
+        sizes[unit] = moments.dt.truncate(UNITS[unit]).n_unique()
         if sizes[unit] >= enough:
             break
-    return max(sizes, key=sizes.__getitem__)
+    longest = max(sizes, key=sizes.__getitem__)
+    return "quarter" if longest == "month" and (moments.dt.truncate("1q") == moments).all() else longest
