@@ -193,3 +193,8 @@ def test_a_parse_beside_its_log_does_not_spoil_a_pass(tmp_path):
     (tmp_path / "a.out").write_text("".join(replies))
     (tmp_path / "a.json").write_text('{"destination_ip": "192.0.2.7", "responses": []}')
     assert pathsure.check(tmp_path, max_loss="50%").verdict == "pass"
+
+
+def test_a_window_of_unknown_probes_is_left_off_the_chart():
+    table = {"time": [MIDNIGHT, MIDNIGHT + 86400], "rtt_ms": [12.5, None], "status": ["answered", "unknown"]}
+    assert "2 windows" in pathsure.loss(table, per="day", timezone="Asia/Tokyo").render("text")

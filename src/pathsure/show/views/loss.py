@@ -173,7 +173,7 @@ def timeline(probes: Probes) -> Chart:
 
 
 def _arrays(estimates: Sequence[Estimate | None]) -> np.ndarray:
-    return np.array([(e.value, *e.ends) if e else (np.nan,) * 3 for e in estimates]).T
+    return np.array([(e.value, *e.ends) if e else (np.nan,) * 3 for e in estimates]).reshape(-1, 3).T
 
 
 def _side_by_side(title: str, labels: list[str], estimates: Sequence[Estimate | None]) -> Chart:
@@ -185,6 +185,7 @@ def _overview(in_time: Sequence[PathLoss], worst_first: Sequence[PathLoss]) -> C
     if len({path.path for path in in_time}) > 1:
         shown = worst_first[:_INTERVALS_DRAWN]
         return _side_by_side("Long-run loss of the worst", list(map(path_name, shown)), [path.loss for path in shown])
+    in_time = [path for path in in_time if path.start is not None]
     value, low, high = _arrays([path.period_loss for path in in_time])
     labels = [str(path.window) for path in in_time]
     probes = worst_first[0].probes
