@@ -1,7 +1,7 @@
 """What every analysis of probes shares: loading, joining files, time windows, and running on each path."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
@@ -69,6 +69,7 @@ def each_path(
     That is files or folders, `Probes`, `Traces`, a data frame, or an array of delays with NaN for lost. A bad file
     among several is reported and spoils nothing else.
     """
+    data = list(data) if isinstance(data, Iterator) else data  # such as Path.glob()
     if is_location(data):
         return each_path_in(sources(data), [analyse], scheduler, options)[0]
     if options.get("input_format") is not None or scheduler is not None:

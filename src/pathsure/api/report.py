@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pathsure.api.sections.pile import Finding, Item, Pile
-from pathsure.errors import InputError, require_confidence
+from pathsure.errors import InputError, UsageError, require_confidence
 from pathsure.output import whole_file
 from pathsure.progress import track
 from pathsure.readers.format import Match
@@ -16,7 +16,7 @@ from pathsure.subjects.report import Report, Section, Skipped
 
 # Each module of api.sections, in order, with the kinds of input that wake it. Its `findings(pile)` yields sections.
 AREAS = {
-    "probes": {"probes"},
+    "probes": {"probes", "traces"},
     "traces": {"traces"},
     "routes": {"graph", "traces"},
     "mesh": {"graph", "measurements", "matrix"},
@@ -62,6 +62,8 @@ def report(
     if not findings:
         others = f" (and {len(skipped) - 1:,} more files gave nothing)" if len(skipped) > 1 else ""
         raise InputError(skipped[0].input, skipped[0].reason + others)
+    if (max_loss or max_delay) and not any(finding.kind == "check" for finding in findings):
+        raise UsageError("--max-loss and --max-delay apply to logs of probes, and there is none; try `pathsure check`")
     said = {note for finding in findings for note in finding.result.notes}
     notes = tuple(note for item in recognised for note in item.source.notes if note not in said)
     result = Report(sections=tuple(map(_section, findings)), skipped=skipped, notes=notes)

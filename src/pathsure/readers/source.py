@@ -29,10 +29,8 @@ MAX_LINE_BYTES = 1 << 26
 # Logs compress by 10 to 50 times. Past both of these limits a file is a decompression bomb.
 MAX_EXPANSION, MAX_EXPANDED_BYTES = 200, 1 << 28
 # Likeliest first: these files hold too few words for a guess from their language.
-ENCODINGS = [
-    *("utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be"),
-    *("cp1252", "latin_1", "cp1251", "cp866", "cp932", "gb18030", "cp949", "cp950", "cp850"),
-]
+ENCODINGS = ["utf_8", "cp1252", "latin_1", "cp1251", "cp866", "cp932", "gb18030", "cp949", "cp950", "cp850"]
+WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]  # every digit and line end in these holds a zero byte
 # A folder that holds this file is one stored object, not a set of inputs.
 STORE_MARKER = "pathsure.json"
 
@@ -126,8 +124,9 @@ class Source:
         sample = self.head_bytes
         if len(sample) == HEAD_BYTES and (cut := sample.rfind(b"\n")) > 0:
             sample = sample[: cut + cut % 2]  # end on a whole character, also in UTF-16
-        matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=0.5)
-        best = min((name for fit in matches for name in fit.could_be_from_charset), key=ENCODINGS.index, default=None)
+        possible = [ENCODINGS[0], *WIDE_ENCODINGS, *ENCODINGS[1:]] if b"\0" in sample else ENCODINGS
+        matches = charset_normalizer.from_bytes(sample, cp_isolation=possible, threshold=0.5)
+        best = min((name for fit in matches for name in fit.could_be_from_charset), key=possible.index, default=None)
         return "cp1252" if best == "latin_1" else best  # as browsers do
 
     @cached_property
