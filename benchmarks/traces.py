@@ -1,5 +1,3 @@
-"""Reading traces beside jc and ripe.atlas.sagan, and a census of a million traces beside the reading of them."""
-
 import json
 from functools import partial
 
@@ -10,6 +8,10 @@ import pathsure
 from benchmarks import harness
 from benchmarks.harness import Row, in_process
 from pathsure.processes.graphs import preferential_attachment
+
+TITLE = "Traces, census and hops"
+METHOD = """Reading traces beside jc and ripe.atlas.sagan, and a census of a million traces beside the reading of them.
+The campaigns are simulated on a preferential-attachment graph of 100,000 nodes."""
 
 MILLION = 1_000_000
 
@@ -32,6 +34,7 @@ def rows(scratch):
         yield Row(f"{job}, command", whole, target="≤ 2 GiB", met=met)
     arguments = ("simulate", "campaign", "--out", scratch / "small.txt")
     yield Row("simulate campaign, 10,000 traces, command", harness.pathsure(*arguments))
+    yield Row("census, 10,000 traces, library", in_process(partial(pathsure.census, scratch / "small.txt"), 3))
     yield Row("census, 10,000 traces, command", harness.pathsure("census", scratch / "small.txt"))
 
 
@@ -68,6 +71,7 @@ def hops_rows(traces, scratch):
     write_traceroute(traces.take(np.zeros(10_000, int)), repeated)
     yield Row("hops, one trace, command", harness.pathsure("hops", one))
     yield Row("hops, 10,000 traces of one path, library", in_process(lambda: pathsure.hops(repeated), 2))
+    yield Row("hops, 10,000 traces of one path, command", harness.pathsure("hops", repeated, repeats=1))
     yield Row(f"hops, {len(traces):,} paths, library", in_process(lambda: pathsure.hops(traces), 1))
 
 

@@ -1,18 +1,26 @@
-"""Census estimates and forecasts against graphs of known size, and against sources that were held out."""
+from functools import partial
+from itertools import product
 
 import numpy as np
 
 from benchmarks.harness import SHARED
 from calibration.harness import Row, coverage, coverage_row
 from pathsure.api.campaigns import load_traces
+from pathsure.data.traces import Traces
 from pathsure.processes.campaign import largest_piece, run_campaign
 from pathsure.processes.graphs import gnp, preferential_attachment
 from pathsure.readers.graphs.load import load_graph
 from pathsure.subjects.census.campaign import Campaign
 from pathsure.subjects.census.census import take_census
 from pathsure.subjects.census.discovery import forecast
+from pathsure.subjects.census.incidence import Incidence
 from pathsure.subjects.census.recapture import least_chance, recapture
 from pathsure.subjects.census.totals import count_nodes
+
+TITLE = "Census"
+METHOD = """Campaigns from 10 sources on graphs of known size, and forecasts of real sources that were held out. The
+rule for the width of a forecast was chosen among a few on these same real campaigns, so their coverage is not
+independent evidence; the rule has no fitted constant."""
 
 SOURCES = 10
 REAL_GRAPHS = {
@@ -25,6 +33,8 @@ REAL_CAMPAIGNS = {
     "Starlink": "traces/traceroute-starlink-backbone",
     "BGP, IPv4": "traces/mrt/rib.20140523.0600.bgpdump-m.txt.gz",
     "BGP, IPv6": "traces/mrt/rib6.20151101.0600.bgpdump-m.txt.gz",
+    "Atlas, 14 probes": "traces/atlas-traceroute/repeated",
+    "Atlas, 87 results": "traces/atlas-traceroute/old-firmware",
 }
 
 
@@ -42,6 +52,8 @@ def rows():
         "preferential attachment": preferential_attachment(3_000, 3, rng),
     }.items():
         yield from visibility_rows(name, graph, rng)
+        yield from one_source_rows(name, graph, rng)
+    yield from unequal_source_rows(rng)
     if SHARED.is_dir():
         for name, file in REAL_GRAPHS.items():
             graph = largest_piece(load_graph(SHARED / file, undirected=True))
@@ -104,7 +116,31 @@ def visibility_rows(name, graph, rng):
         yield coverage_row(f"{what} with twice the targets", f"{name}, 3,000 nodes", ahead, truths)
 
 
-def held_out_rows(name, traces, rng, draws=60):
+def one_source_rows(name, graph, rng, targets=300):
+    """Hosts hang off random nodes. The truth comes from aiming at a host on every node."""
+    estimates, truths = [], []
+    for source in rng.choice(graph.nodes, 40):
+        routes = run_campaign(graph, np.array([source]), np.arange(graph.nodes), rng)
+        chance = Campaign(routes).by_target.nodes.times / len(routes)
+        paths = routes.take(rng.choice(len(routes), targets)).paths()
+        hosts = Traces.from_paths([*path, f"host {number}"] for number, path in enumerate(paths))
+        estimates.append(take_census(hosts, rng).nodes.visible)
+        crossed = np.isin(graph.names, hosts.names)
+        truths.append(targets + np.count_nonzero(crossed | (chance >= least_chance(targets))))
+    yield coverage_row("nodes on the way from one source", f"{name}, 3,000 nodes", estimates, truths)
+
+
+def unequal_source_rows(rng, runs=400):
+    """Sources that share nothing, and whose sizes have heavier tails than those of any real campaign here."""
+    sizes = {"lognormal, sigma 1.5": partial(rng.lognormal, 0, 1.5), "Pareto, index 2": partial(rng.pareto, 2)}
+    for (name, draw), kept in product(sizes.items(), (6, 24)):
+        added = rng.poisson(100 * draw((runs, kept * 3 // 2)))
+        found = (Incidence(np.ones(own.sum(), int), own, own) for own in added[:, :kept])
+        ahead = [forecast(part, kept // 2, 0.95, of_sources=True) for part in found]
+        yield coverage_row("forecast from unequal sources", f"{name}, {kept} sources", ahead, added.sum(axis=1), 0.9)
+
+
+def held_out_rows(name, traces, rng, draws=100):
     whole, sources = take_census(traces, rng), len(traces.sources)
     kept, scoped = round(2 * sources / 3), traces.scoped()
     parts = [

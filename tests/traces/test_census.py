@@ -1,6 +1,7 @@
 import itertools
 import math
 from collections import Counter
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -118,13 +119,13 @@ def test_no_target_seen_again_gives_a_lower_bound_and_the_reason():
 def test_a_few_routers_among_end_hosts_give_no_wild_number():
     paths = [[source, "a", f"r{host % 200}", f"h{host}"] for source in "st" for host in range(1000)]
     nodes = pathsure.census([*paths, ["s", "a", "r1"]]).nodes
-    assert not nodes.targets_random and nodes.total.high < 2 * nodes.seen
+    assert not nodes.targets_random and nodes.total.value == nodes.seen and nodes.visible.high < 2 * nodes.seen
 
 
 def test_sources_that_hardly_overlap_give_only_a_lower_bound():
     paths = [[f"s{source}", "hub", f"h{source}.{host}"] for source in range(4) for host in range(200)]
     result = pathsure.census([*paths, ["s0", "hub", "h1.1"]])
-    assert result.links.total.high is None and result.links.total.value <= 2 * result.links.seen
+    assert result.links.total.high is None and result.links.total.low == result.links.seen
 
 
 def test_a_sweep_of_addresses_from_one_source(shared):
@@ -228,3 +229,41 @@ def test_starlink_forecast_from_six_vantage_points(shared):
     ahead = pathsure.census(traces.take(traces.source % 3 > 0), more_sources=3).forecast
     assert ahead.nodes.covers(whole.nodes.seen) and ahead.links.covers(whole.links.seen)
     assert ahead.links.value == pytest.approx(whole.links.seen, rel=0.15)
+
+
+def test_a_lower_bound_holds_when_each_source_has_targets_of_its_own():
+    paths = [[f"s{source}", f"r{host // 2}", f"h{source}.{host}"] for source in range(4) for host in range(50)]
+    assert pathsure.census(paths).nodes.total.covers(4 + 25 + 200)
+
+
+def test_two_routers_among_a_few_hosts_do_not_multiply_the_count():
+    paths = [["s", f"r{host % 40}", f"h{host}"] for host in range(100)]
+    nodes = pathsure.census([*paths, ["s", "r1"], ["s", "r2"]]).nodes
+    assert (nodes.total.value, nodes.total.high, nodes.leave_one_out) == (nodes.seen, None, None)
+
+
+def test_origin_ases_are_no_random_draw(network):
+    assert not pathsure.census(replace(study(network, 10, 400, 0), kind="bgp")).nodes.targets_random
+
+
+def test_no_forecast_exceeds_the_whole_network(network):
+    result = pathsure.census(study(network, 10, 400, 0), more_sources=10**6)
+    assert max(result.forecast.nodes.high, result.nodes.visible.high) <= result.nodes.total.high
+
+
+def test_recapture_never_rests_on_its_upper_end():
+    rng = np.random.default_rng(0)
+    for units, chance in itertools.product((3, 12, 60), (0.0005, 0.002, 0.008, 0.03)):
+        found = incidence_of(rng.random((units, 3_000)) < np.repeat([chance, 0.5], [2_800, 200]))
+        total = recapture(found, 0.95)
+        assert found.seen <= total.low <= total.value <= 4 * found.seen
+        assert total.high is None or total.value - found.seen <= 0.7 * (total.high - found.seen)
+
+
+def test_many_even_sources_give_a_narrow_forecast_and_one_outlier_a_wide_one():
+    def ahead(own):
+        return forecast(Incidence(np.ones(own.sum(), int), own, own), 12, 0.95, of_sources=True)
+
+    even = np.full(24, 100)
+    assert ahead(even).covers(3_600) and ahead(even).width < 500
+    assert ahead(np.append(even[1:], 1_000)).width > 3_000

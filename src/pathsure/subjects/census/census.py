@@ -13,7 +13,7 @@ from pathsure.subjects.census.degrees import degrees
 from pathsure.subjects.census.discovery import forecast, rarefied
 from pathsure.subjects.census.incidence import Incidence
 from pathsure.subjects.census.results import Census, Forecast, Method, NextStep
-from pathsure.subjects.census.totals import count_links, count_nodes
+from pathsure.subjects.census.totals import at_most, count_links, count_nodes
 
 _CURVE_POINTS = 24
 # A step that adds less than this share is not worth taking, and one must add this many times the other to be better.
@@ -103,11 +103,7 @@ class _Forecaster:
         nodes, links = (
             forecast(found, more, self.confidence, of_sources=of_sources) for found in (seen.nodes, seen.links)
         )
-        if nodes and self.whole and not of_sources:
-            # No number of targets finds more nodes than there are.
-            low, high = np.minimum(nodes.ends, self.whole.ends)
-            nodes = Estimate(min(nodes.value, self.whole.value), low, high)
-        return nodes, links
+        return at_most(nodes, self.whole) if nodes and self.whole else nodes, links
 
     def next_step(self) -> NextStep:
         source, targets = self.with_sources(1), self.with_targets(max(1, round(self.targets / self.sources)))

@@ -8,9 +8,6 @@ from scipy.special import fdtri, gammaln, ndtri, stdtrit
 from pathsure.data.estimate import Estimate
 from pathsure.subjects.census.incidence import Incidence
 
-# Most vantage points add little and a few add a lot, and a small sample often lacks those few. So a sample is never
-# trusted more than one of this many exponentially spread sources, until it is large enough to show its own spread.
-_TRUSTED_SOURCES, _MANY_SOURCES = 7, 28
 _EXACT_STEPS = 2_000
 
 
@@ -40,17 +37,23 @@ def forecast(found: Incidence, more: int, confidence: float, *, of_sources: bool
     # As if one more item had been seen once, so that an empty count still has an upper end.
     generous = rate + 1 / found.units
     # What a unit adds is taken to follow a gamma distribution, so the ratio of two means follows an F distribution.
-    # Its squared coefficient of variation is itself estimated, and is widened as Student's t widens a normal.
-    spread = found.alone.var(ddof=1) / rate**2 if rate else 0.0
-    spread *= (stdtrit(max(found.units - 1, 3), tails[1]) / ndtri(tails[1])) ** 2
-    # Among targets, those that share an item make the count of lone items vary more (Esty).
-    paired = min(2.0, 1 + 2 * found.frequencies[2] / (generous * found.units))
-    least = min(found.units, _MANY_SOURCES**2 / found.units) / _TRUSTED_SOURCES if of_sources else paired * spread
-    spread = max(spread, least, 1 / generous)
+    spread = max(_spread(found, tails[1], of_sources=of_sources) if rate else 0.0, 1 / generous)
     ratios = fdtri(2 * more / spread, 2 * found.units / min(spread, found.units / 1.5), tails)
     low = math.floor(rate * fastest * min(ratios[0], 1))
     high = math.ceil(generous * slowest * max(ratios[1], 1))
     return Estimate(found.seen + rate * likely, found.seen + low, found.seen + high)
+
+
+def _spread(found: Incidence, level: float, *, of_sources: bool) -> float:
+    """The squared coefficient of variation of what a unit adds, allowing for what the sample cannot show."""
+    shares = found.alone / found.alone.mean()
+    # Units that share an item make the count of lone items vary more (Esty).
+    spread = float(shares.var(ddof=1)) * min(2.0, 1 + 2 * found.frequencies[2] / (found.frequencies[1] + 1))
+    if of_sources:
+        # Most vantage points add little and a few add a lot, and a sample often lacks those few. So one more is
+        # counted, which beats the best by the mean.
+        return (spread * (found.units - 1) + float(shares.max()) ** 2) / found.units
+    return spread * float(stdtrit(max(found.units - 1, 3), level) / ndtri(level)) ** 2
 
 
 def _fresh_units(found: Incidence, more: int) -> tuple[float, float, float]:

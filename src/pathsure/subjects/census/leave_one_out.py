@@ -19,6 +19,8 @@ _FALSE_ALARM = 0.002
 _DEPENDENCE = 1.6
 # Routers lie on each other's routes. When fewer targets than this share do, the targets are hosts.
 _LEAST_SHARE_SEEN_AGAIN = 0.005
+# Fewer targets seen again than this can be tested for nothing, so they may not multiply the count by over twenty.
+FEWEST_SEEN_AGAIN, _LEAST_SHARE_OF_FEW = 5, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,8 @@ def leave_one_out(roles: Roles, confidence: float) -> Estimate:
     known, passed = roles.sources + targets, len(roles.nodes) - targets
     share = (again + 1) / (targets + 1)
     tail = (1 - confidence) / 2
-    hits, misses = again / _DEPENDENCE, (targets - again) / _DEPENDENCE
+    clump = min(_DEPENDENCE, again)
+    hits, misses = again / clump, (targets - again) / clump
     least = betaincinv(hits, misses + 1, tail)
     most = betaincinv(hits + 1, misses, 1 - tail) if misses else 1.0
     return Estimate(known + passed / share, math.floor(known + passed / most), math.ceil(known + (passed + 1) / least))
@@ -59,8 +62,8 @@ def objection(roles: Roles, names: list[str]) -> str | None:
         return "no target answered"
     if not again:
         return "no target lies on a trace to another target, as when the targets are end hosts or very few"
-    if again < _LEAST_SHARE_SEEN_AGAIN * targets:
-        return f"only {again:,} of {targets:,} targets lie on a trace to another, so the targets are mostly end hosts"
+    if again < targets * (_LEAST_SHARE_OF_FEW if again < FEWEST_SEEN_AGAIN else _LEAST_SHARE_SEEN_AGAIN):
+        return f"other traces cross only {again:,} of {targets:,} targets, as when most are end hosts or they are few"
     crossed = roles.load > 0
     chosen, limit = roles.targeted[crossed], -float(ndtri(_FALSE_ALARM / 4))
     if chosen.all():

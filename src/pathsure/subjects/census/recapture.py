@@ -11,7 +11,8 @@ from pathsure.subjects.census.incidence import Incidence
 _MOST_CLASSES = 4
 _EM_STEPS = 300
 # With this many unseen for each item seen, the units hardly overlap, and the estimate is all assumption.
-_MOST_UNSEEN = 5
+_MOST_UNSEEN = 3
+_NEAR_FLOOR = 0.7
 
 
 def least_chance(units: int) -> float:
@@ -24,28 +25,30 @@ def recapture(found: Incidence, confidence: float) -> Estimate | None:
 
     The value comes from a mixture of binomials, truncated at zero. Mixtures that fit equally well differ widely in
     what they leave unseen, so the interval does not rest on one: it runs from Chao's bound, which holds for any
-    mixture, to the most that the items seen once could stand for. Where the units hardly overlap, there is only a
-    lower bound.
+    mixture, to the most that the items seen once could stand for. Where the units hardly overlap, they may not be
+    sampling one population at all, and what was seen is the only bound.
     """
     n, (_, once, twice) = found.units, found.frequencies[:3].tolist()
     if n < 2 or not found.seen:
         return None
     chao = (n - 1) / n * once * max(once - 1, 0) / (2 * (twice + 1))
+    floor = least_chance(n)
+    # Each item seen once stands for this many unseen if it is as faint as the population allows.
+    faintest = (1 - floor) / (n * floor)
     # Items come in clumps, as the units' own shares show, so their counts vary more than Poisson's would.
     once_spread = max(n * float(found.alone.var(ddof=1)), once, 1) / max(once, 1) ** 2
     log_spread = math.sqrt(4 * once_spread + max(1 / (twice + 1), once_spread))
-    floor = least_chance(n)
-    most_once = max(once, 1) * once_spread * gammaincinv(1 / once_spread + 1, (1 + confidence) / 2)
-    most = most_once * (1 - floor) / (n * floor)
-    least = min(chao, most / 2) * math.exp(-ndtri((1 + confidence) / 2) * log_spread)
-    likely = max(_unseen_in_mixture(found, floor), chao)
-    # A mixture that runs into the floor has found no class that the counts support.
-    likely = likely if likely < most else max(least, min(chao, most / 2))
-    low = found.seen + math.floor(least)
-    if max(likely, chao) > _MOST_UNSEEN * found.seen or not found.frequencies[2:].any():
-        low = min(low, 2 * found.seen) if twice else found.seen
-        return Estimate(low, low, None)
-    return Estimate(found.seen + likely, low, found.seen + math.ceil(most))
+    doubt = math.exp(ndtri((1 + confidence) / 2) * log_spread)
+    if chao > min(doubt * faintest * once, _MOST_UNSEEN * found.seen) or not found.frequencies[2:].any():
+        return Estimate(found.seen, found.seen, None)
+    most = faintest * max(once, 1) * once_spread * gammaincinv(1 / once_spread + 1, (1 + confidence) / 2)
+    # An estimate that puts most lone items at the floor is counting by the floor, and no longer by the data.
+    limit = min(_NEAR_FLOOR * faintest * once, _MOST_UNSEEN * found.seen)
+    chao, mixed = min(chao, limit), _unseen_in_mixture(found, floor)
+    likely = mixed if chao < mixed < limit else chao
+    # Chao's bound counts fainter items too, and the more of them the nearer it comes to the floor.
+    least = chao / doubt * (1 - chao / (_NEAR_FLOOR * faintest * max(once, 1)))
+    return Estimate(found.seen + likely, found.seen + math.floor(max(least, 0)), found.seen + math.ceil(most))
 
 
 def _unseen_in_mixture(found: Incidence, floor: float) -> float:

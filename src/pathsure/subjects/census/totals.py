@@ -5,7 +5,7 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.subjects.census.campaign import Campaign
 from pathsure.subjects.census.incidence import Incidence
-from pathsure.subjects.census.leave_one_out import leave_one_out, objection
+from pathsure.subjects.census.leave_one_out import FEWEST_SEEN_AGAIN, leave_one_out, objection
 from pathsure.subjects.census.recapture import least_chance, recapture
 from pathsure.subjects.census.resampling import resampling
 from pathsure.subjects.census.results import Count, Method, NodeCount
@@ -30,10 +30,10 @@ def count_nodes(
             "neither as nodes nor as a draw from the nodes."
         )
     whole = rerun = None
-    if why_not := _sweep(campaign) or objection(roles, campaign.traces.names):
+    if why_not := _by_design(campaign) or objection(roles, campaign.traces.names):
         total, estimator = visible, "capture-recapture"
-        if visible is None or visible.high is None or not roles.seen_again:
-            total = Estimate(least := visible.ends[0] if visible else seen, least, None)
+        if visible is None or visible.high is None or roles.seen_again < FEWEST_SEEN_AGAIN:
+            total = Estimate(seen, seen, None)
             estimator, population = "lower bound", f"{noun} of the whole network"
         notes.append(
             f"The targets are not a random draw from the nodes, or too few to tell: {why_not}. So there is no upper "
@@ -41,6 +41,7 @@ def count_nodes(
         )
     else:
         whole = leave_one_out(roles, confidence)
+        visible = visible and at_most(visible, whole)
         work = 2 * len(campaign.origins) * len(campaign.ends)
         if method == "resampling" or work <= max(_RERUN_LINKS, 2 * len(campaign.traces.node)):
             rerun = Estimate(
@@ -80,6 +81,12 @@ def count_links(campaign: Campaign, confidence: float) -> tuple[Count, list[str]
     ), [note]
 
 
+def at_most(part: Estimate, whole: Estimate) -> Estimate:
+    """No number of sources or targets finds more nodes than there are."""
+    low, high = np.minimum(part.ends, whole.ends)
+    return Estimate(min(part.value, whole.value), low, high)
+
+
 def _visible(found: Incidence, noun: str, confidence: float) -> tuple[Estimate | None, str]:
     odds = round(1 / least_chance(found.units))
     population = f"{noun} that at least 1 in {odds:,} sources like these would see on the way to such targets"
@@ -94,10 +101,14 @@ def _visible_from_one_source(campaign: Campaign, noun: str, confidence: float) -
     times[answered] = 0
     on_the_way = recapture(Incidence(times, found.seen_by, alone), confidence)
     total = on_the_way and Estimate(*(end + len(answered) for end in (on_the_way.value, *on_the_way.ends)))
-    return total, f"targets that answered and the {noun} that this one source would cross on the way to more like them"
+    way = f"on the way to at least 1 in {round(1 / least_chance(found.units)):,} targets like them"
+    return total, f"targets that answered and the {noun} that this one source would cross {way}"
 
 
-def _sweep(campaign: Campaign) -> str | None:
+def _by_design(campaign: Campaign) -> str | None:
+    """Why the way that the targets were chosen rules out a random draw, if it does."""
+    if campaign.traces.kind == "bgp":
+        return "an AS is a target only by announcing a prefix, and large ones announce many"
     if len(campaign.answered) > _SWEEP_ANSWERS * campaign.targets:
         return None
     names = [campaign.traces.names[target] for target in campaign.target_ids.tolist() if target >= 0]
