@@ -1,6 +1,6 @@
-"""Blame, placement, route changes and per-hop intervals on simulated paths."""
-
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,21 +10,49 @@ from pathsure.processes.lossy_path import lossy_path
 from pathsure.subjects.hops.paths import path_hops
 from pathsure.subjects.hops.routing import stretches
 
+TITLE = "Hops"
+METHOD = """Paths of 12 hops. Three routers leave 10% to 90% of probes unanswered, unless the case says otherwise, and
+every other path loses 10% on one link. A router at which real loss begins does not count as wrongly blamed."""
+
 HOPS, RUNS = 12, 300
-# Traces, probes in each, and the traces that a spell of loss lasts.
-DESIGNS = {
-    "100 probes a hop": (100, 1, 1),
-    "the same as mtr's totals": (100, 1, 1),
-    "34 traces of 3 probes": (34, 3, 1),
-    "100 probes, loss in spells of 3": (100, 1, 3),
+
+
+class Design(NamedTuple):
+    """`limiters` routers leave a share in the range `unanswered` without a reply. `spell` is in traces."""
+
+    traces: int = 100
+    probes: int = 1
+    totals: bool = False
+    spell: int = 1
+    # Each hop meets spells of its own, as when hops are probed one after another.
+    apart: bool = False
+    limiters: int = 3
+    in_a_row: bool = False
+    unanswered: tuple[float, float] = (0.1, 0.9)
+    target_limits: bool = False
+
+
+TARGETED = {
+    "100 probes a hop": Design(),
+    "the same as mtr's totals": Design(totals=True),
+    "34 traces of 3 probes": Design(traces=34, probes=3),
+}
+HARDER = {
+    "totals, 4 limiters in a row": Design(totals=True, limiters=4, in_a_row=True),
+    "totals, limiters that drop 5% to 40%": Design(totals=True, unanswered=(0.05, 0.4)),
+    "totals, the target limits too": Design(totals=True, target_limits=True),
+    "loss in spells of 3": Design(spell=3),
+    "totals, loss in spells of 3": Design(totals=True, spell=3),
+    "spells of 3, hops probed apart": Design(spell=3, apart=True),
 }
 
 
 def rows():
     rng = np.random.default_rng(0)
-    for design in DESIGNS:
-        yield from blame_rows(design, rng)
+    for name, design in (TARGETED | HARDER).items():
+        yield from blame_rows(name, design, rng)
     yield from route_rows(rng)
+    yield from delay_change_rows(rng)
 
 
 def as_totals(traces):
@@ -41,34 +69,62 @@ def as_totals(traces):
     return replace(traces.take(np.array([0])), totals=totals, node=np.arange(1, lost.shape[1] + 1, dtype=np.int32))
 
 
-def blame_rows(design, rng):
-    """A quarter of the routers leave 10% to 90% unanswered. Every other run has a 10% loss on one link."""
-    traces, probes, spell = DESIGNS[design]
-    blamed, placed, in_range, alarms, losses, delays = ([] for _ in range(6))
+def simulate(design, link_loss, rng):
+    """Any router may limit its replies, the one where the loss begins too."""
+    limits = np.zeros(HOPS)
+    row = rng.integers(HOPS - design.limiters) + np.arange(design.limiters)
+    limits[row if design.in_a_row else rng.choice(HOPS - 1, design.limiters, replace=False)] = 1
+    limits[-1] = design.target_limits
+    limits *= rng.uniform(*design.unanswered, HOPS)
+    draw = partial(lossy_path, link_loss, limits, design.traces, rng, probes=design.probes, spell=design.spell)
+    data = draw()
+    for hop in range(1, HOPS) if design.apart else ():
+        other, rows = draw(), data.hop == hop
+        data.node[rows], data.rtt_ms[rows] = other.node[rows], other.rtt_ms[rows]
+    return limits, path_hops("", as_totals(data) if design.totals else data)
+
+
+def blame_rows(name, design, rng):
+    """Every other run has a 10% loss on one link. Loss said to show at the target only blames no router."""
+    blamed, placed, in_range, alarms, unsure, losses, true_losses, means, medians = ([] for _ in range(9))
     for run in range(RUNS):
-        limits = np.where(rng.random(HOPS) < 0.25, rng.uniform(0.1, 0.9, HOPS), 0)
-        link_loss, onset = np.zeros(HOPS), int(rng.integers(HOPS))
-        limits[-1] = 0
-        if run % 2:
-            link_loss[onset], limits[onset] = 0.1, 0
-        data = lossy_path(link_loss, limits, traces, rng, probes=probes, spell=spell)
-        path = path_hops("", as_totals(data) if "totals" in design else data)
-        blamed += [hop.finding == "loss-begins" for hop, limit in zip(path.hops, limits, strict=True) if limit]
-        if run % 2:
-            placed.append(len(path.loss_begins) == 1 and abs(path.loss_begins[0].hop - 1 - onset) <= 1)
-            in_range += [begins.earliest <= onset + 1 <= begins.latest for begins in path.loss_begins[:1]]
-            losses.append(path.hops[-1].loss)
+        onset = int(rng.integers(1, HOPS + 1)) if run % 2 else 0
+        limits, path = simulate(design, 0.1 * (np.arange(1, HOPS + 1) == onset), rng)
+        *routers, target = path.hops
+        blamed += [hop.finding == "loss-begins" for hop in routers if limits[hop.hop - 1] and hop.hop != onset]
+        if onset:
+            named = [begins for begins in path.loss_begins if not (design.target_limits and begins.target_only)]
+            placed.append(len(named) == 1 and abs(named[0].hop - onset) <= 1)
+            in_range += [begins.earliest <= onset <= begins.latest for begins in path.loss_begins[:1]]
+            losses.append(target.loss)
+            true_losses.append(1 - 0.9 * (1 - limits[-1]))
         else:
-            alarms.append(bool(path.loss_begins))
-        delays.append(path.hops[-1].mean_ms)
+            alarms.append(any(not begins.target_only for begins in path.loss_begins))
+            unsure.append(bool(path.loss_begins) and not alarms[-1])
+        means.append(target.mean_ms)
+        medians.append(target.median_ms)
     share, found = np.mean(blamed), np.mean(placed)
-    goals = [("< 2%", bool(share < 0.02)), ("≥ 90%", bool(found >= 0.9))] if spell == 1 else [(), ()]
-    yield Row("rate-limited hops blamed", design, f"{share:.2%} of {len(blamed):,}", *goals[0])
-    yield Row("10% loss placed within one hop", design, f"{found:.1%} of {len(placed)}", *goals[1])
-    yield Row("range of hops where loss begins", design, f"covers {np.mean(in_range):.1%} of {len(in_range)}")
-    yield Row("loss reported where there is none", design, f"{np.mean(alarms):.1%} of {len(alarms)}")
-    yield coverage_row("loss at a hop", design, losses, 0.1)
-    yield coverage_row("mean delay at a hop", design, delays, 2 * HOPS + 1)
+    goals = [("< 2%", bool(share < 0.02)), ("≥ 90%", bool(found >= 0.9))] if name in TARGETED else [(), ()]
+    yield Row("rate-limited routers blamed", name, f"{share:.2%} of {len(blamed):,}", *goals[0])
+    yield Row("10% loss placed within one hop", name, f"{found:.1%} of {len(placed)}", *goals[1])
+    yield Row("range of hops where loss begins", name, f"covers {np.mean(in_range):.1%} of {len(in_range)}")
+    false = f"{np.mean(alarms):.1%} of {len(alarms)}; at the target only, {np.mean(unsure):.1%}"
+    yield Row("loss reported where there is none", name, false)
+    yield coverage_row("loss at a hop", name, losses, true_losses)
+    if name in TARGETED:
+        yield coverage_row("mean delay at a hop", name, means, 2 * HOPS + 1)
+    if name in TARGETED and not design.totals:
+        yield coverage_row("median delay at a hop", name, medians, 2 * HOPS + np.log(2))
+
+
+def delay_change_rows(rng):
+    """Halfway, the route gains two hops of 2 ms each."""
+    changes = []
+    for _ in range(RUNS // 2):
+        short, long = (lossy_path(np.zeros(hops), np.zeros(hops), 40, rng) for hops in (3, 5))
+        long = replace(long, names=["source", *"abcd", short.names[-1]], time=long.time + 2_400)
+        changes += [change.delay_change_ms for change in path_hops("", Traces.join([short, long])).route_changes]
+    yield coverage_row("change of delay with the route", "40 traces on each side", changes, 4)
 
 
 def route_rows(rng, traces=100):

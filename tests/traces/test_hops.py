@@ -139,3 +139,15 @@ def test_perfsonar_routes_split_over_files_are_one_path(shared):
     assert all((change.after_ms > change.before_ms) == (change.to_route == 2) for change in path.route_changes)
     assert len(path.route_changes) >= 10
     assert json.loads(pathsure.hops(files).render("json"))["paths"][0]["hops"][-1]["loss"]["value"] == 0
+
+
+@pytest.mark.parametrize("link_loss", [[0] * 5, [0, 0.1, 0, 0, 0]])
+def test_loss_that_only_the_target_shows_is_not_called_certain(link_loss):
+    result = pathsure.hops(lossy_path(link_loss, [0, 0, 0, 0, 0.6], 200, np.random.default_rng(0)))
+    assert [onset.target_only for onset in result.paths[0].loss_begins] == [False] * any(link_loss) + [True]
+    assert "may be a limit on replies" in " ".join(result.render("text").split())
+
+
+def test_branches_of_unequal_length_behind_silent_routers_are_not_loss():
+    lengths = np.random.default_rng(0).choice([3, 4], 100, p=[0.6, 0.4])
+    assert not only_path([["s", "a", *"*" * length, "t"] for length in lengths]).loss_begins

@@ -57,7 +57,8 @@ def diagnose(
     if common > 2 * ROUTER_LIMITS:
         may_limit = np.where(may_limit > 0, np.maximum(may_limit, common), 0)
         begins, limits, level = _posterior(sent, lost, may_limit, silent)
-    limited = (limits > 0.5) & ((lost >= 2) | (lost >= 0.2 * sent))
+    # One lost probe is no sign of a limit.
+    limited = (limits > 0.5) & (lost > 1)
     last = int(np.flatnonzero(~silent)[-1])
     blamable = ~silent & ~limited & (lost > 0)
     # A few stray probes are not loss that carries on.

@@ -56,8 +56,16 @@ def _caveats(path: PathHops, pair: Traces) -> list[str]:
             "The target never answered. It may filter probes, or the path may break after the last hop that answered; "
             "traces cannot tell which."
         )
-    elif any(onset.hop == path.hops[-1].hop for onset in path.loss_begins):
-        notes.append("Loss that begins at the target may be the target limiting its own replies; a ping would tell.")
+    elif any(onset.target_only for onset in path.loss_begins):
+        notes.append(
+            "Loss that only the target shows may be the target limiting its own replies. If so, it falls when probes "
+            "are sent more slowly, or to an open TCP port."
+        )
+    elif path.hops[-1].finding == "rate-limited":
+        notes.append(
+            "The target's missing replies look like a limit of its own, or like longer branches behind silent routers. "
+            "Loss on the last link is not ruled out; a slow ping would tell."
+        )
     if max(hop.sent for hop in path.hops) < FEW_PROBES:
         notes.append(f"Fewer than {FEW_PROBES} probes a hop show only heavy loss; 100 place a loss of 10%.")
     if pair.totals[0] is not None:
@@ -101,7 +109,11 @@ def _route(number: int, route: Traces, confidence: float) -> Route:
         )
     begins = tuple(
         LossOnset(
-            hop=hops[at.at].hop, address=hops[at.at].address, earliest=hops[at.earliest].hop, latest=hops[at.latest].hop
+            hop=hops[at.at].hop,
+            address=hops[at.at].address,
+            earliest=hops[at.earliest].hop,
+            latest=hops[at.latest].hop,
+            target_only=samples[at.at].is_target,
         )
         for at in onsets
     )

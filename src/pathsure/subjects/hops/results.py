@@ -25,12 +25,16 @@ class Hop(Record):
 
 
 class LossOnset(Record):
-    """`hop` is the first that shows the loss, which arises on the way to one from `earliest` to `latest`."""
+    """`hop` is the first that shows the loss, which arises on the way to one from `earliest` to `latest`.
+
+    With `target_only`, no router shows it, and a target that limits its own replies would look the same.
+    """
 
     hop: int
     address: str | None
     earliest: int
     latest: int
+    target_only: bool
 
 
 class Route(Record):
@@ -58,6 +62,15 @@ class RouteChange(Record):
     delay_change_ms: Estimate | None
 
 
+class Ping(Record):
+    """Pings between the same source and target, which a report finds among its other files."""
+
+    path: str
+    sent: int
+    loss: Estimate | None
+    median_ms: Estimate | None
+
+
 class PathHops(Record):
     """`hops` and `loss_begins` are those of the route that most traces took; `other_routes` holds the rest."""
 
@@ -71,6 +84,7 @@ class PathHops(Record):
     hops: tuple[Hop, ...]
     route_changes: tuple[RouteChange, ...]
     other_routes: tuple[Route, ...]
+    ping: Ping | None = None
     caveats: tuple[str, ...] = detail(default=())
     # For drawing: the number of each trace's route, and the target's probes where there are several traces.
     route_of_trace: list[int] = detail()

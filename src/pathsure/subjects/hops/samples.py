@@ -38,6 +38,8 @@ class Sample:
     totals: list[HopTotals] = field(default_factory=list)
     # Traces that broke off before this hop.
     cut_off: int = 0
+    # The target answers at several distances behind silent routers, so its losses may be a longer branch's silence.
+    wanders: bool = False
 
     @property
     def sent(self) -> int:
@@ -94,10 +96,12 @@ class Sample:
             missing = self.cut_off * sent / len(set(self.trace))
             sent, lost = sent + missing, lost + missing  # type: ignore[assignment]
         clump = self._clump()
-        if self.is_target:
-            may_limit = 0.99 if self.drops_later_probes() else ROUTER_LIMITS if sent < FEW_PROBES else 0.0
-        else:
+        if not self.is_target:
             may_limit = ROUTER_LIMITS if reached else 1.7 * ROUTER_LIMITS
+        elif self.drops_later_probes():
+            may_limit = 0.99
+        else:
+            may_limit = 0.6 if self.wanders else ROUTER_LIMITS if sent < FEW_PROBES else 0.0
         return Evidence(sent / clump, lost / clump, may_limit)
 
     def _clump(self) -> float:
@@ -148,6 +152,9 @@ def samples_of(route: Traces) -> list[Sample]:
         ordered[-1].is_target = target >= 0 and target in ordered[-1].node
     elif last:
         _count_cut_off(route, ordered)
+        before = samples.get(last - 1)
+        hidden = before is not None and before.lost == before.sent
+        ordered[-1].wanders = hidden and len(np.unique(route.hop[route.node == target])) > 1
     return ordered
 
 
