@@ -134,6 +134,14 @@ def test_frames_of_batches_and_of_text():
     assert pathsure.bursts(pl.DataFrame({"opened": days, "title": titles})).bursts[0].start == START + 10 * 86400
 
 
+def test_a_series_indexed_by_date_holds_counts():
+    assert spans(pathsure.bursts(pd.Series(HITS, DAYS))) == [(START + 10 * 86400, START + 13 * 86400)]
+
+
+def test_links_as_rows_have_times():
+    assert pathsure.graph.bursts([(node, node + 1, node) for node in range(9)]).giant.final == 10
+
+
 def test_times_in_memory():
     stamps = np.array(TIMES, "datetime64[s]")
     ways = [TIMES, stamps, MOMENTS, pd.Series(MOMENTS), pl.Series(MOMENTS), list(map(str, stamps))]

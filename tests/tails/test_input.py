@@ -69,6 +69,8 @@ def test_data_in_memory_and_pooled_files(tmp_path):
         pl.DataFrame(frame),
         dict(TALLY),
         named,
+        pd.Series(SAMPLE).value_counts(),
+        np.ma.masked_less([*SAMPLE, 0.5], 1),
         dict(enumerate(SAMPLE)),
     ]
     assert {headline(pathsure.tails(way, resamples=0)) for way in [*ways, iter(SAMPLE), SAMPLE]} == {

@@ -9,7 +9,7 @@ from pathsure.data.events import Batches, DatedTexts, Events
 from pathsure.data.values import not_counts
 from pathsure.errors import InputError, PathsureError, UsageError
 from pathsure.readers.series.events import read_table_of_events
-from pathsure.readers.series.memory import as_numbers, as_times, is_frame
+from pathsure.readers.series.memory import as_numbers, as_table, as_times
 from pathsure.readers.series.tables import Column, require_columns
 from pathsure.readers.source import Source, is_location, sources
 from pathsure.readers.table import recognise
@@ -62,13 +62,14 @@ def bursts(
     if texts is not None and not (hits is None and totals is None):
         raise UsageError("give either texts, or hits and totals")
     columns = {"column": column, "hits": hits, "totals": totals, "texts": texts}
-    choices = columns | {"timezone": timezone, "date_order": date_order}
-    if files or is_frame(data):
+    choices: dict[str, Any] = columns | {"timezone": timezone, "date_order": date_order}
+    frame = as_table(data)
+    if files or frame is not None:
         require_columns(**columns)
     if files:
         stream = _joined([_read(file, choices, input_format) for file in files])
-    elif is_frame(data):
-        stream = read_table_of_events(table_in_memory(data, timezone), **choices)
+    elif frame is not None:
+        stream = read_table_of_events(table_in_memory(frame, timezone), **choices)
     elif column is not None:
         raise UsageError("column applies only to a file or a data frame")
     else:

@@ -54,7 +54,7 @@ def bursts(
         return snapshot_growth(load_snapshots(data, keep_order=keep_order, **reading), settings)
     if keep_order:
         raise UsageError("--keep-order applies only to snapshots")
-    graph = load_graph(data, third="time", timezone=timezone, date_order=date_order, **reading)
+    graph = load_graph(_timed_rows(data), third="time", timezone=timezone, date_order=date_order, **reading)
     try:
         return timed_growth(graph, settings, per)
     except PathsureError as error:
@@ -63,9 +63,21 @@ def bursts(
 
 def _lists_graphs(data: Any) -> bool:
     """Whether this is a list of graphs, as opposed to one of files or of links."""
+    if isinstance(data, dict) and all(hasattr(graph, "nodes") for graph in data.values()):
+        return True
     if not isinstance(data, list | tuple) or not data or is_location(data):
         return False
     return not isinstance(data[0], list | tuple) or not data[0] or isinstance(data[0][0], list | tuple)
+
+
+def _timed_rows(data: Any) -> Any:
+    """In a list of links, the third item is a time here, and not a weight."""
+    if not isinstance(data, list | tuple) or not data or is_location(data) or any(len(row) != 3 for row in data):
+        return data
+    import polars as pl
+
+    columns = zip(("source", "target", "time"), zip(*data, strict=True), strict=True)
+    return pl.DataFrame(dict(columns), strict=False)
 
 
 def _has_times(file: Any) -> bool:

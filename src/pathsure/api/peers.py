@@ -215,7 +215,7 @@ def _load(data: Any, kind: str, notes: list[str], **options: Any) -> Any:
     from pathsure.readers.peers import memory
 
     if not is_location(data):
-        return memory.as_labels(data) if kind == "peer-labels" else memory.as_texts(data)
+        return memory.in_memory(data, kind, **options)
     # The caller has said what the file holds, so its content is not guessed at.
     found, own_notes = read_all(data, [kind], kind, **options)
     notes += own_notes

@@ -9,7 +9,7 @@ import numpy as np
 
 from pathsure.data.values import Values
 from pathsure.errors import InputError, PathsureError, UsageError, require_confidence
-from pathsure.readers.series.memory import as_histogram, as_numbers, is_frame
+from pathsure.readers.series.memory import as_numbers, as_values, is_frame
 from pathsure.readers.series.tables import Column, require_columns
 from pathsure.readers.series.values import read_table_of_values
 from pathsure.readers.source import Source, is_location, sources
@@ -77,13 +77,11 @@ def _held(data: Any, column: Column | None, counts: Any) -> Values:
         return read_table_of_values(table_in_memory(data), column, counts)
     if column is not None:
         raise UsageError("column applies only to a file or a data frame")
-    if type(data).__name__.endswith("DegreeView"):  # NetworkX gives each node beside its degree
-        data = [degree for _, degree in data]
+    if counts is None:
+        return data if isinstance(data, Values) else Values.of(*as_values(data))
     if isinstance(data, Values | Mapping):
-        if counts is not None:
-            raise UsageError("these data hold their own counts")
-        return data if isinstance(data, Values) else Values.of(*as_histogram(data))
-    return Values.of(as_numbers(data, "values"), None if counts is None else as_numbers(counts, "counts"))
+        raise UsageError("these data hold their own counts")
+    return Values.of(as_numbers(data, "values"), as_numbers(counts, "counts"))
 
 
 def _pooled(samples: list[Values]) -> Values:

@@ -25,6 +25,13 @@ def is_tabbed(head: str) -> bool:
     return 2 * sum("\t" in line for line in lines) >= max(len(lines), 1)
 
 
+def is_spaced(head: str) -> bool:
+    """Whether each line is a peer, spaces, then a name, with no other separator after the peer."""
+    lines = [line for line in head.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES] if line.strip() and line[0] != "#"]
+    spaced = all(re.match(r" *[^\s,;|]+ +[^\s,;|]", line) for line in lines)
+    return spaced and "\t" not in head and not any(all(mark in line for line in lines) for mark in ",;|")
+
+
 def layout_of(head: str) -> Layout | None:
     """The layout of a table of at least two columns, or None."""
     if is_tabbed(head):
@@ -60,7 +67,8 @@ def _stands_out(rows: list[list[str]]) -> bool:
     """Whether the first row has a word above a column of labels, or above many numbers."""
     for first, *rest in zip(*rows, strict=False):
         worded = kind_of(first) == "text" and first.lower() not in LABEL_WORDS
-        if worded and rest and (set(rest) <= {"0", "1"} or (len(rest) >= 10 and "text" not in map(kind_of, rest))):
+        labels = {cell.lower() for cell in rest} <= {"0", "1", *LABEL_WORDS}
+        if worded and rest and (labels or (len(rest) >= 10 and "text" not in map(kind_of, rest))):
             return True
     return False
 

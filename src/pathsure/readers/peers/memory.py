@@ -8,33 +8,61 @@ import polars as pl
 
 from pathsure.data.peers import PeerLabels, PeerTexts
 from pathsure.errors import UsageError
+from pathsure.readers.peers.tables import files_in, labels_in, queries_in
+from pathsure.readers.tabular import Table, table_in_memory
+from pathsure.readers.times import DateOrder
+
+_UNNAMED = {"peer-files": ("peer", "file"), "peer-queries": ("peer", "query", "time"), "peer-labels": ("peer", "label")}
 
 
-def as_texts(data: Any) -> PeerTexts:
-    """From {peer: texts}, or from rows or columns of a peer, a text and optionally a time."""
-    if isinstance(data, PeerTexts):
+def in_memory(
+    data: Any, kind: str, timezone: str | None = None, date_order: DateOrder | None = None
+) -> PeerTexts | PeerLabels:
+    """From {peer: value or values}, a pandas Series, rows, or a data frame, whose columns are found as in a file."""
+    if isinstance(data, PeerTexts | PeerLabels):
         return data
-    if isinstance(data, Mapping):
-        data = [
-            (peer, text)
-            for peer, own in data.items()
-            for text in ([own] if isinstance(own, str) else list(own) or [""])
-        ]
-    peers, texts, *rest = _columns(data)
-    times = np.asarray(rest[0]) if rest else None
-    return PeerTexts(_text(peers), _text(texts), times)
+    table = _as_table(data, _UNNAMED[kind], timezone)
+    if kind == "peer-queries":
+        return queries_in(table, timezone, date_order)
+    return files_in(table) if kind == "peer-files" else labels_in(table)
 
 
-def as_labels(data: Any) -> PeerLabels:
-    """From {peer: label}, or from rows or columns of a peer and a label."""
-    if isinstance(data, PeerLabels):
-        return data
-    peers, labels, *_ = _columns(
-        list(data.items()) if hasattr(data, "items") and not hasattr(data, "columns") else data
-    )
-    if not np.isin(np.asarray(labels), (0, 1)).all():
-        raise UsageError("every label must be 0 or 1, or False or True")
-    return join_labels([PeerLabels(_text(peers), np.asarray(labels).astype(bool))])
+def _as_table(data: Any, names: tuple[str, ...], timezone: str | None) -> Table:
+    if hasattr(data, "columns"):
+        return table_in_memory(_whole_numbers_as_text(data), timezone)
+    try:
+        rows = (
+            [(peer, one) for peer, own in data.items() for one in _each(own)] if hasattr(data, "items") else list(data)
+        )
+        if rows and isinstance(rows[0], Mapping):
+            return _as_table(pl.DataFrame(rows, strict=False, infer_schema_length=None), names, timezone)
+        columns = dict(zip(names, zip(*rows, strict=True), strict=False))
+    except (TypeError, ValueError):
+        columns = {}
+    if len(columns) < 2:
+        raise UsageError("expected a path, a mapping, or at least one row of a peer and a value")
+    cells = {name: list(column) for name, column in columns.items()}
+    return table_in_memory(cells | {"peer": [_name(peer) for peer in cells["peer"]]}, timezone)
+
+
+def _whole_numbers_as_text(frame: Any) -> Any:
+    """A table holds numbers as floats, which would merge peers with 64-bit names."""
+    if isinstance(frame, pl.DataFrame):
+        return frame.with_columns(pl.selectors.integer().cast(pl.String))
+    if not hasattr(frame, "reset_index"):
+        return frame
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    return frame.astype({name: "string" for name, kind in frame.dtypes.items() if kind.kind in "iu"})
+
+
+def _name(peer: Any) -> str | None:
+    """Peers are told apart as text, whatever they are: numbers past 2**53, or addresses with ports."""
+    return None if peer is None else str(int(peer) if isinstance(peer, float) and peer.is_integer() else peer)
+
+
+def _each(values: Any) -> list[Any]:
+    """A peer with nothing still has a row."""
+    return [values] if isinstance(values, str) or not hasattr(values, "__iter__") else list(values) or [""]
 
 
 def join_texts(parts: list[PeerTexts]) -> PeerTexts:
@@ -52,19 +80,3 @@ def join_labels(parts: list[PeerLabels]) -> PeerLabels:
     if len(both := frame["peer"].filter(frame["peer"].is_duplicated())):
         raise UsageError(f"the peer {both[0]!r} is labelled both good and bad")
     return PeerLabels(frame["peer"], frame["good"].to_numpy())
-
-
-def _columns(data: Any) -> list[Any]:
-    try:
-        columns = [data[name] for name in data.columns] if hasattr(data, "columns") else list(zip(*data, strict=True))
-    except (TypeError, ValueError):
-        columns = []
-    if len(columns) < 2 or not len(columns[0]):
-        raise UsageError("expected a path, a mapping, or at least one row of a peer and a value")
-    return columns
-
-
-def _text(column: Any) -> pl.Series:
-    if isinstance(column, pl.Series):
-        return column.cast(pl.String).fill_null("")
-    return pl.Series(["" if cell is None or cell != cell else str(cell) for cell in column], dtype=pl.String)

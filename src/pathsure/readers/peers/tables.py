@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from pathsure.data.peers import PeerLabels, PeerTexts
-from pathsure.readers.peers.layout import LABEL_WORDS, PEER_COLUMN, VALUE_COLUMNS, is_tabbed, layout_of
+from pathsure.errors import InputError
+from pathsure.readers.peers.layout import LABEL_WORDS, PEER_COLUMN, VALUE_COLUMNS, is_spaced, is_tabbed, layout_of
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Table, column_key
 from pathsure.readers.tabular.table import read_rows
@@ -17,28 +18,38 @@ TIME_COLUMN = ("time", "timestamp", "date", "datetime", "when")
 
 
 def read_files(source: Source) -> PeerTexts:
-    table, peer = _open(source, "peer-files", "a file name")
-    return PeerTexts(table.series(peer), _texts(table, "peer-files", {peer}))
+    return files_in(_open(source, "peer-files", "a file name"))
 
 
 def read_queries(source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None) -> PeerTexts:
-    table, peer = _open(source, "peer-queries", "a query")
-    clock = table.find(*TIME_COLUMN)
-    if table.layout.names is None and table.layout.width > 2:
+    return queries_in(_open(source, "peer-queries", "a query"), timezone, date_order)
+
+
+def read_labels(source: Source) -> PeerLabels:
+    return labels_in(_open(source, "peer-labels", "0 or 1"))
+
+
+def files_in(table: Table) -> PeerTexts:
+    peer = _peer_column(table, "peer-files")
+    return PeerTexts(table.series(peer), _texts(table, "peer-files", {peer}))
+
+
+def queries_in(table: Table, timezone: str | None, date_order: DateOrder | None) -> PeerTexts:
+    peer, clock = _peer_column(table, "peer-queries"), table.find(*TIME_COLUMN)
+    if clock is None and table.layout.width > 2 and table.find(*VALUE_COLUMNS["peer-queries"]) is None:
         clock = next((at for at in (table.layout.width - 1, 1) if _holds_values(table, at)), None)
     times = None if clock is None else table.times(clock, timezone, date_order).seconds
     return PeerTexts(table.series(peer), _texts(table, "peer-queries", {peer, clock}), times)
 
 
-def read_labels(source: Source) -> PeerLabels:
+def labels_in(table: Table) -> PeerLabels:
     """1 is good, and 0 or -1 bad; so are words such as yes and no. A peer with an empty label is not labelled."""
-    table, peer = _open(source, "peer-labels", "0 or 1")
-    column = table.find(*VALUE_COLUMNS["peer-labels"])
+    peer, column = _peer_column(table, "peer-labels"), table.find(*VALUE_COLUMNS["peer-labels"])
     column = int(peer == 0) if column is None else column
     values = table.numbers(column, words=LABEL_WORDS)
     table, values = table.keep(~np.isnan(values)), values[~np.isnan(values)]
     if not len(table):
-        raise source.error("holds no label")
+        raise InputError(table.name, "holds no label")
     if (odd := ~np.isin(values, (1, 0 if (values == 0).any() else -1))).any():
         raise table.error(int(odd.argmax()), f"the label is {values[odd][0]:g}; it must be 0 or 1")
     frame = pl.DataFrame({"peer": table.series(peer), "good": values == 1})
@@ -59,31 +70,39 @@ def read_query_list(source: Source) -> pl.Series | None:
     return pl.Series(lines[1:] if column_key(lines[0]) in VALUE_COLUMNS["peer-queries"] else lines, dtype=pl.String)
 
 
-def _open(source: Source, kind: str, second: str) -> tuple[Table, int]:
-    """The table and its column of peers."""
-    data, layout = source.data(), layout_of(source.head)
+def _open(source: Source, kind: str, second: str) -> Table:
+    data, head, layout = source.data(), source.head, layout_of(source.head)
+    if kind == "peer-files" and not (layout and layout.names) and is_spaced(head):
+        data, head = re.sub(rb"(?m)^ *([^#\s]\S*) +", rb"\1\t", data), re.sub(r"(?m)^ *([^#\s]\S*) +", r"\1\t", head)
+        layout = layout_of(head)
     if layout is None:
         raise source.error(f"expected a peer, a tab, then {second}", 1) if data.strip() else source.error("is empty")
     if not layout.rows:
         raise source.error("has a header and no rows")
-    named = [other for other, aliases in VALUE_COLUMNS.items() if layout.find(*aliases) is not None]
-    if named and kind not in named:
-        raise source.error(f"holds {named[0]}, by its header, and this needs {kind}")
-    if layout.find(*PEER_COLUMN) is None and layout.find(*VALUE_COLUMNS[kind]) == 0:
-        raise source.error("there is no column called peer", layout.skip)
     as_text = replace(layout, kinds=["text"] * layout.width)
-    data = data.replace(b'"', b" ") if is_tabbed(source.head) else data
+    data = data.replace(b'"', b" ") if is_tabbed(head) else data
     table = read_rows(source.name, data, as_text)
     table = replace(table, layout=replace(layout, kinds=["text", *layout.kinds[1:]]))
-    peer = table.find(*PEER_COLUMN) or 0
-    if len(unnamed := (table.series(peer) == "").arg_true()):
-        raise table.error(unnamed[0], "the peer is missing")
     if (table.frame.to_series(1).fill_null("") == "").any():
         body = data.split(b"\n", table.layout.skip)[-1]
         if lone := re.search(rb"(?m)^ *[^#\s][^%b\n]*$" % re.escape(table.layout.separator[0].encode()), body):
             line = table.layout.skip + body.count(b"\n", 0, lone.start()) + 1
             raise source.error(f"expected a peer, a separator, then {second}", line)
-    return table, peer
+    return table
+
+
+def _peer_column(table: Table, kind: str) -> int:
+    named = [other for other, aliases in VALUE_COLUMNS.items() if table.find(*aliases) is not None]
+    if named and kind not in named:
+        raise InputError(table.name, f"holds {named[0]}, by its header, and this needs {kind}")
+    peer = table.find(*PEER_COLUMN)
+    if peer is None and table.find(*VALUE_COLUMNS[kind]) == 0:
+        raise InputError(table.name, "there is no column called peer", line=table.layout.skip or None)
+    if table.layout.width < 2:
+        raise InputError(table.name, "there is only one column")
+    if len(unnamed := (table.series(peer or 0) == "").arg_true()):
+        raise table.error(unnamed[0], "the peer is missing")
+    return peer or 0
 
 
 def _texts(table: Table, kind: str, taken: set[int | None]) -> pl.Series:
@@ -95,6 +114,8 @@ def _texts(table: Table, kind: str, taken: set[int | None]) -> pl.Series:
         free = sorted({at for alias in VALUE_COLUMNS[kind] if (at := table.find(alias)) is not None})
     if not free:
         raise table.error(0, "there is no column of text")
+    if named is None and (called := table.find("name", "path", "text")) in free:
+        free = [called]
     wanted = [at for at in free if not _holds_values(table, at)] or free[:1]
     return pl.select(pl.concat_str([table.series(at) for at in wanted], separator=" ")).to_series()
 

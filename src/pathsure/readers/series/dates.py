@@ -28,7 +28,7 @@ def times_in(table: Table, column: int, timezone: str | None, date_order: DateOr
     """A column of times, with the columns that complete it: the month and day of a year, or a date's time of day."""
     layout = table.layout
     numbers = table.numbers(column) if layout.kinds[column] == "number" else None
-    if numbers is not None and has_word(layout, column, YEAR) and numbers.min() >= 1000 and numbers.max() < 10_000:
+    if numbers is not None and has_word(layout, column, YEAR) and numbers.min() >= 1800 and numbers.max() < 2200:
         parts = [table.find(part) for part in CALENDAR[1:]]
         months, days = ([""] * len(table) if part is None else table.texts(part) for part in parts)
         dates = zip(numbers.tolist(), months, days, strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pathsure.errors import PathsureError, UsageError
+from pathsure.readers.series.columns import first_day
 from pathsure.readers.series.tallies import pair_kind
 from pathsure.readers.times import BadCell, DateOrder, Times, find_zone, parse_times, times_from_numbers
 from pathsure.readers.times.zones import to_utc
@@ -21,14 +22,16 @@ def is_frame(data: Any) -> bool:
 def as_numbers(data: Any, what: str) -> np.ndarray:
     try:
         numbers = np.asarray(data if hasattr(data, "__array__") else list(data), dtype=float)
+        numbers = np.where(data.mask, np.nan, numbers) if isinstance(data, np.ma.MaskedArray) else numbers
     except (TypeError, ValueError):
         raise PathsureError(f"the {what} must be a list of numbers") from None
+    numbers = numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
     if numbers.ndim != 1:
         raise PathsureError(f"the {what} must be one list of numbers, and have the shape {numbers.shape}")
     return numbers
 
 
-def as_histogram(tally: Mapping[Any, Any]) -> tuple[np.ndarray, np.ndarray | None]:
+def _as_histogram(tally: Mapping[Any, Any]) -> tuple[np.ndarray, np.ndarray | None]:
     """Values map to their counts; names, and numbers that only name things, map to their values."""
     numbers = as_numbers(tally.values(), "values")
     if not all(isinstance(key, Real) for key in tally):
@@ -43,6 +46,29 @@ def as_histogram(tally: Mapping[Any, Any]) -> tuple[np.ndarray, np.ndarray | Non
     return (numbers, None) if kind == "list" else (keys, numbers)
 
 
+def as_values(data: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The values, and their counts if the data hold any."""
+    if isinstance(data, Mapping):
+        return _as_histogram(data)
+    if hasattr(data, "degree"):
+        raise UsageError("this is a graph: give its degrees, or see pathsure.graph.summary")
+    if type(data).__name__.endswith("DegreeView"):  # NetworkX gives each node beside its degree
+        data = [degree for _, degree in data]
+    values = as_numbers(data, "values")
+    if getattr(data, "name", None) == "count" and hasattr(data, "index") and data.index.dtype.kind in "iuf":
+        keys = as_numbers(data.index, "values")  # from pandas' value_counts
+        if pair_kind(keys, values) == "histogram":
+            return keys, values
+    return values, None
+
+
+def as_table(data: Any) -> Any:
+    """A data frame or a dict of columns, where the data are one; a dated pandas Series is one of counts or text."""
+    if hasattr(data, "to_frame") and hasattr(data, "index") and data.index.dtype.kind == "M" != data.dtype.kind:
+        return data.rename_axis("time").to_frame("count" if data.dtype.kind in "biuf" else "text")
+    return data if is_frame(data) or isinstance(data, Mapping) else None
+
+
 def as_times(data: Any, timezone: str | None, date_order: DateOrder | None) -> Times:
     """Numbers, dates as text, `datetime`s or `datetime64`s."""
     cells = np.asarray(data)
@@ -52,7 +78,10 @@ def as_times(data: Any, timezone: str | None, date_order: DateOrder | None) -> T
             zoned = getattr(getattr(data, "dtype", None), "time_zone", None) is not None
             times = Times(seconds if zoned else to_utc(seconds, find_zone(timezone)), True)
         elif cells.dtype.kind in "OU" and cells.ndim == 1:
-            times = parse_times(list(map(str, cells.tolist())), timezone, date_order)
+            written = list(map(str, cells.tolist()))
+            if written and first_day(written[0]):
+                written = [first_day(cell) or cell for cell in written]
+            times = parse_times(written, timezone, date_order)
         else:
             numbers = as_numbers(cells, "times")
             times = Times(numbers, False) if not len(numbers) or abs(numbers[0]) < 1e7 else times_from_numbers(numbers)

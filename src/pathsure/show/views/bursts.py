@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pathsure.data.result import Rows
+from pathsure.data.windows import Window
 from pathsure.show.view import Axis, Block, Chart, Drawing, Facts, Series, Status, Table, View, describe
 from pathsure.show.words import Figure, count, duration, listing, number, percent, plural
 from pathsure.subjects.bursts.result import CLEAR_BELOW, Bursts
@@ -32,8 +33,13 @@ def time_speller(dated: bool, unit: str | None, zone: tzinfo = UTC) -> Speller:
     return spell
 
 
-def time_axis(dated: bool) -> Axis:
-    return Axis("", "time") if dated else Axis("time")
+def time_axis(dated: bool, zone: tzinfo) -> Axis:
+    return Axis(f"time ({zone})", "time") if dated else Axis("time")
+
+
+def on_axis(times: Any, dated: bool, zone: tzinfo) -> np.ndarray:
+    """Rising times as `time_axis` shows them."""
+    return Window(zone=zone).local(np.asarray(times)) if dated else np.asarray(times)
 
 
 def _chance(bound: float) -> Figure:
@@ -176,15 +182,16 @@ def _charts(result: Bursts, outer: np.ndarray, spell: Speller) -> Iterator[Block
     moments = np.concatenate([activity.times[:1], columns["start"][kept], columns["end"][kept], activity.times[-1:]])
     steps = np.concatenate([[0], np.ones(len(kept)), -np.ones(len(kept)), [0]])
     order = np.argsort(moments, kind="stable")
+    clock = result.dated, result.zone
     yield Chart(
         "Rate and burst level",
-        time_axis(result.dated),
+        time_axis(*clock),
         [axis, Axis("level")],
         [
-            Series("rate", activity.times, rates, "steps"),
-            Series("level", moments[order], np.cumsum(steps[order]), "steps", panel=1),
+            Series("rate", on_axis(activity.times, *clock), rates, "steps"),
+            Series("level", on_axis(moments[order], *clock), np.cumsum(steps[order]), "steps", panel=1),
         ],
-        shaded=[(columns["start"][at], columns["end"][at]) for at in outer],
+        shaded=[tuple(on_axis([columns["start"][at], columns["end"][at]], *clock)) for at in outer[:_CHARTED_BURSTS]],
         caption=f"Shaded: the bursts. Each level is {number(result.scale)} times as fast as the one below.",
     )
 

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
+from datetime import tzinfo
 
 import numpy as np
 
 from pathsure.data.result import Rows
 from pathsure.show.view import Axis, Block, Chart, Series, Table, View, describe
-from pathsure.show.views.bursts import Speller, burst_table, span, time_axis, time_speller, timeline
+from pathsure.show.views.bursts import Speller, burst_table, on_axis, span, time_axis, time_speller, timeline
 from pathsure.show.words import count, listing, number, percent, plural
 from pathsure.subjects.bursts.result import CLEAR_BELOW
 from pathsure.subjects.growth.result import Comparison, GraphBursts
@@ -110,8 +111,8 @@ def _compared(curve: Comparison, spell: Speller) -> list[str]:
     ]
 
 
-def _against_shuffled(rows: Rows, column: str, name: str, panel: int) -> list[Series]:
-    times, shuffled = rows.columns["time"], rows.columns[f"{column}_shuffled"]
+def _against_shuffled(rows: Rows, column: str, name: str, panel: int, clock: tuple[bool, tzinfo]) -> list[Series]:
+    times, shuffled = on_axis(rows.columns["time"], *clock), rows.columns[f"{column}_shuffled"]
     return [
         Series(name, times, rows.columns[column], panel=panel),
         Series(
@@ -127,26 +128,29 @@ def _against_shuffled(rows: Rows, column: str, name: str, panel: int) -> list[Se
 
 
 def _charts(result: GraphBursts) -> Iterator[Chart]:
+    clock = result.dated, result.zone
     panels = [(result.growth, "giant", "giant component"), (result.growth, "communities", "communities formed")]
     if result.strong_growth is not None:
         panels.insert(1, (result.strong_growth, "giant", "giant strong component"))
     yield Chart(
         "Growth, against copies with the links' times shuffled",
-        time_axis(result.dated),
+        time_axis(*clock),
         [Axis(name) for _, _, name in panels],
-        [series for panel, parts in enumerate(panels) for series in _against_shuffled(*parts, panel)],
-        caption="Links count from when first seen. A community has formed once its own links join half of it.",
+        [series for panel, parts in enumerate(panels) for series in _against_shuffled(*parts, panel, clock)],
+        caption="Links count from when first seen, even if later removed. "
+        "A community has formed once its own links join half of it.",
     )
     if result.snapshots is not None:
         columns = result.snapshots.columns
+        times = on_axis(columns["time"], *clock)
         yield Chart(
             "Each snapshot as collected",
-            time_axis(result.dated),
+            time_axis(*clock),
             Axis("count"),
             [
-                Series("links", columns["time"], columns["links"]),
-                Series("giant component", columns["time"], columns["giant"]),
+                Series("links", times, columns["links"]),
+                Series("giant component", times, columns["giant"]),
             ],
-            shaded=[(fault.start, fault.end) for fault in result.faults],
+            shaded=[tuple(on_axis([fault.start, fault.end], *clock)) for fault in result.faults],
             caption="Shaded: partial snapshots." * bool(result.faults),
         )

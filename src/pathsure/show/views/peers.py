@@ -42,9 +42,9 @@ def _ranking(result: Ranking) -> View:
         facts["Expected to be found"] = f"{percent(scores[good].sum() / scores.sum(), 2)} of the good strangers"
     elif strangers:
         answer += f": by their answers, none of {strangers:,} looks worth connecting to"
-    unsure = False
+    unsure = bool(strangers) and not good.any()
     if isinstance(result, Choice):
-        unsure = result.labelled_good < 3 and "queries" not in result.method
+        unsure |= result.labelled_good < 3 and "queries" not in result.method
         known = f"{result.labelled:,}, of which {result.labelled_good:,} good and {result.training_errors:,} misjudged"
         facts = {"Method": result.method, "Labelled peers": known, **facts}
     model = result.model
@@ -67,7 +67,10 @@ def _ranking(result: Ranking) -> View:
         ),
         Table("Strangers", ["Peer", "Good", "Chance"], rows, total=strangers),
     ]
-    return View(title, answer + ".", blocks, "unsure" if unsure else "info", "Label more peers." if unsure else "")
+    advice = "Query a few of the best strangers, and see whether as many answer as their scores promise."
+    if unsure:
+        advice = "Label more random peers, or give the node's own queries."
+    return View(title, answer + ".", blocks, "unsure" if unsure else "info", advice)
 
 
 @describe.register
@@ -82,7 +85,10 @@ def _evaluation(result: Evaluation) -> View:
         f"accuracy of {percent(result.balanced_accuracy)}; always giving the commoner label gets "
         f"{percent(result.majority_accuracy.value)} and 50%."
     )
-    return View(title, answer, _evaluation_blocks(result))
+    advice = (
+        "Try it on a few live nodes, and compare the share of later queries answered with that of random neighbours."
+    )
+    return View(title, answer, _evaluation_blocks(result), advice=advice)
 
 
 def _evaluation_blocks(result: Evaluation) -> list[Block]:

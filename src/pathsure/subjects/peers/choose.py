@@ -69,6 +69,11 @@ def _label_notes(libraries: Libraries, labelled: np.ndarray, good: np.ndarray) -
         example = f"such as {libraries.peers[int(empty[0])]!r}"
         if len(empty) == len(labelled):
             raise UsageError(f"none of the labelled peers, {example}, is among the peers that share files")
+        # A peer that shares nothing answers nothing, so these are misspelt or from another crawl.
+        absent = np.intersect1d(empty, labelled[good])
+        if len(absent) > max(1, good.sum() / 2):
+            name = libraries.peers[int(absent[0])]
+            raise UsageError(f"{len(absent):,} of the {good.sum():,} good peers, such as {name!r}, share no files")
         notes.append(f"Labelled peers with no files were taken to share nothing: {len(empty):,}, {example}.")
     if 0 < good.sum() < FEW_GOOD:
         notes.append(f"With fewer than {FEW_GOOD} good peers among the labels, the questions are largely a guess.")

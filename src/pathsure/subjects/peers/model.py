@@ -1,6 +1,6 @@
 """The small model that an overlay embeds. It needs NumPy and msgspec alone."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ FORMAT, VERSION = "pathsure-peer-model", 1
 MAX_FEATURES = 32
 
 Question = str | int
-Answers = Mapping[Any, Any] | Collection[Any]
+Answers = Mapping[Any, Any] | Iterable[Any]
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,9 @@ class PeerModel:
             if missing := [question for question in self.questions if question not in answers]:
                 raise UsageError(f"there is no answer to {missing[0]!r}")
             answers = [answers[question] for question in self.questions]
-        elif isinstance(answers, set | frozenset):
+        elif isinstance(answers, Set):
             answers = [question in answers for question in self.questions]
+        answers = list(answers)
         if len(answers) != len(self.questions) or any(answer not in (0, 1) for answer in answers):
             raise UsageError(f"expected True or False for each of {len(self.questions)} questions, or a set of tokens")
         pattern = sum(1 << bit for bit, answer in enumerate(answers) if answer)
@@ -73,9 +74,14 @@ class PeerModel:
     def score_matrix(self, matrix: Any, tokens: Sequence[Question] | None = None) -> np.ndarray:
         """Score every row of a binary matrix, dense or sparse, with one product.
 
-        `tokens` names the columns. Without it, questions that are numbers are column numbers, and otherwise the
-        columns are the questions in order.
+        `tokens` or a data frame names the columns. Without names, questions that are numbers are column numbers,
+        and otherwise the columns are the questions in order.
         """
+        if hasattr(matrix, "columns") and tokens is None and set(self.questions) <= set(matrix.columns):
+            tokens = list(matrix.columns)
+        matrix = matrix if hasattr(matrix, "nnz") else np.asarray(matrix)
+        if matrix.ndim != 2:
+            raise UsageError("expected a matrix with a row for each peer; `score` takes one peer's answers")
         width = matrix.shape[1]
         numbered = tokens is None and all(isinstance(question, int) for question in self.questions)
         names: Sequence[Question] = range(width) if numbered else self.questions if tokens is None else list(tokens)
@@ -114,5 +120,5 @@ class PeerModel:
             if header.get("version") != VERSION:
                 raise UsageError(f"the model has version {header.get('version')!r}, and only {VERSION} can be read")
             return msgspec.json.decode(text, type=cls)
-        except (msgspec.DecodeError, UnicodeError) as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise UsageError(f"this is not a saved peer model: {error}") from None
