@@ -12,6 +12,7 @@ from pathsure.readers.tabular import sniff
 
 _HINT = re.compile(r"ping|seq=|ttl=|icmp_|xmt/rcv| : [-\[\d]|transmitted|timed out|[=<]\d+ ?ms", re.IGNORECASE)
 _NOT_TEXT_LINES = re.compile(r'\s*(?:[{<]|\[\s*[\[{"])')  # JSON or XML
+_OF_A_TRACE = re.compile(r"(?i)traceroute|MPLS|\|.*\|")  # the last is a row of WinMTR
 _LINES = 200
 
 
@@ -36,7 +37,7 @@ def _tool(head: str) -> str | None:
         # Other programs print lines much like a header, and prose quotes summaries.
         alone = line.kind == Kind.HEADER or (line.kind == Kind.SUMMARY and not re.search('["|`]', text))
         if telling or (alone and _HINT.search(text)):
-            if "traceroute" in text.lower() or (line.kind == Kind.TIMEOUT and re.match(r"\s*\d+\s+\*", text)):
+            if _OF_A_TRACE.search(text) or (line.kind == Kind.TIMEOUT and re.match(r"\s*\d+\s+\*", text)):
                 continue
             votes[line.tool if line.tool in ("fping", "irtt") else "ping"] += 1
             if votes.total() == 3:

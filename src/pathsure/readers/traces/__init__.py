@@ -11,20 +11,23 @@ _NEAR = 16_384
 # TABLE_DUMP, TABLE_DUMP_V2, BGP4MP and BGP4MP_ET, with their highest subtypes (RFC 6396, RFC 8050).
 _MRT_SUBTYPES = {12: 2, 13: 12, 16: 11, 17: 11}
 
-TRACE_OPENING = (
-    r"(?:(?:tcp|paris-)?traceroute6?(?: from (?P<before>\S+))? to|tracing (?:the )?(?:route|path) to"
-    r"|routenverfolgung zu|traza a(?: la direcci\S+)?|d\S+termination de l\S+raire vers|rastreando a rota para"
-    r"|traccia instradamento verso|трассировка маршрута к)\s"
-)
+TRACE_OPENING = r"(?:(?:tcp|paris-)?traceroute6?(?: from (?P<before>\S+))? to|tracing (?:the )?(?:route|path) to)\s"
+_TRACERT_LINE = r"^ *\d{1,2}(?: +(?:<?\d+ [^\s\d]{2,4}|\*)){2} +<?\d+ [^\s\d]{2,4} +\S+[.:]\w"
 _HOP_LINE = r"[ \t]*\d{1,2}(?:[ \t][^\n,;=]{0,300}?\d ?(?:ms|msec|мс)\b|:  +\S+ .{0,300}?\dms)"
 MTR_HEADER = r"^[ \t]*(?:HOST:[ \t]*(?P<source>\S*?)|Host)[ \t]*(?P<columns>(?:Loss%|Snt|Drop|Rcv)[ \t].*)$"
-WINMTR_HEADER = r"Host\W{1,99}%\W+Sent\W+Recv"
+# The header of mtr 0.7x, whose rows have neither a number nor a count of probes.
+OLD_MTR_HEADER = r"^(?P<source>\S+)[ \t]+Snt: *(?P<sent>\d+)[ \t]+(?P<columns>Loss%.*)$"
+_MTR_ROW = r"^[ \t]*\d+\.(?:\|--)? +\S.{0,200}? \d+\.\d% +\d+(?: +\d+\.\d*){5}[ \t]*$"
+WINMTR_HEADER = r"Host(?:\W|td){1,99}%(?:\W|td){1,99}Sent(?:\W|td){1,99}Recv"
+PATHPING_ROW = r"^ *(\d+) +(?:(\d+) ?\S+|---) +(\d+)/ *(\d+) = *\d+% +\d+/ *\d+ = *\d+% +(\S.*)"
 BGPDUMP_LINE = r'^"?(?:TABLE_DUMP|BGP4MP)\w*"?(?P<separator>[|,;\t]).{1,40}?(?P=separator)[ "]*(?:[ABW]|STATE)\b'
 DUMP_HEADER = r"^(traceroute|tracelb) from (\S+) to (\S+) *\n +(?:list id|user-id|start)"
 
 
 def as_printed(text: bytes) -> bytes:
-    """Without the colour codes of a terminal, or the no-break spaces of a web page that it was copied from."""
+    """Without the colour codes of a terminal, the no-break spaces of a web page, or the quote marks of a mail."""
+    if text.startswith(b">") or b"\n>" in text[:_NEAR]:
+        text = re.sub(rb"(?m)^(?:> ?)+", b"", text)
     text = text if text.isascii() else text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
     return re.sub(rb"\x1b\[[\d;]*[A-Za-z]", b"", text) if b"\x1b" in text else text
 
@@ -33,8 +36,12 @@ def _head(source: Source) -> str:
     return as_printed(source.head[:_NEAR].encode()).decode()
 
 
-def _sure(pattern: str) -> Callable[[Source], Match]:
-    return lambda source: Match.SURE if re.search(pattern, _head(source), re.MULTILINE) else Match.NO
+def _sure(*patterns: str) -> Callable[[Source], Match]:
+    def recognise(source: Source) -> Match:
+        head = _head(source)
+        return Match.SURE if any(re.search(pattern, head, re.MULTILINE) for pattern in patterns) else Match.NO
+
+    return recognise
 
 
 def _sure_json(pattern: str) -> Callable[[Source], Match]:
@@ -47,7 +54,7 @@ def _sure_json(pattern: str) -> Callable[[Source], Match]:
 
 def _traceroute(source: Source) -> Match:
     head = _head(source)
-    if re.search(rf"(?im)^[ \t]*{TRACE_OPENING}", head):
+    if re.search(rf"(?im)^[ \t]*{TRACE_OPENING}|{_TRACERT_LINE}", head):
         return Match.SURE
     hop_lines = [line for line in head.splitlines()[:40] if re.match(_HOP_LINE, line)]
     # A numbered list of delays has no address, and a ping's line no hop.
@@ -112,8 +119,9 @@ FORMATS = (
     _row("perfsonar", _sure_json(r'"val":\s*\[\s*\{[^\]]{0,999}?"ttl"|"paths":\s*\[\s*\[\s*\{'), "perfsonar:read"),
     _row("mtr-json", _sure_json(r'"hubs":|"losspercent":'), "mtr:read_json"),
     _row("jc", _sure_json(r'"hops":\s*\[\s*\{\s*"(?:hop":\s*\d+,\s*"probes|ttl":\s*\d+,\s*"guess)"'), "jc:read"),
-    _row("mtr-csv", _sure(r"(?i)Mtr_Version|^\W?MTR\.\d[^,;\n]*[,;]\d+[,;]"), "mtr:read_csv"),
-    _row("mtr", _sure(MTR_HEADER), "mtr:read_text"),
+    _row("mtr-csv", _sure(r"(?i)Mtr_Version|^\W?MTR\.\d[^,;\n]*[,;]\d+[,;]"), "mtr_csv:read"),
+    _row("mtr", _sure(MTR_HEADER, OLD_MTR_HEADER, _MTR_ROW), "mtr:read_text"),
+    _row("pathping", _sure(PATHPING_ROW), "mtr:read_text"),
     _row("winmtr", _sure(WINMTR_HEADER), "mtr:read_text"),
     _row("mtr-raw", _mtr_raw, "mtr_raw:read"),
     _row("wartsdump", _sure(DUMP_HEADER), "scamper:read_dump"),

@@ -104,6 +104,10 @@ def source_name(name: str | None, file_name: str) -> str:
     return canonical(name) if name and name != "localhost" else file_name
 
 
+def is_address(name: str) -> bool:
+    return ":" in name or name.replace(".", "").isdigit()
+
+
 def tidied(traces: Traces) -> Traces:
     """With each trace's rows in order of hop, no impossible delay, and one spelling for each address."""
     traces.rtt_ms[(traces.rtt_ms < 0) | np.isinf(traces.rtt_ms)] = np.nan

@@ -10,12 +10,12 @@ from functools import cache
 import numpy as np
 
 # What is known of a probe's line.
-REFUSED, TRACEPATH = 1, 2
+REFUSED, TRACEPATH, WINDOWS = 1, 2, 4
 _NEWLINE, _SPACE, _ZERO, _NINE = 10, 32, 48, 57
 _STAR, _BANG, _DOT, _COMMA, _COLON, _QUERY, _EQUALS, _UNDERSCORE = b"*!.,:?=_"
-_ROUND, _SQUARE, _LESS, _M, _S = b"([<ms"
+_ROUND, _SQUARE, _LESS, _A, _M, _N, _S = b"([<amns"
 _UNREACHABLE = tuple(b"HNXAPS")
-_NO_REPLY, _REPORTS, _CYRILLIC_MS = (tuple(words.encode()) for words in ("no reply", "reports:", "мс"))
+_NO_REPLY, _NO_RESPONSE, _CYRILLIC_MS = (tuple(words.encode()) for words in ("no reply", "No Response", "мс"))
 
 # Loading the compiled scanner takes longer than scanning this much without it.
 _PLAIN_BYTES = 1 << 16
@@ -35,7 +35,7 @@ def compiled_scan() -> Callable[..., tuple[int, int, int]]:
 
     from pathsure.compiled import kernel
 
-    for helper in (_says, _delay, _number):
+    for helper in (_says, _reports, _delay, _number):
         register_jitable(_nrt=False)(helper)
     return kernel(scan)
 
@@ -61,7 +61,8 @@ def scan(
             digits_end += 1
         after = text[digits_end]
         by_colon = after == _QUERY or (after == _COLON and text[digits_end + 1] <= _SPACE)
-        if digits_end > at and (after <= _SPACE or by_colon):
+        numbered = digits_end > at and (after <= _SPACE or by_colon)
+        if numbered:
             number, mark = value, TRACEPATH if by_colon else 0
             at = digits_end + (1 if by_colon else 0)
         elif at == line and text[at] != _NEWLINE:
@@ -85,21 +86,25 @@ def scan(
                 if dotted and not spaced and text[stop] != _NEWLINE:
                     host_start, host_end, start, end, current = start, end, at + 1, stop, -1
                 stop += 0 if text[stop] == _NEWLINE else 1
-            elif text[at] == _NO_REPLY[0] and _says(text, at, _NO_REPLY):
-                is_probe, stop = True, at + len(_NO_REPLY)
+            elif letter | 32 == _N and (_says(text, at, _NO_REPLY) or _says(text, at, _NO_RESPONSE)):
+                is_probe = True
+                while text[stop] != _NEWLINE:
+                    stop += 1
             else:
                 delay, stop = _delay(text, at)
                 # A delay at the end of a sentence, as in ping's summary, is no probe.
                 is_probe = delay >= 0 and words < 3
                 if delay < 0:
                     named = letter in (_COLON, _UNDERSCORE) or _ZERO <= letter <= _NINE or letter > 64
+                    if letter | 32 == _A and text[at + 1] | 32 == _S and _ZERO <= text[at + 2] <= _NINE:
+                        named = words == 0  # else an AS number after the address
                     while text[stop] > _SPACE:
                         named = named and text[stop] != _EQUALS
                         stop += 1
                     if letter == _BANG and rows > first_row and text[at + 1] in _UNREACHABLE:
                         flags[rows - 1] |= REFUSED
-                    elif end > 0 and text[at] == _REPORTS[0] and _says(text, at, _REPORTS):
-                        is_probe, delay, mark = True, np.nan, mark | REFUSED
+                    elif numbered and words == 1 and text[end - 1] != _COLON and _reports(text, at, stop):
+                        is_probe, delay, mark = True, np.nan, mark | REFUSED | WINDOWS
                     elif named:
                         host_start, host_end, start, end, current = 0, 0, at, stop, -1
                         words += 1
@@ -114,6 +119,7 @@ def scan(
         for row in range(first_row, rows):
             if node[row] < 0 and rtt[row] >= 0 and end > 0:
                 node[row], names = _number(text, start, end, host_start, host_end, spans, names, table)
+                flags[row] |= WINDOWS
         while text[at] != _NEWLINE:
             at += 1
         if rows == first_row and at > line:
@@ -128,6 +134,13 @@ def _says(text: bytes, at: int, words: tuple[int, ...]) -> bool:
     while matched < len(words) and text[at + matched] == words[matched]:
         matched += 1
     return matched == len(words)
+
+
+def _reports(text: bytes, start: int, stop: int) -> bool:
+    """Whether this word is followed by a router's refusal, as "reports:" is in any language."""
+    if text[stop] == _SPACE and text[stop + 1] == _COLON and text[stop + 2] == _SPACE:
+        return text[start] > 64
+    return text[start] > 64 and text[stop - 1] == _COLON and text[stop - 2] > 64
 
 
 def _delay(text: bytes, start: int) -> tuple[float, int]:
@@ -145,6 +158,10 @@ def _delay(text: bytes, start: int) -> tuple[float, int]:
         return -1.0, start
     while text[at] == _SPACE:
         at += 1
+    if below and text[at] > 127:  # Windows translates the unit of "<1 ms"
+        while text[at] > _SPACE:
+            at += 1
+        return value / 2, at
     if (text[at] | 32 == _M and text[at + 1] | 32 == _S) or (text[at] > 127 and _says(text, at, _CYRILLIC_MS)):
         unit = at
         while text[at] > 64:

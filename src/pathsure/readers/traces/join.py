@@ -54,7 +54,7 @@ def join_traces(parts: Sequence[Traces], source_from: str | None = None, *, repe
         return Traces.join(parts).regrouped({name: _matched(source_from, name) for name, _ in unnamed})
     vantages = _vantages(unnamed, repeats)
     groups: dict[str, str] = {}
-    names = [_short_name(vantage.files) for vantage in vantages]
+    names = [short_name(vantage.files) for vantage in vantages]
     taken = {name for part in parts for name in (*part.sources, *part.names)}
     for vantage, name in zip(vantages, names, strict=True):
         groups |= dict.fromkeys(
@@ -100,11 +100,11 @@ def _first_hops(traces: Traces) -> list[set[str]]:
     return usual
 
 
-def _short_name(files: list[str]) -> str:
+def short_name(files: list[str]) -> str:
     stems = [re.sub(r"(?i)(\.[a-z][a-z0-9]{1,5})+$", "", PurePath(file).name) for file in files]
     if len(set(stems)) == 1:
         return stems[0] or files[0]
-    return re.sub(r"[\W_]*[^\W_]*$", "", os.path.commonprefix(stems)) or stems[0]  # noqa: RUF071
+    return re.sub(r"(?:[\W_]to)?[\W_]*[^\W_]*$", "", os.path.commonprefix(stems)) or stems[0]  # noqa: RUF071
 
 
 def _matched(pattern: str, file: str) -> str:

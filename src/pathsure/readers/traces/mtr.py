@@ -1,4 +1,4 @@
-"""mtr's report, screen, JSON and CSV outputs, and WinMTR's table."""
+"""mtr's report, screen and JSON outputs, and the tables of WinMTR and pathping."""
 
 import json
 import math
@@ -9,14 +9,13 @@ from typing import Any
 from pathsure.data.traces import HopTotals, Traces
 from pathsure.readers.json_records import record_batches
 from pathsure.readers.source import Source
-from pathsure.readers.tabular import read_table
 from pathsure.readers.times import DateOrder
-from pathsure.readers.traces import MTR_HEADER, WINMTR_HEADER, as_printed
-from pathsure.readers.traces.builder import Reply, TraceBuilder, note_cut, trace_reader
+from pathsure.readers.traces import MTR_HEADER, OLD_MTR_HEADER, PATHPING_ROW, WINMTR_HEADER, as_printed
+from pathsure.readers.traces.builder import Reply, TraceBuilder, is_address, note_cut, trace_reader
 from pathsure.readers.traces.stamps import stamp_times
 
 # Each quantity's names in the several outputs, in lower case and without punctuation.
-_COLUMNS = {
+COLUMNS = {
     "loss": ("loss", "losspercent"),
     "sent": ("snt", "sent"),
     "lost": ("drop",),
@@ -26,15 +25,18 @@ _COLUMNS = {
     "worst": ("wrst", "worst"),
     "stdev": ("stdev", "stddev"),
 }
-_OLD_CSV_HEADER = b"Mtr_Version,Start_Time,Status,Host,Hop,Ip,Loss%,Snt,Blank,Last,Avg,Best,Wrst,StDev\n"
-_NO_ANSWER = re.compile(r"\?\?\?|\(waiting for reply\)|\(no route to host\)|no response from host|.*timed out.*", re.I)
-_HEADER = re.compile(MTR_HEADER)
+_USUAL_COLUMNS = ["Loss%", "Snt", "Last", "Avg", "Best", "Wrst", "StDev"]
+# WinMTR puts a sentence in place of the name, such as "Destination net unreachable."
+_NO_ANSWER = re.compile(r"\?\?\?|\(waiting for reply\)|\(no route to host\)|^[^\W\d]+(?: [^\W\d]+)+\.?$|^0\.0\.0\.0$")
+_HEADER, _OLD_HEADER, _PATHPING_ROW = map(re.compile, (MTR_HEADER, OLD_MTR_HEADER, PATHPING_ROW))
+_OLD_ROW = re.compile(r"\S+ +[\d.]+%?(?: +[\d.]+)+ *")
+_OTHER_ADDRESS = re.compile(r"\s[|`\s-]*+((?:\[?AS[\d?]+\]?\s+)?[\w.:%-]+(?:\s+\([0-9a-fA-F.:]+\)?)?)\s*")
 _SCREEN_TITLE = re.compile(r"\s*(\S+) \([0-9a-f.:]+\)(?: -> (\S+)(?: \(([0-9a-f.:]+)\))?)?\s+(.*\d:\d\d.*)")
 _HOP = re.compile(r"\s*(\d+)\.(?:\|--|\s)\s*(.*)")
 _NUMBERS = re.compile(r"\d+(?:[.,]\d*)?%?|-?nan")
 _HOST = re.compile(r"(?:[|`\s-]*)(?:\[?AS[\d?]+\]?\s+)?([^\s(]+)(?:\s+\(([0-9a-fA-F.:]+)(\))?)?")
 _WINMTR_HEADER = re.compile(WINMTR_HEADER)
-_WINMTR_ROW = re.compile(r"\s*\|\s*(.*?)\s+-\s*(\d+)((?:\s*\|\s*\d+){6})")
+_WINMTR_ROW = re.compile(r"\s*\|\s*(.*?)(?:\s-|\|)\s*(\d+)((?:\s*\|\s*\d+){6})")
 
 
 class Report:
@@ -51,7 +53,7 @@ class Report:
         named = {re.sub(r"\W", "", name.lower()): cell for name, cell in cells.items()}
         value = {
             quantity: next((_number(named[name]) for name in names if name in named), math.nan)
-            for quantity, names in _COLUMNS.items()
+            for quantity, names in COLUMNS.items()
         }
         sent, lost = _counts(hop, value)
         delays = (value[name] if lost < sent else math.nan for name in ("mean", "best", "worst", "stdev"))
@@ -71,14 +73,14 @@ class Report:
         last = next(address for hop, address, _ in self.replies if hop == self.replies[-1][0])
         builder.hostnames.update(self.hostnames)
         target = (last if self.whole else None) or self.target
-        if last and self.target and _is_address(last) and _is_address(self.target):
+        if last and self.target and is_address(last) and is_address(self.target):
             target = self.target
         builder.add(self.source, target, self.replies, time=time, totals=tuple(self.totals))
 
 
 @trace_reader
 def read_text(source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None) -> Traces:
-    return _traces(source, _text_reports(source), timezone, date_order)
+    return traces_of(source, _text_reports(source), timezone, date_order)
 
 
 @trace_reader
@@ -92,16 +94,11 @@ def read_json(source: Source) -> Traces:
     ):
         report = _json_report(json.loads(held + "]}}"))
         report.whole = False
-        return _traces(source, [report])
-    return _traces(source, (_json_report(record) for batch in record_batches(source, dict) for record in batch))
+        return traces_of(source, [report])
+    return traces_of(source, (_json_report(record) for batch in record_batches(source, dict) for record in batch))
 
 
-@trace_reader
-def read_csv(source: Source, *, timezone: str | None = None, date_order: DateOrder | None = None) -> Traces:
-    return _traces(source, _csv_reports(source), timezone, date_order)
-
-
-def _traces(
+def traces_of(
     source: Source, found: Iterable[Report], timezone: str | None = None, date_order: DateOrder | None = None
 ) -> Traces:
     builder, reports = TraceBuilder(source.name), [report for report in found if report.replies]
@@ -111,10 +108,6 @@ def _traces(
     for report, time in zip(reports, times.tolist(), strict=True):
         report.add_to(builder, time)
     return builder.finish()
-
-
-def _is_address(name: str) -> bool:
-    return ":" in name or name.replace(".", "").isdigit()
 
 
 def _number(cell: Any) -> float:
@@ -143,12 +136,17 @@ def _counts(hop: int, value: Mapping[str, float]) -> tuple[int, int]:
 
 
 def _text_reports(source: Source) -> Iterator[Report]:
-    """From `mtr --report`, from a copy of mtr's screen, or from WinMTR."""
-    report, hop = Report(), 0
-    columns: list[str] = []
-    for line in as_printed(source.data()).decode().splitlines():
-        title, header = _SCREEN_TITLE.match(line), _HEADER.match(line)
-        if report.replies and (title or header or line.startswith("Start:") or _WINMTR_HEADER.search(line)):
+    """From `mtr --report`, from a copy of mtr's screen, from WinMTR or from pathping."""
+    report, hop, sent = Report(), 0, ""
+    columns = _USUAL_COLUMNS
+    for line in re.sub(r"(?: ?</?t[dr]>)+", "|", as_printed(source.data()).decode()).splitlines():
+        title, header = _SCREEN_TITLE.match(line), _HEADER.match(line) or _OLD_HEADER.match(line)
+        if sent and not header and _OLD_ROW.fullmatch(line):
+            line = f"{len(report.totals) + 1}. {line} {sent}"
+        row, pathping = _HOP.match(line), _PATHPING_ROW.match(line)
+        number = int(found[1]) if (found := row or pathping) else math.inf
+        opens = title or header or line.startswith("Start:") or _WINMTR_HEADER.search(line)
+        if report.replies and (opens or number < report.replies[-1][0]):
             yield report
             report, hop = Report(), 0
         if title:
@@ -156,16 +154,20 @@ def _text_reports(source: Source) -> Iterator[Report]:
         elif line.startswith("Start:"):
             report.stamp = line.removeprefix("Start:")
         elif header:
-            report.source, columns = header["source"] or report.source, header["columns"].split()
-        elif row := _WINMTR_ROW.match(line):
-            cells = dict(zip(("sent", "recv", "best", "avrg", "wrst"), re.findall(r"\d+", row[3]), strict=False))
-            report.add_hop(len(report.totals) + 1, row[1], cells)
-        elif columns and (row := _HOP.match(line)):
+            report.source, sent = header["source"] or report.source, header.groupdict().get("sent", "")
+            columns = header["columns"].split() + ["Snt"] * bool(sent)
+        elif winmtr := _WINMTR_ROW.match(line):
+            cells = dict(zip(("sent", "recv", "best", "avrg", "wrst"), re.findall(r"\d+", winmtr[3]), strict=False))
+            report.add_hop(len(report.totals) + 1, winmtr[1].strip(), cells)
+        elif pathping:
+            cells = {"avg": pathping[2] or "", "drop": pathping[3], "sent": pathping[4]}
+            report.add_hop(int(pathping[1]), pathping[5].replace("[", "(").replace("]", ")"), cells)
+        elif row:
             hop = _add_row(report, int(row[1]), row[2], columns)
             report.whole = hop > 0
-        elif hop and line[:1].isspace() and line.strip() and not re.search(r"MPLS|Packets\s+Pings|My trace", line):
-            report.add_address(hop, line.strip())
-        else:
+        elif hop and (other := _OTHER_ADDRESS.fullmatch(line)):
+            report.add_address(hop, other[1])
+        elif "MPLS" not in line:
             hop = 0
     if report.replies:
         yield report
@@ -181,38 +183,6 @@ def _add_row(report: Report, hop: int, rest: str, columns: list[str]) -> int:
     else:
         return 0
     return hop
-
-
-def _csv_reports(source: Source) -> Iterator[Report]:
-    """Versions before 0.87 print no header. Later ones print it with each run, and leave its ninth name blank."""
-    data = source.data()
-    headers = list(re.finditer(rb"(?im)^.*Mtr.?Version.*\n", data))
-    if not headers:
-        data = _OLD_CSV_HEADER.replace(b",", b";" if b";" in data else b",") + data
-    elif len(headers) > 1:
-        data = data[: headers[0].end()] + data[headers[0].end() :].replace(headers[0][0], b"\n")
-    table = read_table(source.name, data, known=("Mtr_Version", "Hop"), text=("Host", "Ip", "Start_Time"))
-    hops = table.numbers(table.require("Hop"))
-    stamps, targets, hosts = (table.texts(table.require(name)) for name in ("Start_Time", "Host", "Ip"))
-    found = {names[0]: table.find(*names) for names in _COLUMNS.values()}
-    units = {"%": 1.0, "ms": 1.0}
-    columns = {name: table.numbers(column, units=units) for name, column in found.items() if column is not None}
-    report, last = Report(), math.inf
-    for row, hop in enumerate(hops.tolist()):
-        if math.isnan(hop):
-            continue
-        if hop < last or targets[row] != report.target or (hop == last and stamps[row] != report.stamp):
-            yield report
-            report, last = Report(None, targets[row], stamps[row]), 0
-        try:
-            if hop == last and hosts[row] not in [address for _, address, _ in report.replies]:
-                report.add_address(int(hop), hosts[row])
-            elif hop != last:
-                report.add_hop(int(hop), hosts[row], {name: column[row] for name, column in columns.items()})
-        except ValueError as error:
-            raise table.error(row, str(error)) from error
-        last = hop
-    yield report
 
 
 def _json_report(record: Mapping[str, Any]) -> Report:

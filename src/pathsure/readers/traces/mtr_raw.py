@@ -2,11 +2,14 @@
 
 import math
 import re
+from collections import defaultdict
 from typing import Any
 
-from pathsure.data.traces import Traces
+import numpy as np
+
+from pathsure.data.traces import HopTotals, Traces
 from pathsure.readers.source import Source
-from pathsure.readers.traces.builder import TraceBuilder, note_cut, trace_reader
+from pathsure.readers.traces.builder import MOST_TTL, Reply, TraceBuilder, note_cut, trace_reader
 
 
 @trace_reader
@@ -35,8 +38,26 @@ def read(source: Source) -> Traces:
     # The first round overshoots, so the target answers from its own hop onwards.
     target = address[max(address)] if address else None
     distance = min((hop for hop, name in address.items() if name == target), default=math.inf)
-    for probes in filter(None, rounds):
-        builder.add(None, target, [(hop, name, rtt) for hop, name, rtt in probes if hop <= distance])
+    traces = [[(hop, name, rtt) for hop, name, rtt in probes if hop <= distance] for probes in rounds if probes]
     if lists_sending:
+        for replies in traces:
+            builder.add(None, target, replies)
         return builder.finish()
-    return builder.finish(f"{source.name} lists only the probes that were answered, so it cannot show loss.")
+    if answers := [reply for replies in traces for reply in replies]:
+        totals = _totals(answers)
+        names = dict.fromkeys((hop, name) for hop, name, _ in answers)
+        names |= dict.fromkeys((total.hop, None) for total in totals if total.lost == total.sent)
+        builder.add(None, target, [(hop, name, math.nan) for hop, name in names], totals=totals)
+    return builder.finish(f"{source.name} lists only replies; the hop with the most is taken to have lost none.")
+
+
+def _totals(answers: list[Reply]) -> tuple[HopTotals, ...]:
+    """Before 0.87, mtr does not say what it sent. It sends as many probes to each hop."""
+    delays: dict[int, list[float]] = defaultdict(list)
+    for hop, _, rtt in answers:
+        delays[hop].append(rtt)
+    sent, totals = max(map(len, delays.values())), []
+    for hop in range(1, min(max(delays), MOST_TTL) + 1):
+        own = np.array(delays[hop] or [math.nan])
+        totals.append(HopTotals(hop, sent, sent - len(delays[hop]), own.mean(), own.min(), own.max(), own.std()))
+    return tuple(totals)

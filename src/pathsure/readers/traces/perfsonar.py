@@ -9,39 +9,46 @@ from typing import Any
 
 import numpy as np
 
-from pathsure.data.traces import Traces
+from pathsure.data.traces import Numbering, Traces
 from pathsure.readers.json_records import record_batches
 from pathsure.readers.source import Source
-from pathsure.readers.traces.builder import Reply, TraceBuilder, trace_reader
+from pathsure.readers.times import parse_time
+from pathsure.readers.traces.builder import Reply, TraceBuilder, is_address, trace_reader
 
 
 @trace_reader
 def read(source: Source) -> Traces:
     builder, dests = TraceBuilder(source.name), []
     for record in chain.from_iterable(record_batches(source, dict)):
+        record = record.get("measurement", record)
         spec = record.get("test", {}).get("spec", {})
+        start = record.get("schedule", {}).get("start") or record.get("start-time")
+        time = parse_time(start) if start else float(record.get("ts", math.nan))
+        dest = spec.get("dest")
         for replies in _replies(record, builder.hostnames):
-            builder.add(spec.get("source"), None, replies, time=float(record.get("ts", math.nan)))
-            dests.append(spec.get("dest"))
+            builder.add(spec.get("source"), dest if dest and is_address(dest) else None, replies, time=time)
+            dests.append((spec.get("source"), dest))
     traces = builder.finish()
-    # The traces name no address for their target, which is the one that ends most of them.
-    targets = np.full(len(traces), -1, np.int32)
+    # Where the traces name no address for their target, it is the one that ends most of them.
+    targets = traces.target.copy()
     last = np.where(np.diff(traces.offsets) > 0, np.append(traces.node, -1)[traces.offsets[1:] - 1], -1)
-    for dest in set(dests):
-        mine = np.array([dest == own for own in dests])
+    pair = Numbering().of(map(str, dests))[:-1]
+    for number in np.unique(pair[targets < 0]):
+        mine = pair == number
         if len(answered := last[mine & (last >= 0)]):
             targets[mine] = np.bincount(answered).argmax()
     return replace(traces, target=targets)
 
 
 def _replies(record: Mapping[str, Any], hostnames: dict[str, str]) -> Iterator[list[Reply]]:
-    for path in [record["val"]] if "val" in record else record.get("result", record).get("paths", ()):
+    result = record.get("result-merged") or record.get("result") or record
+    for path in [record["val"]] if "val" in record else result.get("paths", ()):
         hostnames.update((hop["ip"], hop["hostname"]) for hop in path if hop.get("ip") and hop.get("hostname"))
         yield [(int(hop.get("ttl", ttl)), hop.get("ip"), _ms(hop.get("rtt"))) for ttl, hop in enumerate(path, 1)]
 
 
 def _ms(rtt: Any) -> float:
     """esmond gives milliseconds, and pScheduler a duration such as PT0.0021S."""
-    if found := re.fullmatch(r"PT([\d.]+)S", str(rtt)):
-        return float(found[1]) * 1000
+    if found := re.fullmatch(r"PT([\d.]+)S|P0D", str(rtt)):
+        return float(found[1] or 0) * 1000
     return math.nan if rtt is None else float(rtt)

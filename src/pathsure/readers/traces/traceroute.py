@@ -22,6 +22,7 @@ _HEADER = re.compile(
     r"(?:.*?(?P<most>\d+) hops)?",
     re.IGNORECASE,
 )
+_ADDRESS = re.compile(r"(?a)(?<![\w.:-])(?:(?:\d{1,3}\.){3}\d{1,3}|[0-9a-f]{4}(?::[0-9a-f]{0,4}){2,7})(?![\w.:-])")
 _CLOCK = re.compile(r"\d:\d\d|^\W*1\d{9}(?:\.\d+)?\W*$")
 _PING = re.compile(r"bytes from|icmp_seq|PING ")
 _FROM = re.compile(r"\bfrom: *([^\s,]+)")
@@ -89,7 +90,7 @@ class TracerouteText:
             block = block.removesuffix(last_line)
         # Two programs that write to one file leave a header in the middle of a line.
         scan = _scan(block.replace(_OPENING, b"\n" + _OPENING) + b"\n")
-        headers = self._headers(scan.others)
+        headers = self._headers(_in_english(scan))
         falls = np.setdiff1d(np.flatnonzero(scan.hop[1:] < scan.hop[:-1]) + 1, [header.row for header in headers])
         # tracepath prints a late reply when it comes, under its own hop.
         falls = falls[(scan.flags[falls] & hop_lines.TRACEPATH == 0) | (scan.hop[falls] <= 1)]
@@ -146,6 +147,19 @@ class TracerouteText:
             hostnames=scan.hostnames,
             unnamed=frozenset({self.file_name} & set(sources)),
         )
+
+
+def _in_english(scan: _Scan) -> list[tuple[int, str]]:
+    """The other lines. tracert's header, in whatever language, is the last line with an address before hop 1."""
+    if not (scan.flags & hop_lines.WINDOWS).any():
+        return scan.others
+    lines, headed = list(scan.others), {row for row, line in scan.others if _HEADER.match(line)}
+    for index, (row, line) in reversed(list(enumerate(lines))):
+        opens = row not in headed and row < len(scan.hop) and scan.hop[row] == 1
+        if opens and (found := _ADDRESS.findall(line)):
+            lines[index] = row, f"Tracing route to {found[-1]}"
+            headed.add(row)
+    return lines
 
 
 def _whole_traces(blocks: Iterable[bytes]) -> Iterator[bytes]:

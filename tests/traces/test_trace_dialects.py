@@ -1,0 +1,101 @@
+"""Older, translated and pasted outputs, through recognition as well as reading."""
+
+import json
+
+import pytest
+
+import pathsure
+
+TARGET = "203.0.113.80"
+TRACERT = """{head}
+
+  1    <1 {ms}    <1 {ms}    <1 {ms}  192.168.1.1
+  2    12 ms     *       11 ms  a.example.net [198.51.100.1]
+  3     *        *        *     {timeout}
+
+"""
+MTR_ROWS = f"""  1.|-- 192.168.1.1    0.0%    10    0.3   0.4   0.3   0.6   0.1
+  2.|-- ???           100.0    10    0.0   0.0   0.0   0.0   0.0
+  3.|-- {TARGET}  10.0%    10    9.3   9.4   9.3   9.6   0.1
+"""
+WINMTR = [("192.168.1.1", 0, 10, 10), ("Request timed out.", 100, 10, 0), (TARGET, 10, 10, 9)]
+TOTALS = {
+    "no header": MTR_ROWS,
+    "quoted in a mail": "".join(f"> {line}\n" for line in MTR_ROWS.splitlines()),
+    "mtr 0.7": "box   Snt: 10    Loss%  Last   Avg  Best  Wrst StDev\n192.168.1.1  0.0%  0.3 0.4 0.3 0.6 0.1\n"
+    f"???  100.0  0.0 0.0 0.0 0.0 0.0\n{TARGET}  10.0%  9.3 9.4 9.3 9.6 0.1\n",
+    "raw without sending": f"h 0 192.168.1.1\nh 2 {TARGET}\n" + "p 0 400\np 2 9400\n" * 9 + "p 0 400\n",
+    "WinMTR": "| Host - % | Sent | Recv | Best | Avrg | Wrst | Last |\n"
+    + "".join("| {} - {} | {} | {} | 1 | 2 | 3 | 1 |\n".format(*row) for row in WINMTR),
+    "WinMTR's page": "<html><table>\n<tr><td>Host</td> <td>%</td> <td>Sent</td> <td>Recv</td></tr>\n"
+    + "".join("<tr>" + " ".join(f"<td> {cell}</td>" for cell in (*row, 1, 2, 3, 1)) + "</tr>\n" for row in WINMTR),
+    "pathping": f"Tracing route to {TARGET}\n  1    1ms     0/  10 =  0%     0/  10 =  0%  gw [192.168.1.1]\n"
+    "                                0/  10 =  0%   |\n  2  ---      10/  10 =100%     9/  10 = 90%  0.0.0.0\n"
+    f"  3   24ms     1/  10 = 10%     0/  10 =  0%  {TARGET}\n",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "log").write_bytes(text.encode(encoding))
+        return pathsure.read(tmp_path / "log")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("head", "ms", "timeout", "encoding"),
+    [
+        (f"通过最多 30 个跃点跟踪\n到 example.org [{TARGET}] 的路由:", "毫秒", "请求超时。", "gbk"),
+        (
+            f"{TARGET} へのルートをトレースしています。経由するホップ数は最大 30 です",
+            "ms",
+            "要求がタイムアウトしました。",
+            "cp932",
+        ),
+        (f"최대 30홉 이상의 {TARGET}(으)로 가는 경로 추적", "ms", "요청 시간이 만료되었습니다.", "cp949"),
+        (f"Śledzenie trasy do example.org [{TARGET}]\nz maksymalną liczbą 30 przeskoków:", "ms", "Upłynął", "cp852"),
+    ],
+)
+def test_tracert_names_its_target_in_any_language(read, head, ms, timeout, encoding):
+    traces = read(TRACERT.format(head=head, ms=ms, timeout=timeout) * 2, encoding)
+    assert [path[1:] for path in traces.paths()] == [["192.168.1.1", "198.51.100.1", None]] * 2
+    assert [traces.names[target] for target in traces.target] == [TARGET] * 2
+
+
+@pytest.mark.parametrize("word", ["reports:", "meldet:", "rapports :"])
+def test_a_refusal_in_any_language(read, word):
+    traces = read(f"Zu {TARGET}\n\n  1     1 ms     1 ms     1 ms  192.168.1.1\n  2  198.51.100.1  {word} Zielhost.\n")
+    assert traces.refused[0] and traces.paths()[0][-1] == "198.51.100.1" and not traces.reached[0]
+
+
+def test_mpls_labels_of_bsd_are_no_pings(read):
+    text = f"traceroute to {TARGET}\n 1  192.0.2.1  7 ms\n     MPLS Label=24 CoS=0 TTL=1 S=1\n 2  {TARGET}  9 ms\n"
+    assert read(text).paths()[0][1:] == ["192.0.2.1", TARGET]
+
+
+@pytest.mark.parametrize("text", TOTALS.values(), ids=TOTALS)
+def test_tables_of_totals(read, text):
+    hops = pathsure.hops(read(text)).paths[0].hops
+    assert [(hop.address, hop.sent, hop.lost) for hop in hops] == [
+        ("192.168.1.1", 10, 0),
+        (None, 10, 10),
+        (TARGET, 10, 1),
+    ]
+
+
+def test_the_first_csv_of_mtr_has_one_delay_in_microseconds(read):
+    traces = read(f"MTR.0.85;1367775366;OK;x;1;???;AS???;0\nMTR.0.85;1367775366;OK;x;2;{TARGET};AS1;8500\n")
+    assert (traces.paths()[0][1:], traces.rtt_ms[1], traces.time[0]) == ([None, TARGET], 8.5, 1367775366)
+
+
+def test_pscheduler_keeps_its_time_and_a_target_that_never_answered(read):
+    run = {"schedule": {"start": "2017-07-12T11:18:48-04:00"}, "test": {"spec": {"dest": TARGET}}}
+    traces = read(json.dumps({"measurement": run | {"result": {"paths": [[{"ip": "192.0.2.1", "rtt": "P0D"}]]}}}))
+    assert (traces.time[0], traces.names[traces.target[0]], traces.reached[0]) == (1499872728, TARGET, False)
+
+
+def test_the_text_of_pscheduler(read):
+    traces = read(f"1\tgw (192.0.2.1) 0.1 ms mtu 1500\n2\tNo Response\n3\t{TARGET} AS64500 2.2 ms\n")
+    assert traces.paths()[0][1:] == ["192.0.2.1", None, TARGET] and len(traces.hop) == 3
