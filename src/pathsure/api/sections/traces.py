@@ -1,14 +1,18 @@
 """The report's sections on traces: where the trouble begins, and how much of the network was seen."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from pathsure.api.sections.pile import Finding, Item, Pile
+from pathsure.api.sections.pings import with_pings
+from pathsure.api.sections.routes import FEWEST
 from pathsure.api.traces import census, hops
 from pathsure.data.trace_probes import with_lost_targets
 from pathsure.data.traces import Traces
+from pathsure.readers.snapshots import numbers_in
 from pathsure.readers.traces.join import join_traces
 from pathsure.subjects.hops.routing import LEAST_STAY
 
@@ -19,7 +23,11 @@ _MOST_PATHS = 2_000
 
 def findings(pile: Pile) -> Iterator[Finding]:
     by_kind: dict[str, dict[Item, Traces]] = {}
+    numbered = Counter(item.source.path.parent for item in pile.of_kind("graph") if numbers_in(item.source.plain_name))
     for item in pile.of_kind("traces"):
+        if item.format.name == "paths" and numbered[item.source.path.parent] >= FEWEST:
+            pile.skip(item, "lies beside snapshots, so it seems to list paths for `pathsure routes forecast --paths`")
+            continue
         with pile.attempt(item):
             if isinstance(traces := pile.read(item), Traces):
                 by_kind.setdefault(traces.kind, {})[item] = traces
@@ -44,7 +52,9 @@ def _sections(pile: Pile, items: list[Item], parts: list[Traces]) -> Iterator[Fi
             if left_out := len(repeats) - paths:
                 note = f"{left_out:,} paths with too few traces are not shown; `pathsure hops` gives them."
                 result = replace(result, notes=(*result.notes, note))
-            yield Finding("hops", items, result)
+            files = np.repeat(np.arange(len(items)), list(map(len, parts)))
+            result, pings = with_pings(pile, result, traces.take(shown), items, files[shown])
+            yield Finding("hops", [*items, *pings], result)
     if len(repeats) >= _CAMPAIGN_PATHS or not with_hops:
         with pile.attempt(*items):
             yield Finding("census", items, census(parts, confidence=pile.confidence, seed=pile.seed, **pile.window))

@@ -52,8 +52,10 @@ def _answer(path: PathLoss) -> str:
         return f"lost none of {plural(path.sent, 'probe')}; its long-run loss could be up to {percent(path.loss.high)}."
     if path.lost == path.sent:
         return f"answered none of {plural(path.sent, 'probe')}."
+    # Probes without delays come from totals, which do not say how the losses were spread.
+    spread = f", in {plural(len(path.episodes), 'episode')}" if len(path.probes.timed()) else ""
     return (
-        f"lost {percent(path.loss.value)} of {plural(path.sent, 'probe')}, in {plural(len(path.episodes), 'episode')};"
+        f"lost {percent(path.loss.value)} of {plural(path.sent, 'probe')}{spread};"
         f" its long-run loss lies between {percent(path.loss.low)} and {percent(path.loss.high)}."
     )
 

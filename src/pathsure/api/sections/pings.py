@@ -1,0 +1,109 @@
+"""The pings, among a report's files, that belong with its traces."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from pathsure.api.probing import Options, reader_options, window_of
+from pathsure.api.sections.pile import Item, Pile
+from pathsure.data.addresses import canonical
+from pathsure.data.probes import Probes
+from pathsure.data.traces import Traces
+from pathsure.errors import PathsureError
+from pathsure.readers.probes.join import join_key, join_probes
+from pathsure.readers.traces.join import short_name
+from pathsure.subjects.delay.statistics import Delays
+from pathsure.subjects.hops.results import Hops, Ping
+from pathsure.subjects.loss.rates import Losses
+
+_NAME = re.compile(r"[\w.:-]*\w")
+_NAME_AND_ADDRESS = re.compile(rb"(?m)^(?:PING|Pinging) ([^\s(]+) ?[(\[]([0-9a-f.:]+)[)\]]")
+_SAME_TIME_S = 600
+
+
+class _Pair(NamedTuple):
+    """One source and target. Each goes by several names: those of the files that traced it count for the source."""
+
+    sources: set[str]
+    targets: set[str]
+    time: np.ndarray
+
+
+def with_pings(pile: Pile, hops: Hops, traces: Traces, items: list[Item], file: np.ndarray) -> tuple[Hops, list[Item]]:
+    """`hops` with the pings of each path, and the files that hold them. Trace i came from ``items[file[i]]``."""
+    pairs = {}
+    for name, chosen in traces.pairs().items():
+        if (target := traces.target[chosen[0]]) >= 0:
+            files = {short_name([items[index].source.name]) for index in np.unique(file[chosen])}
+            address, source = traces.names[target], traces.sources[traces.source[chosen[0]]]
+            names = {address, traces.hostnames.get(address, address)}
+            pairs[name] = _Pair({source, *files}, names, traces.time[chosen])
+    window, pings = window_of(cast(Options, pile.window)), {}
+    used: dict[Item, Probes] = {}
+    for name, found in _matches(pile, pairs).items():
+        probes, *others = join_probes((item.source.name, [probes]) for item, probes in found)
+        if others:  # several probers pinged it, and nothing tells which one traced it
+            continue
+        with suppress(PathsureError):
+            for label, which in window.cut(probes.time, probes.clock):
+                pings[name, label] = _summary(probes.take(which), pile.confidence)
+                used |= dict(found)
+    paths = (replace(path, ping=pings.get((path.path.removesuffix(" (totals)"), path.window))) for path in hops.paths)
+    return replace(hops, paths=tuple(paths)), list(used)
+
+
+def _matches(pile: Pile, pairs: dict[str, _Pair]) -> dict[str, list[tuple[Item, Probes]]]:
+    """Pings of a pair's target that have its source or its file's name; else any, if no other source traced it."""
+    by_target = defaultdict(list)
+    for name, pair in pairs.items():
+        for target in pair.targets:
+            by_target[target].append(name)
+    named, nameless = defaultdict(list), defaultdict(list)
+    traced_files = {source for pair in pairs.values() for source in pair.sources}
+    for item, whole, targets in _pings(pile, set(by_target)):
+        candidates = {name for target in targets for name in by_target.get(target, ())}
+        sources = {whole.source, short_name([item.source.name])}
+        for name in candidates:
+            if not (probes := _during(whole, pairs[name].time)).sent:
+                continue
+            if sources & pairs[name].sources:
+                named[name].append((item, probes))
+            elif len(candidates) == 1 and probes.source is None and not sources & traced_files:
+                nameless[name].append((item, probes))
+    return nameless | named
+
+
+def _pings(pile: Pile, targets: set[str]) -> Iterator[tuple[Item, Probes, set[str]]]:
+    """Each path of the files that mention one of `targets`, with its target's names.
+
+    A name that stood for several addresses is left out: its pings took other paths too.
+    """
+    for item in pile.of_kind("probes"):
+        with suppress(PathsureError):  # the section on loss says why
+            if targets.isdisjoint(_NAME.findall(item.source.head)):
+                continue
+            addresses = defaultdict(set)
+            for block in item.source.blocks():
+                for host, address in _NAME_AND_ADDRESS.findall(block):
+                    addresses[host.decode()].add(canonical(address.decode()))
+            for probes in pile.read(item, **reader_options(cast(Options, pile.window))):
+                name = join_key(probes)
+                if len(addresses[name]) < 2:
+                    yield item, probes, {name, *addresses[name]}
+
+
+def _during(probes: Probes, time: np.ndarray) -> Probes:
+    """Those sent while the traces were made; all of them where either has no dates."""
+    if probes.clock != "wall" or np.isnan(time).any():
+        return probes
+    return probes.take((probes.time > time.min() - _SAME_TIME_S) & (probes.time < time.max() + _SAME_TIME_S))
+
+
+def _summary(probes: Probes, confidence: float) -> Ping:
+    loss, median = Losses(probes, confidence).long_run(), Delays(probes).long_run(0.5, confidence)
+    return Ping(path=probes.path, sent=probes.sent, loss=loss, median_ms=median)
