@@ -29,6 +29,7 @@ PATHS = {
     "0.5 s exponential episodes": (0.5, lambda rng, size: rng.exponential(1, size), 1),
     "0.5 s lognormal episodes": (0.5, lambda rng, size: rng.lognormal(-0.5, 1, size), 1),
     "1 s episodes that drop half": (1.0, lambda rng, size: rng.exponential(1, size), 0.5),
+    "10 s episodes that drop 20%": (10.0, lambda rng, size: rng.exponential(1, size), 0.2),
     "2 s exponential episodes": (2.0, lambda rng, size: rng.exponential(1, size), 1),
 }
 

@@ -90,6 +90,7 @@ def _steady(rng) -> Iterator[Row]:
         ("at the limit; 10 s episodes", 30_000, LIMIT, False, {"episode_s": 10}),
         ("at the limit; Pareto episodes of index 1.5", 30_000, LIMIT, False, {"lengths": ("pareto", 1.5)}),
         ("half the limit; 5 s episodes that drop half", 30_000, LIMIT / 2, False, {"episode_s": 5, "drop": 0.5}),
+        ("half the limit; 20 s episodes that drop 20%", 30_000, LIMIT / 2, False, {"episode_s": 20, "drop": 0.2}),
         ("twice the limit; 30,000 probes", 30_000, 2 * LIMIT, None, {}),
     ):
         paths = (stretches([(count, loss)], rng, **options) for _ in range(PATHS))

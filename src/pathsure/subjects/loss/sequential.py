@@ -1,8 +1,9 @@
 """The long-run loss rate, with an interval that may be looked at after every probe.
 
-The probes are cut into blocks of equally many answers, so an episode of any length falls in one block, and the
-mean number lost in a block gives the odds of loss. Each end of the interval is a bet against the odds beyond it.
+The probes are cut into blocks of equally many answers, so an episode that drops everything falls in one block, and
+the mean number lost in a block gives the odds of loss. Each end of the interval is a bet against the odds beyond it.
 By Ville's inequality a fair bet multiplies its stake by 1/α with probability α at most, however long it is watched.
+A spell of partial loss spans blocks, so the evidence is discounted by how alike neighbouring blocks are.
 """
 
 import math
@@ -38,7 +39,7 @@ class SequentialLoss:
         self._assumed_clump = 1 + 2 * episode_s * probes_per_second
         self._log_goal = math.log(2 / (1 - confidence))
         self._blocks: Counter[int] = Counter()  # how many finished blocks lost so many probes
-        self._open_lost = 0
+        self._open_lost = self._last_lost = self._squared_steps = 0
         self._episodes = self._run = self._squared_runs = 0
         self._answered_at_last_loss = -ANSWERS_BETWEEN_EPISODES
 
@@ -57,11 +58,13 @@ class SequentialLoss:
         if self.answered % self._block_answers == 0:
             # Rounding down to eight binary digits bounds the number of distinct counts.
             spare_digits = max(0, self._open_lost.bit_length() - 8)
-            self._blocks[self._open_lost >> spare_digits << spare_digits] += 1
-            self._open_lost = 0
+            rounded = self._open_lost >> spare_digits << spare_digits
+            self._squared_steps += (rounded - self._last_lost) ** 2 if self._blocks else 0
+            self._blocks[rounded] += 1
+            self._last_lost, self._open_lost = rounded, 0
 
     def surely_above(self, limit: float) -> bool:
-        """Whether the long-run rate exceeds the limit. This holds for episodes of any length."""
+        """Whether the long-run rate exceeds the limit. This is exact for total episodes of any length."""
         if not self.lost or limit >= 1:
             return False
         if limit <= 0:
@@ -72,7 +75,7 @@ class SequentialLoss:
         finished = factors[:, :-1] @ blocks
         # The open block can only lose more, so what it has lost already counts.
         best = max(np.logaddexp.reduce(finished), np.logaddexp.reduce(finished + factors[:, -1]))
-        return bool(best >= self._log_goal + math.log(len(STAKES)))
+        return bool(best >= self._log_goal * self._blocks_a_spell() + math.log(len(STAKES)))
 
     def surely_below(self, limit: float) -> bool:
         """Whether the long-run rate is under the limit, if episodes yet unseen are like those seen or assumed."""
@@ -100,6 +103,14 @@ class SequentialLoss:
     def _histogram(self) -> tuple[np.ndarray, np.ndarray]:
         return np.fromiter(self._blocks, float), np.fromiter(self._blocks.values(), float)
 
+    def _blocks_a_spell(self) -> float:
+        """(1 + ρ)/(1 − ρ), where the correlation ρ of neighbouring blocks comes from von Neumann's ratio."""
+        if not self._squared_steps:
+            return 1.0
+        losses, blocks = self._histogram()
+        spread = losses**2 @ blocks - (losses @ blocks) ** 2 / blocks.sum()
+        return max(1.0, float(4 * spread / self._squared_steps - 1))
+
     def _clump(self) -> float:
         """How many probes are lost together (the blocks' variance over their mean), on the high side while few are."""
         if not self.lost:
@@ -107,7 +118,8 @@ class SequentialLoss:
         losses, blocks = self._histogram()
         losses, blocks = np.append(losses, self._open_lost), np.append(blocks, 1)
         total, lossy = losses @ blocks, blocks[losses > 0].sum()
-        seen = max(self._squared_runs / self.lost, losses**2 @ blocks / total - total / blocks.sum())
+        between = losses**2 @ blocks / total - total / blocks.sum()
+        seen = max(self._squared_runs / self.lost, between * self._blocks_a_spell())
         return float(seen * (1 + 5 / lossy) + self._assumed_clump / (1 + max(lossy, self._episodes) / 4) ** 2)
 
 

@@ -116,7 +116,7 @@ class WatchedPath:
             if lasted >= _JITTER * self._rules.outage_s:
                 self._outage = True
                 events.append(self._event(time, "outage", Stretch(self._run_start, 0, self._run)))
-        if self._block_lost >= self._alarm.enough_lost:
+        if self._block_lost >= self._alarm.enough_lost and time >= self._alarm.earliest:
             events.append(self._event(time, "alarm", self._alarm.sound(self._block_answered, self._block_lost)))
 
     def _recovery(self, time: float, ends: Trouble, shown_by: Stretch) -> Event:
