@@ -80,3 +80,10 @@ def test_a_port_in_use_is_one_message(cli):
 )
 def test_addresses(text, address):
     assert resolve(text)[1][:2] == address
+
+
+def test_twamp_light_padding_starts_no_new_session():
+    subject = Reflector(1000, print)
+    padded = [stamp.make_probe(number, 1)[:14] + bytes([number + 1]) * 30 for number in range(5)]
+    assert [stamp.read_reply(subject.reply_to(arrival(probe), 0)).sequence for probe in padded] == [0, 1, 2, 3, 4]
+    assert len(subject.sessions) == 1

@@ -85,7 +85,7 @@ class Reflector:
             limit = f"over {self._max_rate:,g} probes a second (--max-rate)"
             self.drop("rate_limited", f"Rate limit: {host} is {limit}, and will see the excess as loss.", now)
             return None
-        session = self.sessions[host, port, packet[14:16]]
+        session = self.sessions[host, port, *arrival.reply_route, stamp.session_of(packet)]
         if now - session.last_seen > RESTART_AFTER_S and not any(packet[:4]):
             session.probes = 0
         session.probes += 1

@@ -62,6 +62,11 @@ def make_reply(probe: bytes, sequence: int, received_ns: int, sent_ns: int, ttl:
     return (head + bytes(PACKET_BYTES - SHORTEST_BYTES) + probe[PACKET_BYTES:])[: len(probe)]
 
 
+def session_of(probe: bytes) -> bytes:
+    """The session identifier. TWAMP Light has none: its padding starts there, and may differ in every probe."""
+    return bytes(2) if any(probe[16:PACKET_BYTES]) else probe[14:16]
+
+
 def read_reply(packet: bytes) -> Reply | None:
     """The reply's fields, or None if the packet is too short to be one."""
     return Reply._make(_REPLY.unpack_from(packet)) if len(packet) >= SHORTEST_BYTES else None
