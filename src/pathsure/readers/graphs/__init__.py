@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from pathsure.readers.format import Format, Match
-from pathsure.readers.graphs.form import looks_like_as_rel, looks_like_edges
+from pathsure.readers.graphs.recognise import looks_like_as_rel, looks_like_edges
 from pathsure.readers.source import STORE_MARKER, Source
 
 
@@ -21,6 +21,13 @@ def _is_webgraph(source: Source) -> Match:
     if name.endswith(".graph") and source.path.with_name(name.removesuffix("graph") + "properties").is_file():
         return Match.SURE
     return Match.SURE if not source.in_folder and re.search(r"(?m)^graphclass=.*BVGraph", source.head) else Match.NO
+
+
+def _holds_names(source: Source) -> Match:
+    """URLs by id, or AS names. Only a file's own name tells the latter from other numbered text."""
+    registry = re.match(r"(?i)(as.?names|autnums)", source.plain_name)
+    row = r"(AS)?[\d.]+[ \t,]+.*[A-Za-z].*" if registry else r"(n )?\d+[ \t,]+\w+://.*"
+    return Match.SURE if re.search(rf"\A\s*(.*\n)?({row}\n){{3}}", source.head[:8000]) else Match.NO
 
 
 def _row(name: str, recognise: Callable[[Source], Match], reader: str, kind: str = "graph") -> Format:
@@ -40,5 +47,5 @@ FORMATS: tuple[Format, ...] = (
     _row("pages", _saying(r"\A\s*\d+[ \t]+\d+\s*\n(\d+[ \t]+\w+://.*\n){2}"), "pages:read_counted"),
     _row("marked-edges", _saying(r"(?m)(^e \d+ \d+ *\n){3}"), "pages:read_marked"),
     _row("edges", looks_like_edges, "edges:read"),
-    _row("node-names", _saying(r"\A\s*(.*\n)?((n )?\d+[ \t,]+\w+://.*\n){3}"), "node_table:read", "node-names"),
+    _row("node-names", _holds_names, "node_table:read", "node-names"),
 )

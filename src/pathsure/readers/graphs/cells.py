@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from pathsure.readers.graphs.form import SPACES
+from pathsure.readers.graphs.form import ATTRIBUTES, SPACES
 
 _UNQUOTED = r'^"(.*)"$'
 
@@ -26,7 +26,7 @@ def cells_of(block: bytes, first_line: int, separator: str, width: int, bare_com
 def _of_plain_rows(block: bytes, first_line: int, separator: str, width: int) -> pl.LazyFrame | None:
     """Several times quicker, where the block has no quotes, comments, uneven spaces or ragged rows."""
     mark = b"\t" if separator == SPACES and b" " not in block else separator.encode()
-    awkward = [b'"', b"\n#", b"\n%", b"\n ", *([mark * 2, b"\n\t"] if separator == SPACES else [])]
+    awkward = [b'"', b"\n#", b"\n%", b"\n ", *([mark * 2, b"\n\t", b"{"] if separator == SPACES else [])]
     awkward += [b"\t"] if mark == b" " else []
     if block[:1] in b"#% \t\n" or any(text in block for text in awkward if text[-1:] in block):
         return None
@@ -46,6 +46,7 @@ def _of_any_rows(block: bytes, first_line: int, separator: str, width: int, bare
         comment = text.str.contains(r"^\s*[#%]" if bare_comments else r"^\s*[#%]([\s#%]|$)")
         rows = rows.filter(~comment | (text.str.contains(" | ", literal=True) if separator == "|" else False))
     if separator == SPACES:
+        text = text.str.replace(ATTRIBUTES, " $1") if b"{" in block else text
         pieces = text.str.extract_all(r'"[^"]*"|\S+' if quoted else r"\S+")
     elif quoted and separator != "|":
         mark = re.escape(separator).replace("\\\t", r"\t")

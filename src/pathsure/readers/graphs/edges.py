@@ -10,6 +10,7 @@ from pathsure.data.links import as_pairs
 from pathsure.readers.graphs.form import Form, find_form, head_lines, split
 from pathsure.readers.graphs.numbering import Numbering, renumber
 from pathsure.readers.graphs.pieces import pieces
+from pathsure.readers.graphs.recognise import lookalike
 from pathsure.readers.source import Source
 from pathsure.readers.times import DateOrder
 
@@ -34,6 +35,8 @@ def read_as_rel(source: Source) -> Graph:
 
 
 def edge_form(source: Source, undirected: bool = False, third: str | None = None) -> Form:
+    if other := lookalike(source):
+        raise source.error(f"is {other}; save it as GML or GraphML, or with two nodes a line")
     form = find_form(source, third)
     if form is None:
         raise source.error("holds no links: each line should name two nodes")

@@ -4,30 +4,31 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import islice
 
-from pathsure.readers.format import Match
+from pathsure.readers.graphs.header import (
+    TITLE_ROWS,
+    Numbered,
+    could_be_sizes,
+    find_header,
+    heads_names,
+    is_row_numbers,
+    is_value,
+    named_roles,
+)
 from pathsure.readers.source import HEAD_BYTES, Source
-from pathsure.readers.tabular import column_key, is_number
+from pathsure.readers.tabular import is_number
 from pathsure.readers.times import is_time
 
 SPACES = " "
 SAMPLE_ROWS = 60
-TITLE_ROWS = 8
 WIDEST_UNNAMED = 5
 # A third column of whole numbers this large holds Unix times, unless they are as round as capacities are.
 EARLIEST_TIME, ROUND = 100_000_000, 100_000
 
-_NOUN = "(node|vertex|page|url|host|router|asn?|ip|name|id|address|user)*"
-_ROLES = {
-    "source": re.compile(f"{_NOUN}(source|src|from|origin|start|tail|sender|citing|parent|a|1){_NOUN}"),
-    "target": re.compile(f"{_NOUN}(target|dst|dest|destination|to|end|head|receiver|cited|child|b|2){_NOUN}"),
-    "weight": re.compile("(link|edge|igp|ospf)?(weight|w|cost|metric|value|count|length|distance|ospf|igp)"),
-    "latency": re.compile("(latency|delay)(ms)?"),
-    "time": re.compile(
-        "(unix|event|link)?(time|timestamp|ts|t|date|datetime|day|when|created|createdat|epoch)s?(utc)?"
-    ),
-}
+# NetworkX writes a link's attributes after its ends; the group is the weight among them.
+ATTRIBUTES = r"\s+\{(?:.*'weight': (?:np\.\w+\()?([^,)}]+).*|'.*)?\}\s*$"
+_REMARK = re.compile(r"^([^\s|,;]+(?:\s+[^\s|,;]+)+?)\s+#\s.*")
 _QUOTED_OR_BARE = re.compile(r'"([^"]*)"|(\S+)')
 
 
@@ -51,7 +52,10 @@ class Form:
     def is_matrix(self) -> bool:
         """Whether the first two columns are probably not nodes, but two of many columns of numbers."""
         cells = [cell for row in self.rows[:TITLE_ROWS] for cell in row[1:20]]
-        adjacency = len(self.rows) == self.width > 2 and set(cells) <= {"0", "1"}
+        labels = [row[0] for row in self.rows]
+        square = len(self.rows) == self.width > 2 and all(len(row) == self.width for row in self.rows)
+        hollow = square and all(row[at] in ("0", "0.0") for at, row in enumerate(self.rows))
+        adjacency = hollow or (square and set(cells) <= {"0", "1"}) or (self.width > 2 and [*self.header[1:]] == labels)
         wide = self.width > WIDEST_UNNAMED and all(map(is_number, cells))
         return (adjacency or wide) and "source" not in named_roles(list(self.header))
 
@@ -80,27 +84,74 @@ def split(line: str, separator: str) -> list[str]:
 def find_form(source: Source, third: str | None = None) -> Form | None:
     """None if no line holds two names. `third` may say that a third column without a header is the "time"."""
     lines = head_lines(source)
-    body = list(islice(((number, line) for number, line in enumerate(lines) if not _is_comment(line)), SAMPLE_ROWS))
+    filled = ((number, line) for number, line in enumerate(lines) if not _is_comment(line))
+    body = [
+        (number, _REMARK.sub(r"\1", re.sub(ATTRIBUTES, r" \1", line))) for number, line in islice(filled, SAMPLE_ROWS)
+    ]
     headed = (mark for _, line in body[:TITLE_ROWS] for mark in "|\t;," if "source" in named_roles(split(line, mark)))
     separator = next(headed, None) or find_separator([line for _, line in body[len(body) // 3 :]])
     rows = [(number, cells) for number, line in body if (cells := split(line, separator))]
     if not any(len(cells) > 1 for _, cells in rows):
         return None
-    first, header, notes = _find_header(rows, separator)
+    first, header, notes = find_header(rows, separator == SPACES)
+    if not header and first < len(rows):
+        later = lines[rows[first][0] + 1 :]
+        above, header, said = _unworded_header(source, rows[first:], later, separator)
+        first, notes = first + above, notes + said
     data = tuple(cells for _, cells in rows[first:])
     skip = rows[first][0] if data else len(lines)
     comments = [line for line in lines[:skip] if line[:1] in ("#", "%")]
     width = max(len(header), Counter(map(len, data)).most_common(1)[0][0] if data else 2, 2)
     if not header and comments and "source" in named_roles(named := split(comments[-1].lstrip("#% "), separator)):
         header = named if len(named) == width else []
-    columns = named_roles(header)
-    if "source" not in columns:
-        unused = [at for at in range(width) if at not in columns.values() and (not header or any(header[at : at + 1]))]
-        columns |= dict(zip(("source", "target"), unused if len(unused) > 1 else (0, 1), strict=False))
-    if not header:
-        columns |= _unnamed_roles(data, separator, third)
+    columns = _roles(header, data, width, separator, third)
     undirected = any(re.match(r"(?i)[#%\s]*(undirected\b|sym\s)", line) for line in comments)
+    undirected |= bool(data) and all("undirected" in map(str.lower, row[2:]) for row in data)  # Gephi's Type
     return Form(separator, skip, columns, width, data, tuple(header), not undirected, notes)
+
+
+def _unworded_header(
+    source: Source, rows: Numbered, later: list[str], separator: str
+) -> tuple[int, list[str], tuple[str, ...]]:
+    """For a first row that has the shape of a link: 1 if it is none, the header that it is, and a note."""
+    number, cells = rows[0]
+    line = f"Line {number + 1}, {' '.join(cells)[:40]!r},"
+    if could_be_sizes(cells, [row for _, row in rows[1:]]):
+        listed = sum(len(re.findall(rb"(?m)^[ \t]*\d", block)) for block in source.blocks())
+        sizes = listed == int(cells[1]) + 1
+        return int(sizes), [], (f"{line} was read as the numbers of nodes and links.",) * sizes
+    heads = heads_names(cells, lambda: [split(text, separator) for text in later if not _is_comment(text)])
+    if heads and not any(map(is_value, cells[2:])):
+        return 1, cells, (f"{line} was read as a header.",)
+    doubt = f"{line} was read as a link that touches no other. If it is a header, put # before it."
+    return 0, [], (doubt,) * (heads is None and len(rows) > 4)
+
+
+def _roles(
+    header: list[str], rows: tuple[list[str], ...], width: int, separator: str, third: str | None
+) -> dict[str, int]:
+    columns = named_roles(header)
+    if "source" in columns:
+        return columns
+    cells = [[row[at] for row in rows if len(row) > at] for at in range(min(width, WIDEST_UNNAMED))]
+    free = [at for at in range(len(cells)) if at not in columns.values()]
+    if len(free) > 2 and header and is_row_numbers(header[0], cells[0]):
+        free = [at for at in free if at]
+    elif len(free) > 2 and not header and _holds_times(cells[0]) and not _holds_times(cells[1]):
+        return {"time": 0, "source": 1, "target": 2}
+    if len(free) > 2 and _is_relation(*(cells[at] for at in free[:3])):
+        return columns | {"source": free[0], "target": free[2]}
+    columns |= dict(zip(("source", "target"), free if len(free) > 1 else (0, 1), strict=False))
+    return columns if header else columns | _unnamed_roles(rows, separator, third)
+
+
+def _is_relation(before: list[str], middle: list[str], after: list[str]) -> bool:
+    """Whether the middle column is a word between two nodes, as in `a -> b` or `a cites b`."""
+    words, ends = set(middle), set(before) | set(after)
+    if words and words <= {"->", "--", "=>", "→"}:
+        return True
+    few = 2 * len(words) <= len(middle) and not any(map(is_number, words)) and not words & ends
+    return few and bool(set(before) & set(after)) and (len(words) == 1 or not all(map(is_number, after)))
 
 
 def _is_comment(line: str) -> bool:
@@ -131,99 +182,19 @@ def find_separator(lines: list[str]) -> str:
     return ","
 
 
-def named_roles(cells: list[str]) -> dict[str, int]:
-    keys = [column_key(cell) for cell in cells]
-    # Two nodes may well be called a and b, or 1 and 2, so those words need a noun beside them.
-    roles = {
-        role: next((at for at, key in enumerate(keys) if words.fullmatch(key) and key not in ("a", "b", "1", "2")), -1)
-        for role, words in _ROLES.items()
-    }
-    if min(roles["source"], roles["target"]) < 0:
-        roles["source"] = roles["target"] = -1
-    return {role: at for role, at in roles.items() if at >= 0}
-
-
-def _stem(name: str) -> str:
-    return name.rstrip("0123456789")
-
-
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or is_time(cell)
-
-
-def _find_header(rows: list[tuple[int, list[str]]], separator: str) -> tuple[int, list[str], tuple[str, ...]]:
-    """Where the data begin among the rows, the header above them, and a note of lines that were taken for titles."""
-    top, lower = [cells for _, cells in rows[:TITLE_ROWS]], [cells for _, cells in rows[len(rows) // 2 :]]
-    names = {cell for _, cells in rows[1:] for cell in cells}
-    width = Counter(map(len, lower)).most_common(1)[0][0]
-    for at, cells in enumerate(top):
-        sentence = separator == SPACES and len(cells) > width  # such as "Links from January to May"
-        if "source" in (roles := named_roles(cells)) and not sentence and not any(map(_is_value, cells)):
-            # Among nodes called node3 or "to", a row of "node1 node2" or "from to" is a link.
-            others = {_stem(cell) for _, other in rows if other != cells for cell in other}
-            if not {_stem(cells[roles["source"]]), _stem(cells[roles["target"]])} <= others:
-                return at + 1, cells, ()
-    typed = [at for at in range(width) if all(_is_value(cells[at]) for cells in lower if len(cells) == width)]
-
-    def is_data(cells: list[str]) -> bool:
-        if len(cells) < 2 or (len(cells) != width and not set(cells[:2]) & names and not all(map(_is_value, cells))):
-            return False
-        shown = [cells[at] for at in typed if at < len(cells)]
-        return not shown or any(map(_is_value, shown))
-
-    first = next((at for at, cells in enumerate(top) if is_data(cells)), 0)
-    if not first:
-        return 0, [], ()
-    note = f"The links begin at line {rows[first][0] + 1}; {' '.join(top[first - 1])[:40]!r} above them is a heading."
-    return first, top[first - 1] if len(top[first - 1]) == width else [], (note,)
+def _holds_times(column: list[str]) -> bool:
+    if column and all(cell.partition(".")[0].isdecimal() for cell in column):
+        whole = [int(cell.partition(".")[0][:30]) for cell in column]
+        return min(whole) >= EARLIEST_TIME and any(number % ROUND for number in whole)
+    return bool(column) and all(is_time(cell) and not is_number(cell) for cell in column)
 
 
 def _unnamed_roles(rows: tuple[list[str], ...], separator: str, third: str | None) -> dict[str, int]:
     def cells(at: int) -> list[str]:
         return [row[at] for row in rows if len(row) > at]
 
-    def holds_times(column: list[str]) -> bool:
-        if column and all(cell.partition(".")[0].isdecimal() for cell in column):
-            whole = [int(cell.partition(".")[0][:30]) for cell in column]
-            return min(whole) >= EARLIEST_TIME and any(number % ROUND for number in whole)
-        return bool(column) and all(is_time(cell) and not is_number(cell) for cell in column)
-
-    if third == "time" or holds_times(cells(2)):
-        return {"time": 3 if holds_times(cells(3)) and not holds_times(cells(2)) else 2}
+    if third == "time" or _holds_times(cells(2)):
+        return {"time": 3 if _holds_times(cells(3)) and not _holds_times(cells(2)) else 2}
     # Between spaces, a third word is refused as a weight: it would more likely be part of a name.
-    numeric = any(map(is_number, cells(2))) or (separator == SPACES and any(c[0] != "{" for c in cells(2) if c))
-    return ({"weight": 2} if numeric else {}) | ({"time": 3} if holds_times(cells(3)) else {})
-
-
-def looks_like_edges(source: Source) -> Match:
-    if re.search(r"(?im)^#\s*((un)?directed graph|FromNodeId)", source.head[:2000]):
-        return Match.SURE
-    if source.head.lstrip()[:1] in ("", "{", "[", "<") or (form := find_form(source)) is None:
-        return Match.NO
-    if "source" in named_roles(list(form.header)):
-        return Match.LIKELY
-    rows = [
-        line.split(None if form.separator == SPACES else form.separator) for line in head_lines(source)[form.skip :]
-    ]
-    pairs = [(row[0].strip(), row[1].strip()) for row in rows if len(row) > 1]
-    regular = sum(len(row) == form.width for row in form.rows) >= 0.9 * len(form.rows)
-    if len(pairs) < 3 or form.width > len(form.columns) or not regular:
-        return Match.POSSIBLE
-    if any(is_number(cell) and not cell.isdecimal() for pair in pairs[:SAMPLE_ROWS] for cell in pair):
-        return Match.POSSIBLE
-    # In a graph some names stand on both sides. A histogram or a series has a first column that only rises.
-    sources, targets = map(set, zip(*pairs, strict=True))
-    rising = all(a.isdecimal() and b.isdecimal() and (len(a), a) < (len(b), b) for (a, _), (b, _) in pairwise(pairs))
-    shared = len(sources & targets)
-    return Match.LIKELY if shared > (0.7 * len(pairs) if rising else 0) else Match.POSSIBLE
-
-
-def looks_like_as_rel(source: Source) -> Match:
-    head = source.head
-    codes = Counter(re.findall(r"(?m)^[\d.]+[|\t][\d.]+[|\t](-1|0|1|2)(?:\|[a-z,]+)?$", head))
-    if not codes:
-        return Match.NO
-    if re.search(r"(?im)^#.*(clique|as.rel|source:topology)", head):
-        return Match.SURE
-    every_row = codes.total() >= head.count("\n") - head.count("#") - 2
-    return Match.LIKELY if every_row and codes["-1"] and (codes["0"] or "|" in head) else Match.NO
+    numeric = any(map(is_number, cells(2))) or (separator == SPACES and any(cells(2)))
+    return ({"weight": 2} if numeric else {}) | ({"time": 3} if _holds_times(cells(3)) else {})

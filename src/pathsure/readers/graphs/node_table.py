@@ -56,14 +56,20 @@ def table_of(source: Source, rows: pl.DataFrame) -> NodeTable:
 
 
 def renamed(graph: Graph, table: NodeTable) -> Graph:
-    """The graph under the table's names. A node that only the table lists joins it, without links."""
+    """The graph under the table's names. A node that only its own table lists joins it, without links."""
     ids = graph.name_series()
-    rows = positions(ids, table.ids)
+    rows = _rows_of(ids, table)
     if not (rows >= 0).any():
         raise InputError(table.file, f"lists none of the graph's nodes, such as {ids[0]}")
     unlisted = int(np.count_nonzero(rows < 0))
     notes: tuple[str, ...] = (f"{unlisted:,} nodes are not in {table.file}, and keep their ids.",) if unlisted else ()
     extra = np.setdiff1d(np.arange(len(table.ids)), rows)
+    # A crawl's table lists its pages. A registry, as of AS names, lists much that was never in the graph.
+    if len(extra) and (unlisted or len(extra) > graph.nodes) and "://" not in table.texts[0]:
+        notes += (f"{len(extra):,} entries of {table.file} are not in the graph, and were left out.",)
+        extra = extra[:0]
+    elif len(extra):
+        notes += (f"{len(extra):,} nodes have no links, and are known only from {table.file}.",)
     ids = pl.concat([ids, table.ids.gather(extra).alias(ids.name)])
     names = table.texts.gather(pl.Series(np.concatenate([rows, extra])).replace(-1, None)).fill_null(ids).alias("node")
     if names.n_unique() < len(names):
@@ -74,12 +80,24 @@ def renamed(graph: Graph, table: NodeTable) -> Graph:
     return replace(graph, offsets=offsets, ids=names, node_values=values, notes=graph.notes + notes)
 
 
+def lists_all(table: NodeTable, graph: Graph) -> bool:
+    return bool((_rows_of(graph.name_series(), table) >= 0).all())
+
+
+def _rows_of(ids: pl.Series, table: NodeTable) -> np.ndarray:
+    """Each id's row, or -1. AS numbers match whether or not either side writes AS before them."""
+    rows = positions(ids, table.ids)
+    if (rows >= 0).any():
+        return rows
+    return positions(*(side.str.replace(r"(?i)^AS(\d)", "$1") for side in (ids, table.ids)))
+
+
 def labels_for(graph: Graph, table: NodeTable) -> pl.Series:
     """Each node's text in the table, or null. The table may go by the nodes' names, or by the ids of their file."""
     keys = [graph.name_series()]
     if "id" in graph.node_values:
         keys.append(pl.Series([str(node) for node in graph.node_values["id"]]))
-    rows = max((positions(key, table.ids) for key in keys), key=lambda found: np.count_nonzero(found >= 0))
+    rows = max((_rows_of(key, table) for key in keys), key=lambda found: np.count_nonzero(found >= 0))
     if not (rows >= 0).any():
         raise InputError(table.file, f"lists none of the graph's nodes, such as {keys[0][0]}")
     return table.texts.gather(pl.Series(rows).replace(-1, None))

@@ -1,17 +1,20 @@
 """Graphs that are already in memory."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from pathsure.data.graph import Graph
 from pathsure.errors import UsageError
-from pathsure.readers.graphs.form import named_roles
+from pathsure.readers.graphs.header import is_row_numbers, named_roles
 
 ACCEPTED = "a file, a Graph, a NetworkX or igraph graph, a square SciPy sparse matrix, or a table or list of links"
+_MATRIX = "this looks like an adjacency matrix, not a list of links; give it as scipy.sparse.csr_array(matrix)"
 
 
 def as_graph(given: Any) -> Graph:
+    kind = type(given).__name__
     if isinstance(given, Graph):
         return given
     if hasattr(given, "to_graph"):
@@ -22,16 +25,36 @@ def as_graph(given: Any) -> Graph:
         return _of_igraph(given)
     if hasattr(given, "tocoo"):
         return _of_sparse(given.tocoo())
-    if hasattr(given, "columns"):
-        headings = list(given.columns)
-        roles = {"source": 0, "target": 1} | named_roles(list(map(str, headings)))
-        if len(headings) > 1:
-            return _of_columns({role: np.asarray(given[headings[at]]) for role, at in roles.items()})
-    elif isinstance(given, np.ndarray | list | tuple):
+    if hasattr(given, "collect"):
+        given = given.collect()
+    if hasattr(given, "columns") and len(given.columns) > 1:
+        return _of_frame(given)
+    if isinstance(given, Iterable) and not isinstance(given, np.ndarray):
+        given = list(given)
+    if isinstance(given, np.ndarray | list):
         rows = given if isinstance(given, np.ndarray) else np.array(given, dtype=object)
+        if rows is given and rows.ndim == 2 and len(rows) == rows.shape[1] > 2 and not np.any(rows.diagonal()):
+            raise UsageError(_MATRIX)
         if rows.ndim == 2 and rows.shape[1] in (2, 3):
             return _of_columns(dict(zip(("source", "target", "weight"), rows.T, strict=False)))
-    raise UsageError(f"cannot make a graph of this {type(given).__name__}; give {ACCEPTED}")
+    raise UsageError(f"cannot make a graph of this {kind}; give {ACCEPTED}")
+
+
+def _of_frame(frame: Any) -> Graph:
+    headings = list(frame.columns)
+    columns = [np.asarray(frame[heading]) for heading in headings]
+    roles = named_roles(list(map(str, headings)))
+    if "source" not in roles:
+        square = len(frame) == len(headings) > 2 and all(column.dtype.kind in "biuf" for column in columns)
+        if square and not any(column[at] for at, column in enumerate(columns)):
+            raise UsageError(_MATRIX)
+        free = [at for at in range(len(headings)) if at not in roles.values()]
+        if len(free) > 2 and is_row_numbers(str(headings[0]), columns[0][:1000].tolist()):
+            free = [at for at in free if at]
+        roles = (roles if len(free) > 1 else {}) | dict(
+            zip(("source", "target"), free if len(free) > 1 else (0, 1), strict=False)
+        )
+    return _of_columns({role: columns[at] for role, at in roles.items()})
 
 
 def _described(nodes: Any, links: Any, directed: bool, label_keys: tuple[str, ...]) -> Graph:
@@ -58,10 +81,13 @@ def _of_sparse(matrix: Any) -> Graph:
 
 
 def _of_columns(columns: dict[str, np.ndarray]) -> Graph:
-    ends = np.concatenate([columns["source"], columns["target"]])
-    if ends.dtype.kind in "fO" and any(end is None or end != end for end in ends.tolist()):
+    sides = columns["source"], columns["target"]
+    # Signed and unsigned 64-bit ids would meet as floats, and lose digits.
+    ends = np.concatenate(sides, dtype=object if {side.dtype.kind for side in sides} == {"i", "u"} else None)
+    # pandas' NA is neither equal nor unequal to itself.
+    if ends.dtype.kind in "fO" and any(end is None or (end == end) is not True for end in map(_plain, ends.tolist())):
         raise UsageError("a link has a missing end")
-    if ends.dtype.kind == "f" and (ends == np.round(ends)).all():
+    if ends.dtype.kind == "f" and (ends == np.round(ends)).all() and (abs(ends) < 2**63).all():
         ends = ends.astype(np.int64)
     try:
         values = {"weight": columns["weight"].astype(float)} if "weight" in columns else {}
@@ -78,5 +104,11 @@ def _of_columns(columns: dict[str, np.ndarray]) -> Graph:
     return Graph.from_names(texts[: len(ends) // 2], texts[len(ends) // 2 :], link_values=values, times=times)
 
 
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _seconds(dates: np.ndarray) -> np.ndarray:
+    if len(dates) and getattr(dates[0], "tzinfo", None):
+        return np.array([date.timestamp() for date in dates])
     return (dates.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")

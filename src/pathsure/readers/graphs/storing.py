@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 RUN_LINKS = 1 << 23
+FILES = {STORE_MARKER, "offsets", "targets", "timed", "names", "names.arrow"}
 
 
 @contextmanager
@@ -35,6 +36,8 @@ def new_store(out: Path) -> Iterator[Path]:
     """A hidden folder to build in, which takes the name `out` only if the building succeeds."""
     if out.exists() and not is_graph_store(out) and (out.is_file() or any(out.iterdir())):
         raise UsageError(f"{out} exists and is not a stored graph; choose another name")
+    if out.exists() and (foreign := sorted({file.name for file in out.iterdir()} - FILES)):
+        raise UsageError(f"{out} also holds {foreign[0]}, which storing again would delete; choose another name")
     out = out.resolve()
     draft, old = (out.with_name(f".{out.name}.{role}-{secrets.token_hex(4)}") for role in ("building", "replaced"))
     try:

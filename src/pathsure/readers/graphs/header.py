@@ -1,0 +1,127 @@
+"""The lines above an edge list's links: titles, a header, or the numbers of nodes and links."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from pathsure.readers.tabular import column_key, is_number
+from pathsure.readers.times import is_time
+
+TITLE_ROWS = 8
+# If the first link alone of this many stands apart from the others, it is no link.
+ENOUGH_LINKS = 200
+# If every name in this many links has a digit, two words without one are no names.
+SOME_LINKS = 30
+
+_NOUN = "(node|vertex|page|url|host|router|asn?|ip|name|id|address|user)*"
+_ROLES = {
+    "source": re.compile(f"{_NOUN}(source|src|from|origin|start|tail|sender|citing|parent|a|1){_NOUN}"),
+    "target": re.compile(f"{_NOUN}(target|dst|dest|destination|to|end|head|receiver|cited|child|b|2){_NOUN}"),
+    "weight": re.compile("(link|edge|igp|ospf)?(weight|w|cost|metric|value|count|length|distance|ospf|igp)"),
+    "latency": re.compile("(latency|delay)(ms)?"),
+    "time": re.compile(
+        "(unix|event|link)?(time|timestamp|ts|t|date|datetime|day|when|created|createdat|epoch)s?(utc)?"
+    ),
+}
+# Words that could head either end, or be the name of a node.
+_END_WORDS = re.compile(
+    f"({_NOUN}|[abijstuv]|col(umn)?|left|right|link|linked|outlink|inlink|referr?er|follow(er|ee|ed|ing|s)|friend|peer"
+    "|neighbou?r|provider|customer|upstream|downstream|caller|callee|who|whom|author|person|actor|site|domain|city"
+    "|location|pop|device|switch|local|remote|near|far|client|server|recipient|fan|center|hub|von|nach|de|para"
+    r"|quelle|ziel|origen|destino|cible)s?[\dab]?"
+)
+_ROW_NUMBERS = re.compile("(edge|link|row|record)?(id|no|nr|number|index)|edge|row|unnamed0")
+
+Numbered = list[tuple[int, list[str]]]
+
+
+def named_roles(cells: list[str]) -> dict[str, int]:
+    keys = [column_key(cell) for cell in cells]
+    # Two nodes may well be called a and b, or 1 and 2, so those words need a noun beside them.
+    roles = {
+        role: next((at for at, key in enumerate(keys) if words.fullmatch(key) and key not in ("a", "b", "1", "2")), -1)
+        for role, words in _ROLES.items()
+    }
+    if min(roles["source"], roles["target"]) < 0:
+        roles["source"] = roles["target"] = -1
+    return {role: at for role, at in roles.items() if at >= 0}
+
+
+def _stem(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_time(cell)
+
+
+def find_header(rows: Numbered, spaced: bool) -> tuple[int, list[str], tuple[str, ...]]:
+    """Where the data begin among the rows, the header above them, and a note of lines that were taken for titles."""
+    top, lower = [cells for _, cells in rows[:TITLE_ROWS]], [cells for _, cells in rows[len(rows) // 2 :]]
+    names = {cell for _, cells in rows[1:] for cell in cells}
+    width = Counter(map(len, lower)).most_common(1)[0][0]
+    for at, cells in enumerate(top):
+        sentence = spaced and len(cells) > width  # such as "Links from January to May"
+        if "source" in (roles := named_roles(cells)) and not sentence and not any(map(is_value, cells)):
+            # Among nodes called node3 or "to", a row of "node1 node2" or "from to" is a link.
+            others = {_stem(cell) for _, other in rows if other != cells for cell in other}
+            if not {_stem(cells[roles["source"]]), _stem(cells[roles["target"]])} <= others:
+                return at + 1, cells, ()
+    typed = [at for at in range(width) if all(is_value(cells[at]) for cells in lower if len(cells) == width)]
+
+    def is_data(cells: list[str]) -> bool:
+        if (
+            len(cells) < 2
+            or not cells[0]
+            or (len(cells) != width and not set(cells[:2]) & names and not all(map(is_value, cells)))
+        ):
+            return False
+        shown = [cells[at] for at in typed if at < len(cells)]
+        return not shown or any(map(is_value, shown))
+
+    first = next((at for at, cells in enumerate(top) if is_data(cells)), 0)
+    if not first:
+        return 0, [], ()
+    note = f"The links begin at line {rows[first][0] + 1}; {' '.join(top[first - 1])[:40]!r} above them is a heading."
+    return first, top[first - 1] if len(top[first - 1]) == width else [], (note,)
+
+
+def is_row_numbers(heading: str, column: list[str]) -> bool:
+    return not heading or (bool(_ROW_NUMBERS.fullmatch(column_key(heading))) and len(set(column)) == len(column))
+
+
+def heads_names(first: list[str], later: Callable[[], list[list[str]]]) -> bool | None:
+    """Whether the first row, above names that are text, is a header; None if only its author could say.
+
+    A header's words occur in no link, and are words for columns or are unlike the names below them.
+    """
+    top = first[:2]
+    if not all(re.fullmatch(r"[^\W\d][\w -]*", cell) for cell in top) and top != ["0", "1"]:
+        return False
+    links = [row[:2] for row in later() if len(row) > 1 and row != first]
+    names = Counter(name for link in links for name in link)
+    if len(links) < 2 or names.keys() & top or top[0] == top[1]:
+        return False
+    if top == ["0", "1"]:
+        return not any(map(is_number, names))
+
+    def is_word(name: str) -> bool:
+        return bool(_END_WORDS.fullmatch(column_key(name)))
+
+    if all(map(is_word, top)) and 4 * sum(is_word(name) or len(_stem(name)) == 1 for name in names) < len(names):
+        return True
+    marks = r"[\d./:@]" if len(links) >= SOME_LINKS else "[./:@]"
+    if not re.search(marks, "".join(top)) and all(re.search(marks, name) for name in names):
+        return True
+    if any(names[one] == names[other] == 1 for one, other in links):
+        return False
+    return len(links) >= ENOUGH_LINKS or None
+
+
+def could_be_sizes(first: list[str], rows: list[list[str]]) -> bool:
+    """Whether a first row could give the numbers of nodes and of links: no node below it exceeds the first."""
+    cells = [*first, *(cell for row in rows for cell in row[:2])]
+    if len(first) != 2 or len(rows) < 3 or not all(cell.isdecimal() and len(cell) < 19 for cell in cells):
+        return False
+    nodes, links, *ends = map(int, cells)
+    return max(ends) <= nodes and len(rows) <= links and (max(ends) < links or len(first) != len(rows[0]))
