@@ -76,9 +76,7 @@ class Summary(GraphResult):
 def summary(graph: Graph, *, rng: np.random.Generator, eigenvalues: int = 0, confidence: float = 0.95) -> Summary:
     found, links = anatomy(graph), graph.links
     parts = bowtie_of(graph, found)
-    sampled = int(np.clip(SEARCH_BUDGET // graph.nodes, 64, 1000))
-    sources = graph.nodes if graph.nodes * (graph.nodes + links) <= SEARCH_BUDGET else sampled
-    paths = distances(graph, rng=rng, sources=sources, confidence=confidence)
+    paths = distances(graph, rng=rng, sources=sources_for(graph), confidence=confidence)
     body = jellyfish(graph) if links <= MOST_FOR_JELLYFISH else None
     groups = None
     if links <= MOST_FOR_COMMUNITIES:
@@ -122,6 +120,12 @@ def summary(graph: Graph, *, rng: np.random.Generator, eigenvalues: int = 0, con
         full=(parts, paths, body, groups),
         notes=tuple(dict.fromkeys([*parts.notes, *paths.notes, *left_out])),
     )
+
+
+def sources_for(graph: Graph) -> int:
+    if graph.nodes * (graph.nodes + graph.links) <= SEARCH_BUDGET:
+        return graph.nodes
+    return int(np.clip(SEARCH_BUDGET // graph.nodes, 64, 1000))
 
 
 def _communities(groups: Communities) -> CommunitiesHeadline:

@@ -1,7 +1,7 @@
 import numpy as np
 
-from pathsure.data.estimate import Estimate
 from pathsure.show.view import Axis, Chart, Facts, Series, Table, View, describe
+from pathsure.show.views.structure.wording import exact_as_number
 from pathsure.show.words import count, number, percent, plural
 from pathsure.subjects.structure.distances import Distances
 
@@ -19,18 +19,19 @@ def _distances(result: Distances) -> View:
     )
 
 
-def _plain(estimate: Estimate | None) -> Estimate | float | None:
-    return estimate.value if estimate is not None and estimate.width == 0 else estimate
-
-
 def headline(result: Distances) -> str:
     if result.reachable_share is None:
         return "a single node has no distances"
-    share = _plain(result.reachable_share)
+    share = exact_as_number(result.reachable_share)
     joined = "a path joins " + ("every pair of nodes" if share == 1 else f"{percent(share)} of pairs")
     if result.mean_distance is None:
         return joined
-    return f"{joined}, and is {number(_plain(result.mean_distance))} links long on average"
+    return f"{joined}, with {length(result)} on average"
+
+
+def length(result: Distances) -> str:
+    mean = exact_as_number(result.mean_distance)
+    return "1 link" if mean == 1 else f"{number(mean)} links"
 
 
 def figures(result: Distances) -> Facts:
@@ -38,8 +39,8 @@ def figures(result: Distances) -> Facts:
     return Facts(
         {
             "searched " + ("backward from" if result.backward else "from"): starts,
-            "reachable pairs": percent(_plain(result.reachable_share)),
-            "mean distance": number(_plain(result.mean_distance)),
+            "reachable pairs": percent(exact_as_number(result.reachable_share)),
+            "mean distance": number(exact_as_number(result.mean_distance)),
             "longest distance" + ("" if result.exact else " seen"): count(result.longest_seen),
         }
     )

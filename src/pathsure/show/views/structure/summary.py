@@ -32,7 +32,10 @@ def _summary(result: Summary) -> View:
     blocks += [replace(describe(full), page_only=True) for full in (paths, body, groups) if full is not None]
     answer = f"Of {plural(result.nodes, 'node')}, {bowtie.headline(parts)}; {distances.headline(paths)}."
     if result.bowtie.core == result.nodes > 1:
-        answer = f"Among these {result.nodes:,} nodes {distances.headline(paths)}."
+        answer = f"All {result.nodes:,} nodes reach each other, over {distances.length(paths)} on average"
+        if body is not None and body.legs:
+            answer += f"; {percent(body.legs / result.nodes)} hang on by one link"
+        answer += f", and the best linked form a clique of {len(body.core):,}." if body and len(body.core) > 3 else "."
     return View("Graph structure", answer, blocks, advice=_advice(result))
 
 
@@ -43,4 +46,10 @@ def _advice(result: Summary) -> str:
         return "A crawl finds only what its seeds reach. If this is one, start from more seeds before trusting its IN."
     if result.slices is not None:
         return "See whether each site has the shape of the whole: `pathsure graph slices --by domain`."
-    return ""
+    if result.communities is not None and result.communities.found and result.communities.random_cores is None:
+        return "See whether the degrees alone would make its communities: `pathsure graph communities`."
+    if result.weak_components > 1:
+        return (
+            "See which nodes are cut off, and whether links to them were missed: `pathsure graph bowtie --each-node`."
+        )
+    return "Measure it again on other days: a report on three or more dated snapshots shows which links last."

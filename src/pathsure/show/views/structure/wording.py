@@ -21,6 +21,10 @@ def many(amount: Estimate | float | None, complete: bool | None = True) -> Figur
     return figure if complete or amount is None else Figure(f"at least {figure}", figure.order)
 
 
+def exact_as_number(estimate: Estimate | None) -> Estimate | float | None:
+    return estimate.value if estimate is not None and estimate.width == 0 else estimate
+
+
 def share_at_least(name: str, tally: Rows, *, muted: bool = False) -> Series:
     """For each positive value of a tally, the share of all that are at least as large."""
     values, counts = tally.columns.values()

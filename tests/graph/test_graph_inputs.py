@@ -1,0 +1,135 @@
+"""Edge lists that other tools write, and the report on folders of graphs."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import pathsure
+from pathsure import InputError
+
+LINKS = [("ann", "bob"), ("bob", "cy"), ("cy", "ann"), ("cy", "di"), ("ed", "ann")]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def of(text, **options):
+        (tmp_path / "graph.txt").write_text(text)
+        return pathsure.graph.load(tmp_path / "graph.txt", **options)
+
+    return of
+
+
+def links_of(graph):
+    return set(zip(graph.names_of(graph.sources()), graph.names_of(graph.targets), strict=True))
+
+
+def rows(pattern, links=LINKS):
+    return "".join(pattern.format(*link, row=row) + "\n" for row, link in enumerate(links))
+
+
+@pytest.mark.parametrize(
+    ("header", "pattern"),
+    [
+        ("follower,followee\n", "{},{}"),
+        ('"V1","V2"\n', "{},{}"),
+        ("0,1\n", "{},{}"),
+        (",0,1\n", "{row},{},{}"),
+        ("edge_id,liker,liked\n", "{row},{},{}"),
+        ("", "{} -> {}"),
+        ("", "{}\tcites\t{}"),
+        ("", "2024-01-2{row},{},{}"),
+        ("", "{} {} # checked by hand"),
+        ("", "{} {} {{'colour': 'red', 'km': 3}}"),
+    ],
+)
+def test_the_two_ends_are_found(load, header, pattern):
+    assert links_of(load(header + rows(pattern))) == set(LINKS)
+
+
+def test_any_words_head_addresses_or_a_long_list(load):
+    assert load("hier,dort\n" + rows("{}.org,{}.org")).nodes == 5
+    names = [one + other for one in "klmnopqrstuvwxyz" for other in "klmnopqrstuvwxyz"]
+    assert load("hier,dort\n" + rows("{},{}", zip(names, names[1:], strict=False))).nodes == 256
+
+
+def test_a_first_link_that_stands_apart_stays_a_link(load):
+    graph = load("fay gus\n" + rows("{} {}"))
+    assert graph.links == 6 and "Line 1" in graph.notes[0]
+    assert load("a b\nc d\nd e\ne c\n").links == load("x y\nin1 c1\nc1 c2\nc2 c1\n").links == 4
+
+
+def test_a_first_line_of_sizes_is_no_link(load):
+    assert load("3 4\n1 2\n2 3\n3 1\n1 3\n").nodes == 3
+    assert load("3 4\n1 2\n2 3\n3 1\n").nodes == 4
+
+
+def test_weights_from_networkx_and_directions_from_gephi(load):
+    assert load("1 2 {'km': 7, 'weight': 2.5}\n2 3 {'weight': np.int64(4), 'km': 1}\n").weights.tolist() == [2.5, 4]
+    assert not load("Source,Target,Type\n1,2,Undirected\n2,3,Undirected\n").directed
+
+
+@pytest.mark.parametrize(
+    "text", ["1: 2 3\n2: 3\n3: 1\n", "(1, 2)\n(2, 3)\n", "p sp 2 1\na 1 2 5\n", ",a,b\na,0,1\nb,1,0\n"]
+)
+def test_other_forms_are_not_misread(load, text):
+    with pytest.raises(InputError):
+        load(text)
+
+
+def test_a_registry_of_names_adds_no_nodes(load, tmp_path):
+    (tmp_path / "names.txt").write_text("".join(f"AS{number}   Net {number}\n" for number in range(1, 9)))
+    assert load("1 2\n2 3\n", names=tmp_path / "names.txt").names == ["Net 1", "Net 2", "Net 3"]
+
+
+def test_many_graphs_make_one_table_and_copies_one_row(tmp_path):
+    for size, name in enumerate("abcdefghi", 3):
+        nx.write_edgelist(nx.path_graph(size, nx.DiGraph), tmp_path / f"{name}.txt", data=False)
+    (tmp_path / "copy.csv").write_text("from,to\n0,1\n1,2\n")
+    report = pathsure.report(sorted(tmp_path.iterdir()), input_format="edges")
+    (section,) = report.sections
+    assert len(section.inputs) == 10 and not report.skipped
+    assert [(row.nodes, row.longest_seen, row.legs) for row in section.result.graphs] == [
+        (size, size - 1, 2) for size in range(3, 12)
+    ]
+    assert "Distance against size" in report.render("html")
+
+
+def test_a_table_of_urls_finds_its_graph_among_several(examples):
+    report = pathsure.report(examples / "graph")
+    named = [section.inputs for section in report.sections if len(section.inputs) == 2]
+    assert named == [(str(examples / "graph/links.txt"), str(examples / "graph/urls.txt"))] and not report.skipped
+
+
+def test_each_vantage_point_keeps_its_private_addresses(tmp_path):
+    for number in (1, 2):
+        hops = ["192.168.1.1", f"8.{number}.0.1", "9.9.9.9"]
+        lines = [f" {ttl}  {hop} ({hop})  1.0 ms  1.1 ms  1.2 ms\n" for ttl, hop in enumerate(hops, 1)]
+        header = "traceroute to 9.9.9.9 (9.9.9.9), 30 hops max, 60 byte packets\n"
+        (tmp_path / f"{['oslo', 'rome'][number - 1]}.txt").write_text(header + "".join(lines))
+    assert sum("192.168.1.1" in name for name in pathsure.graph.load(tmp_path).names) == 2
+
+
+def test_storing_again_deletes_no_file_of_the_user(tmp_path):
+    pathsure.graph.store(LINKS, tmp_path / "stored")
+    (tmp_path / "stored/notes.txt").write_text("keep")
+    with pytest.raises(pathsure.UsageError, match=r"notes\.txt"):
+        pathsure.graph.store(LINKS[:2], tmp_path / "stored")
+    assert pathsure.graph.load(tmp_path / "stored").links == 5 and (tmp_path / "stored/notes.txt").exists()
+
+
+def test_tables_and_iterables_of_links():
+    ends = dict(zip("uv", map(list, zip(*LINKS, strict=True)), strict=True))
+    numbered, weighted = pd.DataFrame({"id": range(5), **ends}), pl.LazyFrame({"weight": [0.5] * 5, **ends})
+    for given in (numbered, weighted, set(LINKS), iter(LINKS), nx.DiGraph(LINKS).edges):
+        assert links_of(pathsure.graph.load(given)) == set(LINKS)
+    wide = pd.DataFrame({"u": np.array([2**63 + 1], dtype=np.uint64), "v": [2]})
+    assert links_of(pathsure.graph.load(wide)) == {(str(2**63 + 1), "2")}
+
+
+def test_an_adjacency_matrix_or_a_missing_end_is_refused():
+    missing = pd.DataFrame({"u": pd.array(["a", None], dtype="string"), "v": ["b", "c"]})
+    for given in (nx.to_numpy_array(nx.cycle_graph(3)), nx.to_pandas_adjacency(nx.cycle_graph(5)), missing):
+        with pytest.raises(pathsure.UsageError):
+            pathsure.graph.load(given)
