@@ -63,6 +63,12 @@ def test_batches(tmp_path, header, pattern, options, kind):
     assert (found.kind, spans(found)) == (kind, [(START + 10 * 86400, START + 13 * 86400)])
 
 
+def test_grouped_thousands_and_unmeasured_days(tmp_path):
+    rows = zip(DAYS, ["n/a", *HITS[1:]], strict=True)
+    found = read(tmp_path, "date;hits;total\n", "{:%Y-%m-%d};{};2.057", rows)
+    assert (found.n, found.base_rate) == (29, pytest.approx(np.mean(HITS[1:]) / 2057))
+
+
 def test_batches_without_times_are_numbered(tmp_path):
     assert spans(read(tmp_path, "", "{1} 100", enumerate(HITS))) == [(11, 14)]
 

@@ -45,6 +45,7 @@ def headline(fit):
         (lines("{} {}", enumerate(SAMPLE)), {}),
         (lines("{},{}", enumerate(SAMPLE), "userId,n\n"), {}),
         (str(SAMPLE), {}),
+        (lines("{},{}", enumerate(SAMPLE), ",0\n"), {}),
         (lines("{1:7} {0}", TALLY), {}),
         (lines("{},{}", TALLY, "links,pages\n"), {"counts": "pages"}),
         (" ".join(f"{chr(97 + at % 26)}{chr(97 + at // 26)}, " * times for at, times in enumerate(SAMPLE)), {}),
@@ -55,6 +56,15 @@ def test_every_way_to_write_a_sample_gives_the_same_fit(tmp_path, text, options)
     (tmp_path / "sample.txt").write_text(text, encoding="utf-8", newline="")
     fit = pathsure.tails(tmp_path / "sample.txt", resamples=0, **options)
     assert headline(fit) == headline(pathsure.tails(SAMPLE, resamples=0))
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_grouped_thousands_beside_small_numbers(tmp_path, mark):
+    sizes = [value * 501 for value in SAMPLE]
+    (tmp_path / "cities.csv").write_text("city;people\n" + lines("c{};{:,}", enumerate(sizes)).replace(",", mark))
+    assert headline(pathsure.tails(tmp_path / "cities.csv", resamples=0)) == headline(
+        pathsure.tails(sizes, resamples=0)
+    )
 
 
 def test_data_in_memory_and_pooled_files(tmp_path):

@@ -1,5 +1,7 @@
 """Tables of event times and of batches."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pathsure.data.events import Batches, DatedTexts, Events
@@ -10,6 +12,7 @@ from pathsure.readers.series.documents import read_dated_text
 from pathsure.readers.series.tables import Column, choose, counts_in, open_table
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Table
+from pathsure.readers.tabular.numbers import MISSING
 from pathsure.readers.times import DateOrder, Times
 
 _SPARSEST = 100
@@ -51,6 +54,9 @@ def read_batches(
     if hit is None:
         raise InputError(table.name, "batches need columns called hits and total: name others with --hits and --totals")
     time, total = None if time in (hit, total) else time, None if total == hit else total
+    unmeasured = _empty_cells(table, hit)
+    if 0 < unmeasured.sum() < len(table) and time is not None:
+        table = table.keep(~unmeasured)
     counts, sizes = counts_in(table, hit), None if total is None else counts_in(table, total)
     if sizes is not None and (counts > sizes).any():
         row = int((counts > sizes).argmax())
@@ -59,7 +65,16 @@ def read_batches(
     seconds, dated = numbered if time is None else times_in(table, time, timezone, date_order)
     whole = "events" if total is None else f"hits out of {layout.name(total)}"
     batches = Batches(seconds, counts, sizes, dated, (f"Read as batches: {layout.name(hit)} counts {whole}.",))
+    if unmeasured.any():
+        return replace(batches, notes=(*batches.notes, f"Rows with no count were left out: {unmeasured.sum():,}."))
     return batches if total is not None else _with_empty_periods(batches)
+
+
+def _empty_cells(table: Table, column: int) -> np.ndarray:
+    cells = table.frame.to_series(column)
+    if cells.dtype.is_float():
+        return np.isnan(cells.to_numpy())
+    return table.series(column).str.to_lowercase().is_in(list(MISSING)).to_numpy()
 
 
 def _with_empty_periods(batches: Batches) -> Batches:

@@ -33,7 +33,13 @@ def read_words(source: Source) -> Values:
     """How often each word occurs, whatever its case."""
     import polars as pl
 
-    words = pl.col("word").str.to_lowercase().str.replace_all("’", "'", literal=True).str.extract_all(_WORD)
+    words = (
+        pl.col("word")
+        .str.normalize("NFC")
+        .str.to_lowercase()
+        .str.replace_all("’", "'", literal=True)
+        .str.extract_all(_WORD)
+    )
     tallies = [
         pl.LazyFrame({"word": block.decode().split("\n")})
         .select(words.explode().drop_nulls())

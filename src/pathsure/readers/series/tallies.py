@@ -7,13 +7,14 @@ import numpy as np
 
 from pathsure.data.values import not_counts
 from pathsure.errors import InputError
+from pathsure.readers.series.tables import numbers_in
 from pathsure.readers.tabular import Table
 
 _CUMULATIVE = re.compile(r"(?i)cumul|\bcum\b|c?cdf|survival|at.least|[<>≤≥]")
 _RANGE = re.compile(r"[\[(]? ?\d[\d.,]*(?: ?(?:[-–—]|to|\.\.) ?|, )\d[\d.,]* ?[\])]?")
 _NOT_A_SAMPLE = "a power law can be tested only on the values themselves, or on a count of each value"
-# Neighbouring bars of a histogram differ by counting noise; this is five standard deviations of it, squared.
-_SPIKE = 25
+# Neighbouring bars of a histogram differ by counting noise; this is five standard deviations of it.
+_SPIKE = 5
 _FEWEST_ROWS = 5
 
 
@@ -25,7 +26,7 @@ def pair_kind(keys: np.ndarray, numbers: np.ndarray) -> Literal["histogram", "li
     if len(keys) < _FEWEST_ROWS or not (steps > 0).all() or np.isnan(numbers).any():
         return None
     middle, rise = numbers[1:-1], numbers[1:-1] - np.maximum(numbers[:-2], numbers[2:])
-    spiky = ((rise > 0) & (rise**2 > 2 * _SPIKE * middle)).any()
+    spiky = (rise > _SPIKE * np.sqrt(2 * np.abs(middle))).any()
     low, median, high = keys[0], np.median(keys), keys[-1]
     if spiky and not not_counts(keys).any() and high - median < 2 * (median - low):
         return "list"
@@ -46,7 +47,7 @@ def refuse_bins(table: Table) -> None:
 
 def refuse_summary(table: Table, value: int, other: int) -> None:
     """Shares, running totals and widening bins have lost what the test needs."""
-    values, numbers, name = table.numbers(value), table.numbers(other), table.layout.name(other)
+    values, numbers, name = numbers_in(table, value), numbers_in(table, other, whole=True), table.layout.name(other)
     if len(values) < _FEWEST_ROWS or not (np.diff(values) > 0).all():
         return
     if _CUMULATIVE.search(name) or (numbers[0] == 1 and (np.diff(numbers) < 0).all() and numbers[-1] >= 0):

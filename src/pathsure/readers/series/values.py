@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathsure.data.values import Values
 from pathsure.errors import InputError
 from pathsure.readers.series.columns import VALUE, histogram_columns, is_label, named_number, of_kind, value_columns
-from pathsure.readers.series.tables import Column, choose, counts_in, open_table
+from pathsure.readers.series.tables import Column, choose, counts_in, numbers_in, open_table
 from pathsure.readers.series.tallies import pair_kind, refuse_bins, refuse_summary
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Table, read_table
@@ -17,7 +17,7 @@ def read_values(source: Source | Table, *, column: Column | None = None) -> Valu
     table = open_table(source, column)
     layout = table.layout
     if column is not None:
-        return Values.of(table.numbers(choose(table, column)))
+        return Values.of(numbers_in(table, choose(table, column)))
     if len(table) == 1 and layout.names is None:  # a list typed on one line, or printed by a program
         cells = "\n".join(cell.strip("[]()") for cell in layout.rows[0])
         return Values.of(read_table(table.name, f"value\n{cells}\n".encode(), ["value"]).numbers(0))
@@ -33,7 +33,7 @@ def read_values(source: Source | Table, *, column: Column | None = None) -> Valu
 
 
 def _read_column(table: Table, column: int) -> Values:
-    sample = Values.of(table.numbers(column))
+    sample = Values.of(numbers_in(table, column))
     chosen = len(of_kind(table.layout, "number")) > 1
     return replace(sample, notes=(f"The values are those in {table.layout.name(column)}.",)) if chosen else sample
 
@@ -41,7 +41,7 @@ def _read_column(table: Table, column: int) -> Values:
 def _read_pair(table: Table, first: int, second: int) -> Values | None:
     """Two columns whose names say too little, judged by all their rows."""
     refuse_summary(table, first, second)
-    if (kind := pair_kind(table.numbers(first), table.numbers(second))) is None:
+    if (kind := pair_kind(numbers_in(table, first), numbers_in(table, second))) is None:
         return None
     if kind == "histogram":
         return _read_bars(table, first, second)
@@ -61,7 +61,7 @@ def read_histogram(source: Source | Table, *, column: Column | None = None, coun
     if counts is None:
         refuse_summary(table, value, count)
         doubtful = column is None and named_number(layout, *VALUE) != value
-        if doubtful and pair_kind(table.numbers(value), table.numbers(count)) == "list":
+        if doubtful and pair_kind(numbers_in(table, value), numbers_in(table, count, whole=True)) == "list":
             either = f"{layout.name(value)} may be values or may only number the rows"
             raise InputError(table.name, f"{either}: choose the values with --column, {_OR_COUNTS}")
     return _read_bars(table, value, count)
@@ -69,7 +69,7 @@ def read_histogram(source: Source | Table, *, column: Column | None = None, coun
 
 def _read_bars(table: Table, value: int, count: int) -> Values:
     layout = table.layout
-    sample = Values.of(table.numbers(value), counts_in(table, count))
+    sample = Values.of(numbers_in(table, value), counts_in(table, count))
     note = f"Read as a histogram, with values in {layout.name(value)} and their counts in {layout.name(count)}."
     return replace(sample, notes=(note,))
 
