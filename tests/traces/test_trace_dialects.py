@@ -2,9 +2,11 @@
 
 import json
 
+import polars as pl
 import pytest
 
 import pathsure
+from pathsure.errors import InputError, UsageError
 
 TARGET = "203.0.113.80"
 TRACERT = """{head}
@@ -99,3 +101,25 @@ def test_pscheduler_keeps_its_time_and_a_target_that_never_answered(read):
 def test_the_text_of_pscheduler(read):
     traces = read(f"1\tgw (192.0.2.1) 0.1 ms mtu 1500\n2\tNo Response\n3\t{TARGET} AS64500 2.2 ms\n")
     assert traces.paths()[0][1:] == ["192.0.2.1", None, TARGET] and len(traces.hop) == 3
+
+
+def test_paths_with_a_header_and_arrows(read):
+    assert read("source hop1 hop2 target\ns1 -> a1 -> * -> t1\n").paths() == [["s1", "a1", None, "t1"]]
+
+
+def test_other_columns_of_an_alias_table_join_nothing(tmp_path):
+    (tmp_path / "aliases.csv").write_text("asn,ip,router\n1,a,r1\n1,b,r1\n1,t,r2\n")
+    assert pathsure.census([["s", "a", "b", "t"]], aliases=tmp_path / "aliases.csv").nodes.seen == 3
+
+
+def test_nan_is_silence_and_records_are_no_paths():
+    assert pathsure.census([[1, float("nan"), 3]]).links.seen == 0
+    for data in ([{"prb_id": 1, "result": []}], pl.DataFrame({"source": ["s"], "target": ["t"]}), None):
+        with pytest.raises(UsageError, match="list of paths"):
+            pathsure.census(data)
+
+
+def test_a_damaged_mrt_archive_is_refused(tmp_path):
+    (tmp_path / "updates").write_bytes(b"not an archive at all, though long enough")
+    with pytest.raises(InputError, match="MRT"):
+        pathsure.read(tmp_path / "updates", input_format="mrt")

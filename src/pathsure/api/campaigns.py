@@ -1,6 +1,6 @@
 """Traces from files or from memory, as one campaign."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pathsure.api.reading import read_all
@@ -21,6 +21,8 @@ def load_traces(
     **options: Any,
 ) -> Traces:
     """From files or folders, from `Traces`, or from paths given as lists of nodes. `options` go to the readers."""
+    if isinstance(data, Iterator):
+        data = list(data)
     if is_location(data):
         found, notes = read_all(data, ["traces"], input_format, **options)
         pings = [source.name for source, held in found if not isinstance(held, Traces)]
@@ -31,9 +33,11 @@ def load_traces(
         return join_traces(parts, source_from, repeats=repeats).noting(*notes)
     if input_format is not None:
         raise UsageError("input_format applies only to files")
-    items: list[Any] = [data] if isinstance(data, Traces) else list(data)  # type: ignore[arg-type]
+    # A data frame would give its columns, and a record its keys.
+    listed = isinstance(data, Iterable) and not hasattr(data, "columns")
+    items: list[Any] = list(data) if listed else [data]  # type: ignore[arg-type]
     if not all(isinstance(item, Traces) for item in items):
-        if not all(isinstance(item, Iterable) and not isinstance(item, str | bytes) for item in items):
+        if not listed or not all(isinstance(i, Iterable) and not isinstance(i, str | bytes | Mapping) for i in items):
             raise UsageError("give files, Traces, or a list of paths that are each a list of nodes")
         items = [Traces.from_paths(items)]
     if not sum(map(len, items)):

@@ -58,6 +58,8 @@ def census(
             raise UsageError(f"{name} is {more}; give a whole number from 0 to {MOST_AHEAD:,}")
     routers, window = _routers(aliases), window_of(options)
     traces = _load(data, options, source_from=source_from, repeats=False)
+    if routers is not None and routers.keys().isdisjoint(traces.names):
+        traces = traces.noting("The aliases name nothing that the traces saw, so each interface counts as a router.")
 
     def count(some: Traces, label: str | None = None) -> Census:
         found = take_census(
@@ -145,4 +147,6 @@ def _routers(aliases: Location | Mapping[str, str] | Iterable[Iterable[str]] | N
         return alias_files.routers_of((router, interface) for interface, router in aliases.items())
     if isinstance(aliases, str | PathLike):
         return alias_files.routers_of(alias_files.read(Source(aliases)))
+    if hasattr(aliases, "columns"):
+        raise UsageError("give aliases as a file, a mapping from interface to router, or groups of interfaces")
     return alias_files.routers_of(aliases)

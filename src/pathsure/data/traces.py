@@ -18,6 +18,7 @@ SILENT = -1
 MOST_HOPS = 32_767
 UNKNOWN_TARGET = "?"
 Kind = Literal["traceroute", "bgp", "paths"]
+_SILENCE = {"*", "None", "nan", "<NA>"}
 _PER_TRACE = ("source", "origin", "target", "time", "refused", "totals")
 _PER_ROW = ("hop", "node", "rtt_ms")
 
@@ -124,9 +125,9 @@ class Traces:
 
     @classmethod
     def from_paths(cls, paths: Iterable[Iterable[object]]) -> Traces:
-        """From lists of nodes, source first. None or "*" is a silent hop."""
+        """From lists of nodes, source first. None, NaN or "*" is a silent hop."""
         numbers = Numbering()
-        rows = [[SILENT if node in (None, "*") else numbers[str(node)] for node in path] for path in paths]
+        rows = [[SILENT if name in _SILENCE else numbers[name] for name in map(str, path)] for path in paths]
         offsets = offsets_of([len(row) for row in rows if row])
         return cls.from_routes(list(numbers), offsets, np.fromiter(chain.from_iterable(rows), np.int32))
 

@@ -115,7 +115,11 @@ FORMATS = (
         _sure_json(r'"type":\s*"traceroute"|"result":\s*(?:"traceroute to|\[\s*\{\s*"(?:hop|result)":)'),
         "atlas:read",
     ),
-    _row("scamper-trace", _sure_json(r'"type":\s*"trace(?:lb)?"(?s:.*)"(?:hops|nodes|hop_count)":'), "scamper:read"),
+    _row(
+        "scamper-trace",
+        _sure_json(r'"type":\s*"trace(?:lb)?"(?s:.*)"(?:hops|nodes|hop_count)":|"probe_ttl":'),
+        "scamper:read",
+    ),
     _row("perfsonar", _sure_json(r'"val":\s*\[\s*\{[^\]]{0,999}?"ttl"|"paths":\s*\[\s*\[\s*\{'), "perfsonar:read"),
     _row("mtr-json", _sure_json(r'"hubs":|"losspercent":'), "mtr:read_json"),
     _row("jc", _sure_json(r'"hops":\s*\[\s*\{\s*"(?:hop":\s*\d+,\s*"probes|ttl":\s*\d+,\s*"guess)"'), "jc:read"),

@@ -15,9 +15,18 @@ def read(source: Source) -> list[list[str]]:
     for line in filter(None, lines):
         words = re.split(r"\s*\|\s*" if barred else r"[\s,;]+", re.sub(r"^(?:node\s+)?([^\s:]+):\s", r"\1 ", line))
         groups.append([word.strip("\"'") for word in words if word.strip("\"'")])
+    if groups and (columns := _named_columns(groups[0])):
+        groups = [[group[column] for column in columns] for group in groups[1:] if len(group) > max(columns)]
     if not any(len(group) > 1 for group in groups):
         raise source.error("lists no aliases: give each router's interfaces on one line")
     return groups
+
+
+def _named_columns(header: list[str]) -> list[int]:
+    """Those of the router and the address. Other columns, such as an AS number, would join many routers."""
+    words = (r"(?:router|node|device).?(?:id|name)?", r"(?:ip|interface).?(?:addr|address)?|addr(?:ess)?")
+    found = [[at for at, name in enumerate(header) if re.fullmatch(word, name, re.IGNORECASE)] for word in words]
+    return [places[0] for places in found] if all(found) else []
 
 
 def routers_of(groups: Iterable[Iterable[str]]) -> dict[str, str]:

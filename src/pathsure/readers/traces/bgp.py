@@ -2,6 +2,8 @@
 
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -68,9 +70,17 @@ def read_bgpdump(source: Source) -> Traces:
     return Traces.join(parts)
 
 
+@contextmanager
+def _refusing(source: Source, failure: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except failure as error:
+        raise source.error(f"is not a sound MRT archive ({error})") from error
+
+
 @trace_reader
 def read_mrt(source: Source) -> Traces:
-    from ftlbgp import BgpParser
+    from ftlbgp import BgpParser, FtlError
 
     wanted, fields = BgpParser.bgp.records, BgpParser.bgp.route
     peers, paths, times, errors = [], [], [], []
@@ -81,7 +91,7 @@ def read_mrt(source: Source) -> Traces:
         with copy.open("wb") as out:
             out.writelines(source.raw())
         route = fields.timestamp | fields.human.peer_ip | fields.aspath
-        with BgpParser(bgp_records=wanted.route | wanted.error, bgp_route=route) as parse:
+        with _refusing(source, FtlError), BgpParser(bgp_records=wanted.route | wanted.error, bgp_route=route) as parse:
             for record in parse(str(copy)):
                 if hasattr(record, "message"):
                     errors.append(record.message)

@@ -52,7 +52,7 @@ def read(source: Source) -> Traces:
 
 
 def _totals(answers: list[Reply]) -> tuple[HopTotals, ...]:
-    """Before 0.87, mtr does not say what it sent. It sends as many probes to each hop."""
+    """Old versions do not say what they sent, but send as many probes to each hop."""
     delays: dict[int, list[float]] = defaultdict(list)
     for hop, _, rtt in answers:
         delays[hop].append(rtt)

@@ -1,5 +1,7 @@
 """Plain paths: one a line, from source to target, with `|` or else white space between the nodes."""
 
+import re
+
 import polars as pl
 
 from pathsure.data.addresses import canonical
@@ -8,14 +10,19 @@ from pathsure.readers.source import Source
 from pathsure.readers.traces.builder import trace_reader
 from pathsure.readers.traces.numbering import lines_of, numbered
 
+_HEADER = re.compile(r"(?i)(?:source|src)[\s|]+(?:hop.?\d*[\s|]+)+(?:target|dst|dest|destination)")
+
 
 @trace_reader
 def read(source: Source) -> Traces:
-    parts, barred = [], False
+    parts: list[Traces] = []
+    barred = False
     for block in source.blocks():
-        lines = lines_of(block)
+        lines = lines_of(block.replace(b" -> ", b" ") if b"|" not in block else block)
         comments = lines.str.starts_with("#") & ~lines.str.contains("|", literal=True)
         lines = lines.filter(~comments)
+        if not parts and len(lines) > 1 and _HEADER.fullmatch(lines[0]):
+            lines = lines[1:]
         barred = barred or lines.str.contains("|", literal=True).any()
         parts.append(_paths(lines, barred, spaced=any(gap in block for gap in (b"  ", b"\t"))))
     return Traces.join(parts or [Traces.from_paths([])]).renamed(canonical)

@@ -5,7 +5,7 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.result import Rows
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
-from pathsure.show.words import count, number, percent, plural
+from pathsure.show.words import Figure, count, number, percent, plural
 from pathsure.subjects.census.degrees import Degrees
 from pathsure.subjects.census.results import Census, Forecast
 
@@ -54,15 +54,22 @@ def _gain(census: Census, ahead: Forecast) -> str:
 
 def _blocks(census: Census) -> Iterator[Block]:
     nodes, links, noun = census.nodes, census.links, census.counts
-    answered = f"{census.targets_answered:,} answered, {nodes.targets_seen_again:,} of them seen on the way to another"
-    yield Facts({"traces": count(census.traces), "targets": f"{census.targets:,}: {answered}"})
+    yield Facts(
+        {
+            "traces": count(census.traces),
+            "targets that answered": f"{census.targets_answered:,} of {census.targets:,}",
+            "targets on the way to another": count(nodes.targets_seen_again),
+        }
+    )
     rows = [
         (f"{noun}, whole network", "leave-one-out", nodes.seen, nodes.leave_one_out),
         (f"{noun}, whole network", "resampling", nodes.seen, nodes.resampling),
         (f"{noun} towards such targets", "capture-recapture", nodes.seen, nodes.visible),
         ("links towards such targets", "capture-recapture", links.seen, links.total),
     ]
-    cells = [(what, how, count(seen), count(total) if total else "see the notes") for what, how, seen, total in rows]
+    cells = [
+        (what, how, count(seen), count(total) if total else Figure("see the notes")) for what, how, seen, total in rows
+    ]
     yield Table("Seen and estimated", ("population", "estimator", "seen", "total"), cells)
     if asked := [ahead for ahead in (census.forecast, census.target_forecast) if ahead]:
         cells_ahead = [(_step(ahead), count(ahead.nodes), count(ahead.links)) for ahead in asked]
@@ -134,7 +141,7 @@ def _degrees(degrees: Degrees) -> Iterator[Block]:
         values = np.flatnonzero(counts[1:]) + 1
         series.append(Series(name, values, (np.cumsum(counts[::-1])[::-1] / counts.sum())[values], "line+points"))
     caption = "Where the two curves lie apart, the degrees depend on which sources happened to be used."
-    share = Axis("share of nodes with at least this degree", "log")
+    share = Axis("share with this degree or more", "log")
     yield Chart("Seen degrees", Axis("degree", "log"), share, [one for one in series if len(one.x)], caption=caption)
     yield Table(
         "Degrees",

@@ -186,7 +186,7 @@ def _mean_of_totals(totals: list[HopTotals], confidence: float) -> Estimate | No
     count = sent - lost
     overall = float(count @ mean / count.sum())
     # WinMTR gives no deviation, but the extremes bound it (Bhatia and Davis). It rounds down to whole milliseconds.
-    variance = np.where(np.isnan(stdev), (worst + 1 - mean) * (mean + 1 - best), stdev**2)
+    variance = np.where(np.isnan(stdev), np.abs((worst + 1 - mean) * (mean + 1 - best)), stdev**2)
     if count.sum() < FEWEST_SAMPLES or np.isnan(variance).any():
         return Estimate(overall, None, None)
     worth = _WORTH_IN_TOTALS * count.sum()

@@ -95,13 +95,13 @@ def _table(route: Route, path: PathHops) -> Table:
     )
     use_median = any(hop.median_ms for hop in route.hops)
     rows = [
-        (label, _address(hop), count(hop.sent) if hop.sent else "", "", "", hop.finding)
+        (label, _address(hop), hop.finding, "", "", count(hop.sent))
         if hop.finding == "silent"
-        else (label, _address(hop), count(hop.sent), percent(hop.loss), _delay(hop, use_median), hop.finding)
+        else (label, _address(hop), hop.finding, percent(hop.loss), _delay(hop, use_median), count(hop.sent))
         for label, hop in _folded(route.hops)
     ]
     return Table(
-        title, ("hop", "address", "sent", "loss", f"{'median' if use_median else 'mean'} delay", "finding"), rows
+        title, ("hop", "address", "finding", "loss", f"{'median' if use_median else 'mean'} delay", "sent"), rows
     )
 
 
@@ -113,16 +113,16 @@ def _delay(hop: Hop, use_median: bool) -> str:
 def _changes(path: PathHops) -> Table:
     rows = (
         (
-            f"trace {change.trace:,}" if path.clock == "order" else moment(change.time, path.clock, path.zone),
             f"{change.from_route} to {change.to_route}",
+            f"trace {change.trace:,}" if path.clock == "order" else moment(change.time, path.clock, path.zone),
+            milliseconds(change.delay_change_ms),
             count(change.hop),
             f"{change.before} to {change.after}",
             milliseconds(change.before_ms),
-            milliseconds(change.delay_change_ms),
         )
         for change in path.route_changes
     )
-    columns = ("when", "route", "first at hop", "address", "delay before", "change in delay")
+    columns = ("route", "when", "change in delay", "first at hop", "address", "delay before")
     return Table("Route changes", columns, rows, len(path.route_changes))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pathsure.show.view import Status
-from pathsure.show.words import listing, path_name, percent, plural
+from pathsure.show.words import listing, milliseconds, path_name, percent, plural
 from pathsure.subjects.hops.results import Hop, LossOnset, PathHops, Route
 from pathsure.subjects.hops.samples import FEW_PROBES
 
@@ -59,6 +59,8 @@ def advice_of(paths: Sequence[PathHops]) -> str:
     """For the most troubled path, which comes first."""
     path, route = paths[0], _troubled(paths[0])
     which = f"On {path_name(path)}, " if paths[1:] else ""
+    if not path.hops:
+        return ""
     if route and _ping_is_clearer(path, route):
         advice = "run ping and `mtr --raw` together: routers may drop only traces, or the loss may come and go."
     elif _few_probes(path) and (route or path.reached):
@@ -120,12 +122,21 @@ def answer_of(path: PathHops) -> str:
             else f"hop {limited[0]} seems only to limit its replies"
         )
     if path.route_changes:
-        parts.append(
-            f"the route changed {'once' if len(path.route_changes) == 1 else plural(len(path.route_changes), 'time')}"
-        )
+        parts.append(_changes(path))
     elif path.load_balanced:
         parts.append("the route is load-balanced" + ", and did not change" * (path.traces >= 10))
     return "; ".join(parts) + "."
+
+
+def _changes(path: PathHops) -> str:
+    several = len(path.route_changes) > 1
+    moves = [change.delay_change_ms.value for change in path.route_changes if change.delay_change_ms]
+    times = plural(len(path.route_changes), "time") if several else "once"
+    if not moves:
+        return f"the route changed {times}"
+    if several:
+        return f"the route changed {times}, moving the delay by up to {milliseconds(max(map(abs, moves)))}"
+    return f"the route changed once, {'adding' if moves[0] >= 0 else 'saving'} {milliseconds(abs(moves[0]))}"
 
 
 def _onsets(route: Route) -> str:
