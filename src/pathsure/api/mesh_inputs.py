@@ -8,9 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from pathsure.data.result import Rows
 from pathsure.data.routing import Measurements, Pairs, Quantity, Routing
 from pathsure.errors import InputError, UsageError, require_choice
-from pathsure.readers.mesh import HEADER_WORDS, QUANTITIES, SOURCE, TARGET, matrices, measurements
+from pathsure.readers.mesh import (
+    HEADER_WORDS,
+    QUANTITIES,
+    SOURCE,
+    TARGET,
+    looks_like_measurements,
+    matrices,
+    measurements,
+)
 from pathsure.readers.source import Source, is_location, sources
 from pathsure.readers.tabular import IN_MS, Table, sniff, table_in_memory
 from pathsure.readers.times import DateOrder
@@ -20,6 +29,8 @@ from pathsure.threads import in_threads
 from pathsure.units import seconds
 
 Names = str | os.PathLike[str] | Iterable[Any] | None
+
+_SITE_HEADERS = ("site", "sites", "node", "nodes", "name")
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,9 @@ class Network:
         require_choice("metric", metric, ("auto", "weights", "distance", "hops"))
         require_choice("split", split, ("paths", "hops"))
         graph = load_graph(self.topology, undirected=self.undirected, input_format=self.input_format)
+        if graph.timed is not None and is_location(self.topology):
+            for source in filter(looks_like_measurements, sources(self.topology)):
+                raise source.error("holds measurements of paths, and --topology needs the links")
         return route(graph, None if self.sites is None else self.site_numbers(graph.names), metric, split)
 
 
@@ -161,7 +175,10 @@ def among(given: Measurements, routing: Routing | None, network: Network) -> Mea
 
 
 def named(given: Names) -> list[Named]:
-    """Names, patterns and pairs. A file holds one of them a line, or columns called source and target."""
+    """Names, patterns and pairs. A file holds one of them a line; a file or table may have source and target."""
+    given = getattr(given, "selected", given)
+    if hasattr(given, "columns"):
+        return _pairs_in(table_in_memory(given.columns if isinstance(given, Rows) else given))
     items: list[Named] = []
     for item in () if given is None else [given] if isinstance(given, str | os.PathLike) else given:
         if isinstance(item, tuple | list) and len(item) == 2:
@@ -173,13 +190,19 @@ def named(given: Names) -> list[Named]:
     return items
 
 
+def _pairs_in(table: Table) -> list[Named]:
+    pairs = measurements.read_pairs(table)[0]
+    return [pairs.ends(index) for index in range(len(pairs))]
+
+
 def _listed(source: Source) -> list[Named]:
     if _names_pairs(source):
-        pairs = measurements.read_pairs(measurements.pairs_table(source))[0]
-        return [pairs.ends(index) for index in range(len(pairs))]
+        return _pairs_in(measurements.pairs_table(source))
     lines: list[Named] = [
         line.strip().strip('"') for line in source.text().splitlines() if line.strip() and not line.startswith("#")
     ]
+    if lines and str(lines[0]).casefold() in _SITE_HEADERS:
+        del lines[0]
     if not lines:
         raise source.error("names nothing")
     return lines

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pathsure.data.routing import number_nodes
 from pathsure.errors import InputError, UsageError, require_choice, require_confidence
 from pathsure.readers.mesh.matrices import Numbers, load_numbers
 from pathsure.subjects.traffic import estimate as estimation
@@ -14,6 +15,8 @@ from pathsure.subjects.traffic.estimate import METHODS, Flows, Method, flow_name
 from pathsure.subjects.traffic.gaps import Filled
 
 __all__ = ["estimate", "fill"]
+
+_FEWEST_STEPS = 20
 
 # Sums that are split between threads round differently, and the output must not depend on the cores.
 _one_blas_thread = threadpool_limits.wrap(1, "blas")
@@ -44,10 +47,11 @@ def estimate(
     if len(matrix.values) != counters.values.shape[1] == matrix.values.shape[1] < len(matrix.values):
         matrix = matrix.transposed()
         notes.append("The routing matrix has a row for each flow, and was turned round.")
-    counters = _with_width(counters, len(matrix.values), "links (rows)").in_order_of(matrix.rows)
+    counters = _lined_up(counters, matrix.rows, len(matrix.values), "links (rows)")
+    _require_rates(counters)
     past = None if history is None else _flows(history, "the history")
     if past is not None:
-        past = _with_width(past, matrix.values.shape[1], "flows (columns)").in_order_of(matrix.columns)
+        past = _lined_up(past, matrix.columns, matrix.values.shape[1], "flows (columns)")
         if not (past.values > 0).any():
             raise InputError(past.name, "holds no flow above zero")
     result = estimation.estimate(
@@ -82,8 +86,33 @@ def _flows(given: Any, name: str) -> Numbers:
     return numbers
 
 
+def _require_rates(loads: Numbers) -> None:
+    """Running totals only rise, but for the odd wrap, and by uneven steps."""
+    steps = np.diff(loads.values, axis=0)
+    if len(steps) >= _FEWEST_STEPS and (steps > 0).sum() > 50 * (steps < 0).sum():
+        bends = np.diff(steps, axis=0)
+        bends = np.where(np.abs(bends) > 0.01 * np.abs(steps[1:]), np.sign(bends), 0)
+        if (bends[1:] * bends[:-1] < 0).sum() > 0.25 * (steps > 0).sum() > len(steps) / 4:
+            raise InputError(
+                loads.name,
+                "these numbers only rise, like running totals of counters; give the traffic of each interval, "
+                "which is the difference between one reading and the next",
+            )
+
+
+def _lined_up(numbers: Numbers, names: tuple[str, ...] | None, width: int, what: str) -> Numbers:
+    """By name where both have names, else by position. One column too many is the time, if it rises."""
+    numbers = _with_width(numbers.in_order_of(names), width, what).in_order_of(names)
+    if names and numbers.columns:
+        position = number_nodes(names, numbers.columns)
+        if len(set(names)) == width and ((position >= 0) & (position != np.arange(width))).any():
+            stranger = numbers.columns[int(position.argmin())]
+            cause = "is not among" if position.min() < 0 else "and others are not one for each of"
+            raise InputError(numbers.name, f"the column {stranger!r} {cause} the routing matrix's {what}")
+    return numbers
+
+
 def _with_width(numbers: Numbers, width: int, what: str) -> Numbers:
-    """One column too many is the time, if it rises."""
     found, first = numbers.values.shape[1], numbers.values[:, 0]
     if found == width + 1 and len(first) > 2 and (np.diff(first) > 0).all():
         return replace(
@@ -98,4 +127,5 @@ def _with_width(numbers: Numbers, width: int, what: str) -> Numbers:
 
 
 def _distinct(names: tuple[str, ...] | None) -> tuple[str, ...] | None:
-    return names if names and len({*names, "", "time"}) == len(names) + 2 else None
+    columns = {name + end for name in names or () for end in ("", "_low", "_high")}
+    return names if names and "" not in names and len(columns - {"time"}) == 3 * len(names) else None

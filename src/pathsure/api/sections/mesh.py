@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from os.path import commonpath
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,38 +12,83 @@ from pathsure.api import mesh
 from pathsure.api.sections.pile import Finding, Item, Pile
 from pathsure.data.graph import Graph
 from pathsure.data.routing import Measurements, Routing
+from pathsure.progress import track
 from pathsure.readers.mesh import looks_like_measurements, matrices, measurements
 from pathsure.subjects.mesh.learned import FEWEST_TIMES
+from pathsure.subjects.mesh.overview import Overview, outline
+from pathsure.subjects.mesh.select import Selection
 
-_MOST_NODES = 1000
+_MOST_NODES, _MOST_LINKS, _MOST_BYTES = 1000, 8000, 2_000_000
 _FORMATS = ("gml", "graphml", "rocketfuel-weights", "abilene", "edges")
-_ENOUGH_TIMES = 2 * FEWEST_TIMES
+_ENOUGH_TIMES = 3 * FEWEST_TIMES
 _QUICK_ROUNDS = 1
+# More networks than _FEW share one table, and the first _MOST_MAPS of them have maps.
+_FEW, _MOST_MAPS = 8, 20
+
+
+class _Network(NamedTuple):
+    files: list[Item]
+    routing: Routing
 
 
 def findings(pile: Pile) -> Iterator[Finding]:
     tables = [item for item in pile.of_kind("measurements", "probes") if looks_like_measurements(item.source)]
-    routed: list[tuple[Item, Routing]] = []
-    for item in pile.of_kind("graph"):
-        if (
-            item.format.name in _FORMATS
-            and item.source.path.stat().st_size < 2_000_000
-            and not _is_companion(item, pile)
-        ):
+    topologies, networks = _topologies(pile), []
+    listed = []
+    for files, graph in track(topologies, "Choosing paths"):
+        with pile.attempt(*files):
+            routing = mesh.routing(topology=graph)
+            if tables:
+                networks.append(_Network(files, routing))
+            selection = _quick_selection(routing, pile)
+            if len(topologies) <= _FEW:
+                yield Finding("mesh", files, selection)
+            else:
+                listed.append((files, outline(_name(files[0], topologies), selection, keep=len(listed) < _MOST_MAPS)))
+    if listed:
+        items = [item for files, _ in listed for item in files]
+        yield Finding("meshes", items, Overview(networks=tuple(row for _, row in listed)))
+    for item in pile.of_kind("traces") if tables else ():
+        if item.format.name == "paths":
             with pile.attempt(item):
-                if _is_topology(graph := pile.read(item), item):
-                    routed.append((item, routing := mesh.routing(topology=graph)))
-                    yield Finding("mesh", [item], mesh.select(topology=routing, rounds=_QUICK_ROUNDS, seed=pile.seed))
+                networks.append(_Network([item], mesh.routing(routes=item.source.path, input_format="paths")))
     read: dict[Item, Measurements] = {}
     for item in tables:
-        if routed or item.format.kind == "measurements":
+        if networks or item.format.kind == "measurements":
             with pile.attempt(item):
                 dates = {key: pile.window[key] for key in ("timezone", "date_order")}
                 read[item] = measurements.read(item.source, **dates)
     for item in read:
         with pile.attempt(item):
-            yield from _measured(pile, item, read, routed)
+            yield from _measured(pile, item, read, networks)
     yield from _delay_matrices(pile)
+
+
+def _quick_selection(routing: Routing, pile: Pile) -> Selection:
+    return mesh.select(topology=routing, rounds=_QUICK_ROUNDS, seed=pile.seed)
+
+
+def _topologies(pile: Pile) -> list[tuple[list[Item], Graph]]:
+    """Each topology once, with all the files that hold it."""
+    found: dict[tuple[object, ...], tuple[list[Item], Graph]] = {}
+    for item in pile.of_kind("graph"):
+        if item.format.name in _FORMATS and not _is_companion(item, pile) and not _is_large(item):
+            with pile.attempt(item):
+                if _is_topology(graph := pile.read(item), item):
+                    places = (graph.node_values.get(key, np.empty(0)) for key in ("latitude", "longitude"))
+                    arrays = (graph.offsets, graph.targets, *graph.link_values.values(), *places)
+                    key = (*graph.names, *(array.tobytes() for array in arrays))
+                    found.setdefault(key, ([], graph))[0].append(item)
+    return list(found.values())
+
+
+def _name(item: Item, topologies: list[tuple[list[Item], Graph]]) -> str:
+    folder = commonpath([Path(files[0].source.name).absolute().parent for files, _ in topologies])
+    return str(Path(item.source.name).absolute().relative_to(folder))
+
+
+def _is_large(item: Item) -> bool:
+    return item.source.path.is_file() and item.source.path.stat().st_size > _MOST_BYTES
 
 
 def _is_companion(item: Item, pile: Pile) -> bool:
@@ -54,39 +102,44 @@ def _is_topology(graph: Graph, item: Item) -> bool:
     if not 3 <= graph.nodes <= _MOST_NODES or not graph.links or (graph.timed and item.format.name == "edges"):
         return False
     links = graph.to_scipy()
-    return bool(links.multiply(links.T).nnz >= 0.8 * links.nnz and links.nnz <= 8000)
+    return bool(links.multiply(links.T).nnz >= 0.8 * links.nnz and links.nnz <= _MOST_LINKS)
 
 
-def _measured(
-    pile: Pile, item: Item, read: dict[Item, Measurements], routed: list[tuple[Item, Routing]]
-) -> Iterator[Finding]:
+def _measured(pile: Pile, item: Item, read: dict[Item, Measurements], networks: list[_Network]) -> Iterator[Finding]:
     values = read[item]
-    fitting = [(topology, routing) for topology, routing in routed if (routing.paths.find(values.paths) >= 0).all()]
-    long_enough = len(values.times) >= 1.5 * _ENOUGH_TIMES
+    fitting = [network for network in networks if _lies_on(values, network.routing)]
+    long_enough = len(values.times) >= _ENOUGH_TIMES
+    sites = len(values.paths.names)
     if fitting:
-        topology, routing = fitting[0]
+        files, routing = fitting[0]
         if long_enough and len(values.paths) > 0.45 * len(routing.paths):
-            yield Finding(
-                "mesh-backtest",
-                [topology, item],
-                mesh.backtest(values, topology=routing, confidence=pile.confidence, seed=pile.seed),
-            )
+            tested = mesh.backtest(values, topology=routing, confidence=pile.confidence, seed=pile.seed)
+            yield Finding("mesh-backtest", [*files, item], tested)
         if not any(_is_history(values, later, routing) for later in read.values()):
             history = [other for other, past in read.items() if _is_history(past, values, routing)][:1]
             past = read[history[0]] if history else None
             result = mesh.predict(values, topology=routing, history=past, confidence=pile.confidence)
-            yield Finding("mesh-prediction", [topology, item, *history], result)
-    elif long_enough and len(values.paths) >= 0.45 * len(values.paths.names) * (len(values.paths.names) - 1) >= 5:
+            yield Finding("mesh-prediction", [*files, item, *history], result)
+    elif long_enough and len(values.paths) >= 0.45 * sites * (sites - 1) >= 5:
         yield Finding("mesh-backtest", [item], mesh.backtest(values, confidence=pile.confidence, seed=pile.seed))
+    elif history := [other for other, past in read.items() if _is_history(past, values, None)][:1]:
+        result = mesh.predict(values, history=read[history[0]], confidence=pile.confidence)
+        yield Finding("mesh-prediction", [item, *history], result)
+    elif networks:
+        pile.skip(item, "holds measurements of paths that no topology here has; `pathsure mesh predict` says which")
     else:
         pile.skip(item, "holds measurements of paths; add the topology that they cross, and the rest will be predicted")
 
 
-def _is_history(past: Measurements, later: Measurements, routing: Routing) -> bool:
-    """Earlier measurements of the same kind, of more paths."""
-    on_network = all((routing.paths.find(values.paths) >= 0).all() for values in (past, later))
+def _lies_on(values: Measurements, known: Routing | Measurements) -> bool:
+    return bool((known.paths.find(values.paths) >= 0).all())
+
+
+def _is_history(past: Measurements, later: Measurements, routing: Routing | None) -> bool:
+    """Earlier measurements of the same kind, of more paths. Without a routing they must hold all the later paths."""
+    fits = _lies_on(later, past) if routing is None else _lies_on(past, routing) and _lies_on(later, routing)
     earlier = past.quantity == later.quantity and past.times[-1] < later.times[0]
-    return bool(on_network and earlier and len(past.paths) > len(later.paths))
+    return bool(fits and earlier and len(past.paths) > len(later.paths))
 
 
 def _delay_matrices(pile: Pile) -> Iterator[Finding]:

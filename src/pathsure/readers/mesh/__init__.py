@@ -13,6 +13,7 @@ QUANTITIES = {
     "loss": ("loss", "loss_rate", "packet_loss"),
 }
 HEADER_WORDS = (*TIME, *SOURCE, *TARGET)
+MAX_DELAY_MS = 1e12
 
 _WIDE = 7  # columns; narrower tables of numbers are more often something else
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 import numpy as np
 
-from pathsure.data.routing import Measurements, Pairs, Quantity
+from pathsure.data.routing import Measurements, Pairs, Quantity, number_nodes
 from pathsure.errors import InputError
+from pathsure.readers.mesh import MAX_DELAY_MS, TIME
 from pathsure.readers.source import Source, is_location, sources
 from pathsure.readers.tabular import column_key, read_matrix
 from pathsure.readers.times import time_in
@@ -37,11 +39,15 @@ class Numbers:
         return Numbers(self.name, self.values.T, self.rows, self.columns)
 
     def in_order_of(self, names: Sequence[str] | None) -> "Numbers":
-        """With its columns in the order of `names`, if it has just those."""
-        if not names or not self.columns or len(set(names)) < len(names) or sorted(names) != sorted(self.columns):
+        """With a column for each of `names`, if each of its own is one of them. An absent column is missing values."""
+        if not names or not self.columns:
             return self
-        position = {name: at for at, name in enumerate(self.columns)}
-        return replace(self, values=self.values[:, [position[name] for name in names]], columns=tuple(names))
+        position = number_nodes(names, self.columns)
+        if (position < 0).any() or len(set(position)) < len(position) or len(set(names)) < len(names):
+            return self
+        values = np.full((len(self.values), len(names)), np.nan)
+        values[:, position] = self.values
+        return replace(self, values=values, columns=tuple(names))
 
 
 def read(source: Source) -> Numbers:
@@ -69,16 +75,38 @@ def load_numbers(given: Any, name: str) -> Numbers:
             parts[0].columns,
             rows,
         )
+    if hasattr(given, "iloc") and given.ndim == 1 and given.index.dtype.kind == "O":
+        given = given.to_frame().T  # a pandas series with names is one row
+    if hasattr(given, "columns"):
+        return _from_frame(given, name)
     try:
         values = np.array(given.toarray() if hasattr(given, "toarray") else given, dtype=float, ndmin=2)
     except (TypeError, ValueError):
         raise InputError(name, "must be rows of numbers, all of one length") from None
     if not values.size:
         raise InputError(name, "there are no numbers")
-    columns = tuple(map(str, given.columns)) if hasattr(given, "columns") else None
-    numbers = Numbers(name, values.reshape(len(values), -1), columns)
+    numbers = Numbers(name, values.reshape(len(values), -1))
     numbers.refuse(np.isinf(numbers.values), "it must be finite")
     return numbers
+
+
+def _from_frame(frame: Any, name: str) -> Numbers:
+    """Rows are named by a column of times, by a first column of text, or by a pandas index."""
+    columns, rows = list(frame.columns), None
+    if hasattr(frame, "iloc") and (frame.index.dtype.kind not in "iu" or frame.index.name is not None):
+        rows = frame.index
+    labels = [column for column in columns if column_key(str(column)) in (*TIME, *_CLOCKS)]
+    if not labels and columns and len(frame) and isinstance(next(iter(frame[columns[0]])), str | date):
+        labels = columns[:1]
+    if labels and rows is None and len(columns) > 1:
+        rows, columns = frame[labels[0]], [column for column in columns if column != labels[0]]
+        frame = frame[columns]
+    cells = frame.to_numpy(object, na_value=np.nan) if hasattr(frame, "iloc") else frame.to_numpy()
+    return replace(
+        load_numbers(cells, name),
+        columns=tuple(columns) if all(isinstance(column, str) for column in columns) else None,
+        rows=None if rows is None else tuple(map(str, rows)),
+    )
 
 
 def in_time_order(found: Sequence[Source]) -> list[Source]:
@@ -106,11 +134,12 @@ def delay_series(
             raise InputError(matrix.name, f"names other sites than {first.name}, or in another order")
         if quantity == "loss":
             matrix.refuse((matrix.values < 0) | (matrix.values > 1), "a loss is from 0 to 1")
+        matrix.refuse(matrix.values > MAX_DELAY_MS, "that is no delay")
     values = np.array([matrix.in_order_of(names).values[ends] for matrix in matrices])
     notes = []
     if quantity != "loss":
         if missing := int((values <= 0).sum()):
-            notes.append(f"{missing:,} delays of zero or less are taken as missing.")
+            notes.append(f"Delays of zero or less are taken as missing ({missing:,} of them).")
         values = np.where(values > 0, values * to_ms, np.nan)
         if to_ms == 1 and np.mean(values < 1) > 0.5:
             notes.append(

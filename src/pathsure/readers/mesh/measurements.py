@@ -4,7 +4,7 @@ import numpy as np
 
 from pathsure.data.routing import Measurements, Pairs, Quantity
 from pathsure.errors import InputError
-from pathsure.readers.mesh import HEADER_WORDS, QUANTITIES, SOURCE, TARGET, TIME
+from pathsure.readers.mesh import HEADER_WORDS, MAX_DELAY_MS, QUANTITIES, SOURCE, TARGET, TIME
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import IN_MS, Table, read_table
 from pathsure.readers.times import DateOrder
@@ -37,20 +37,25 @@ def from_table(
     date_order: DateOrder | None = None,
 ) -> Measurements:
     """Values in the same round of `step` seconds count as simultaneous; by default the rounds are found."""
+    others = [] if quantity else [other for other, aliases in QUANTITIES.items() if table.find(*aliases) is not None]
     quantity, values = read_quantity(table, quantity)
     pairs, path, first_rows = read_pairs(table)
     clock = table.find(*TIME)
     if clock is None and len(pairs) < len(table):
         table.require(*TIME)
     times, dated = (np.zeros(len(table)), False) if clock is None else table.times(clock, timezone, date_order)
-    notes = []
+    notes = [
+        f"Of {table.name}, only {quantity} is used; --quantity {other} uses that column."
+        for other in others
+        if other != quantity and any(table.texts(table.require(*QUANTITIES[other])))
+    ]
     if (
         quantity != "loss"
         and (coded := values <= 0).any()
         and (coded := coded & (pairs.sources != pairs.targets)[path]).any()
     ):
         values = np.where(coded, np.nan, values)
-        notes.append(f"{int(coded.sum()):,} delays of zero or less in {table.name} are taken as missing.")
+        notes.append(f"Delays of zero or less in {table.name} are taken as missing ({int(coded.sum()):,} of them).")
     rounds, row = _rounds(times, path, step)
     if len(rounds) * len(pairs) > MAX_CELLS:
         raise InputError(
@@ -92,6 +97,8 @@ def read_quantity(table: Table, wanted: Quantity | None) -> tuple[Quantity, np.n
                 row,
                 f"a loss of {values[row]:g} is not from 0 to 1; write percentages as 1.5%, or call the column loss_%",
             )
+        if (bad := values > MAX_DELAY_MS).any():
+            raise table.error(int(bad.argmax()), f"{values[bad.argmax()]:g} ms is no delay")
         if not np.isnan(values).all():
             return quantity, values
     raise InputError(table.name, f"there is no column of values called {wanted or 'delay_ms, rtt_ms or loss'}")

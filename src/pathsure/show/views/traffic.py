@@ -1,5 +1,6 @@
 """How estimated and filled traffic matrices read."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal
@@ -7,10 +8,11 @@ from typing import Literal
 import numpy as np
 
 from pathsure.data.estimate import Estimate
-from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
-from pathsure.show.words import count, number, percent, plural
+from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
+from pathsure.show.words import count, listing, number, percent, plural
 from pathsure.subjects.traffic.estimate import Flows
 from pathsure.subjects.traffic.gaps import Filled
+from pathsure.subjects.traffic.trial import Trial
 
 _DRAWN = 3
 
@@ -28,10 +30,22 @@ def _(result: Flows) -> View:
             f"; {plural(len(result.suspect_loads), 'load')} on {plural(len(wrong), 'link')} looked wrong and went "
             "unused"
         )
-    advice = "" if result.history_rows else "A day of measured flows, given as --history, narrows these intervals."
-    return View(
-        "Traffic between all pairs", answer + ".", _flow_blocks(result, order), "unsure" if wrong else "info", advice
-    )
+    if not result.trusted:
+        answer = "The loads contradict the routing matrix throughout, so the flows are not to be trusted"
+    status: Status = "unsure" if wrong or not result.trusted else "info"
+    return View("Traffic between all pairs", answer + ".", _flow_blocks(result, order), status, _advice(result))
+
+
+def _advice(result: Flows) -> str:
+    if not result.trusted:
+        return "Check that the columns of loads are in the order of the routing matrix's rows, and in one unit."
+    if result.suspect_loads:
+        links = Counter(result.link_names[suspect.link] for suspect in result.suspect_loads)
+        return f"Check the counter of {listing([name for name, _ in links.most_common()])}."
+    if not result.history_rows:
+        return "Measure the flows for a day: given as --history, they narrow these intervals."
+    widest = result.names[int((result.high - result.low).sum(axis=0).argmax())]
+    return f"Measure {widest} all the time, and add it as one more link: its interval is the widest."
 
 
 def _last(result: Flows, flow: int) -> str:
@@ -110,10 +124,27 @@ def _(result: Filled) -> View:
             Series("Filled", rows[gaps], values[gaps], "points"),
         ]
         blocks.append(Chart(f"The flow with most filled in: {result.names[flow]}", Axis("Row"), Axis("Flow"), series))
-    advice = "Write the whole matrix with --out filled.csv." if result.filled else ""
+    advice = "Write the whole matrix: `pathsure traffic fill MATRIX --out filled.csv`." if result.filled else ""
     return View(
         "Gaps in a traffic matrix",
         answer + "." if result.gaps.any() else "The matrix has no gaps.",
         blocks,
         advice=advice,
     )
+
+
+@describe.register
+def _(result: Trial) -> View:
+    alone, learned = result.scores
+    answer = (
+        f"Link loads alone would have given the {plural(result.flow_count, 'flow')} with an error of "
+        f"{percent(alone.error, 2)} of the traffic, and with earlier flows as history {percent(learned.error, 2)}."
+    )
+    rows = [(count(score.history_rows), percent(score.error), percent(score.coverage)) for score in result.scores]
+    table = Table(
+        f"The last {plural(result.tested_rows, 'row')}, from the loads that they give",
+        ("Rows of history", "Error", "In interval"),
+        rows,
+    )
+    advice = "Count the links' loads and each node's totals, and give them to `pathsure traffic estimate`."
+    return View("Link loads against measured flows", answer, [table], advice=advice)

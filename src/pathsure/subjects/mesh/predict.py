@@ -1,6 +1,7 @@
 """The whole network from a few measured paths."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -54,6 +55,11 @@ class Prediction(Result):
     paths: Rows | None
     dated: bool = detail()
     screened: bool = detail()  # whether any time had enough before it to be tested for an anomaly
+
+    def published(self) -> dict[str, Any]:
+        """With the last summary on its own too, which is what a monitoring system wants."""
+        last = vars(self.average[len(self.average) - 1])
+        return super().published() | {f"latest_{key}": value for key, value in last.items() if key != "time"}
 
     @property
     def table(self) -> str:  # type: ignore[override]

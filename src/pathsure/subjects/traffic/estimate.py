@@ -39,7 +39,9 @@ class Flows(Result):
     suspect_loads: tuple[SuspectLoad, ...]
     missing_loads: int
     conservation_checks: int
+    trusted: bool  # false where the loads break conservation throughout
     history_rows: int
+    latest: Rows  # name and flow, at the last time
     names: tuple[str, ...] = detail()
     link_names: tuple[str, ...] = detail()
     times: tuple[str, ...] | None = detail()
@@ -48,10 +50,10 @@ class Flows(Result):
 
     @property
     def matrix(self) -> Rows:
-        """A column for each flow, in the form that `history` takes. `intervals` has the ends too."""
-        return Rows(
-            **({} if self.times is None else {"time": self.times}), **dict(zip(self.names, self.flows.T, strict=True))
-        )
+        """A column for each flow, then one for each lower end, then one for each upper end."""
+        parts = {"": self.flows, "_low": self.low, "_high": self.high}
+        columns = {name + end: part[:, at] for end, part in parts.items() for at, name in enumerate(self.names)}
+        return Rows(**({} if self.times is None else {"time": self.times}), **columns)
 
     @property
     def intervals(self) -> Rows:
@@ -113,6 +115,7 @@ def estimate(
     unseen = ~system.routing.any(axis=0)
     if history is None and unseen.any():
         low[:, unseen], high[:, unseen] = 0, high.max(axis=1, keepdims=True)
+    names = tuple(names or flow_names(routing.shape[1]))
     return Flows(
         method=method,
         flows=flows * unit,
@@ -123,8 +126,10 @@ def estimate(
         ),
         missing_loads=int(np.isnan(loads).sum()),
         conservation_checks=repaired.checks,
+        trusted=bool(_trusted(repaired)),
         history_rows=0 if history is None else len(history),
-        names=tuple(names or flow_names(routing.shape[1])),
+        latest=Rows(name=names, flow=Estimates(flows[-1] * unit, low[-1] * unit, high[-1] * unit)),
+        names=names,
         link_names=tuple(link_names or (f"link {link}" for link in range(len(routing)))),
         times=None if times is None else tuple(times),
         notes=_notes(system, repaired, method == "auto" and history is None, int(unseen.sum())),
@@ -184,15 +189,19 @@ def _intervals(
     return np.minimum(low, flows * (1 - 1e-6)), np.maximum(high, flows) * (1 + 1e-6)
 
 
+def _trusted(repaired: Repaired) -> bool:
+    return repaired.noise <= 0.15 and len(repaired.suspects) <= 0.12 * repaired.loads.size
+
+
 def _notes(system: System, repaired: Repaired, loads_alone: bool, unseen: int) -> tuple[str, ...]:
     notes = []
-    rows, links = repaired.loads.shape
+    rows = len(repaired.loads)
     if not repaired.checks:
         notes.append(
             "No load can be checked against the others, so a wrong counter would pass unnoticed. Add each node's "
             "totals in and out."
         )
-    if repaired.noise > 0.15 or len(repaired.suspects) > 0.12 * rows * links:
+    if not _trusted(repaired):
         notes.append(
             "The loads break conservation throughout, so these flows are not to be trusted. Check that the "
             "columns of loads are in the order of the routing matrix's rows."

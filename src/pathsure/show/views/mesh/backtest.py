@@ -1,9 +1,11 @@
 from collections.abc import Iterator
 
-from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
+from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
 from pathsure.show.views.mesh.wording import NOUNS, amount
 from pathsure.show.words import count, number, percent, plural
 from pathsure.subjects.mesh.backtest import Backtest, Trial
+
+_POOR = 0.5  # of the error of assuming no change
 
 
 @describe.register
@@ -11,15 +13,26 @@ def _(result: Backtest) -> View:
     trials = [trial for trial in result.trials if trial.method == result.trials[0].method]
     good = max(0.1, 1.1 * min(trial.relative_error or 0 for trial in trials))
     shown = next(trial for trial in trials if (trial.relative_error or 0) <= good)
-    answer = (
-        f"{shown.paths:,} of the {plural(result.all_paths, 'path')} would have given the {result.summary} "
-        f"{NOUNS[result.quantity]} to within {amount(shown.error, result.quantity)}, which is "
-        f"{percent(shown.relative_error)} "
-        "of the error of assuming no change"
-    )
+    subject = NOUNS[result.quantity]
+    subject = f"average {subject}" if result.summary == "average" else f"{result.summary} ({subject})"
+    answer = f"{shown.paths:,} of the {plural(result.all_paths, 'path')} would have given the {subject} "
+    if shown.relative_error is None:
+        answer += "no better than its past, as it never changed"
+    else:
+        answer += f"with {percent(shown.relative_error, 2)} of the error of assuming no change"
+    if shown.path_relative_error is not None:
+        answer += f" (single paths: {percent(shown.path_relative_error, 2)})"
     if shown.anomalies_found is not None:
         answer += f", and found {percent(shown.anomalies_found)} of {plural(result.anomalies, 'anomaly', 'anomalies')}"
-    return View("A few paths against the full mesh", answer + ".", _blocks(result, trials))
+    poor = shown.relative_error is None or shown.relative_error > _POOR
+    advice = (
+        "Keep the full mesh for now, and test again with a longer history or with more paths (--paths)."
+        if poor
+        else f"List the pairs to keep: `pathsure mesh select --paths {shown.paths}`, with these measurements as "
+        "--history."
+    )
+    status: Status = "unsure" if poor else "info"
+    return View("A few paths against the full mesh", answer + ".", _blocks(result, trials), status, advice)
 
 
 def _blocks(result: Backtest, first_method: list[Trial]) -> Iterator[Block]:
@@ -60,7 +73,9 @@ def _blocks(result: Backtest, first_method: list[Trial]) -> Iterator[Block]:
         )
         for trial in result.trials
     ]
-    yield Table("Errors", ("Method", "Paths", "Error", "Relative", "Covered", "Single paths", "Covered"), rows)
+    yield Table(
+        "Errors", ("Method", "Paths", "Error", "Relative", "In interval", "Single paths: relative", "In interval"), rows
+    )
     if tested := [trial for trial in result.trials if trial.auc is not None]:
         found = [
             (t.method, count(t.paths), percent(t.anomalies_found), percent(t.false_alarms), number(t.auc))

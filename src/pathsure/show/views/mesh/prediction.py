@@ -13,28 +13,52 @@ _FINDINGS = {
     "negative-link": "it would need a link with a value below zero",
     "changed": "it stops agreeing with the other paths",
 }
+_SUBJECTS = {
+    "average": "average {}",
+    "average of the named paths": "average {} of the named paths",
+    "difference": "difference in average {}",
+    "weighted sum": "weighted sum of {}",
+}
 
 
 @describe.register
 def _(result: Prediction) -> View:
     key = "loss" if result.quantity == "loss" else "delay_ms"
-    latest = amount(result.average.columns[key][len(result.average) - 1], key)
-    noun = "loss" if key == "loss" else "one-way delay"
-    subject = f"average {noun}" if result.summary == "average" else f"{result.summary} of {noun}"
-    found = (
-        f", with {plural(len(result.anomalies), 'anomaly', 'anomalies')} before"
-        if result.anomalies
-        else ", with no anomaly" * result.screened
-    )
-    warning = "; but the measurements contradict the routing" if result.contradictions else ""
-    when = " at the last time" if len(result.average) > 1 else ""
-    answer = (
-        f"From {result.measured_paths:,} of {plural(result.all_paths, 'path')}, the {subject} is "
-        f"{latest}{when}{found.removesuffix(' before')}{warning}."
-    )
-    ongoing = result.anomalies and result.anomalies[-1].time == result.average.columns["time"][-1]
+    latest = result.average.columns[key][len(result.average) - 1]
+    subject = _SUBJECTS[result.summary].format("loss" if key == "loss" else "one-way delay")
+    if result.measured_paths == result.all_paths:
+        basis = f"With all {plural(result.all_paths, 'path')} measured"
+    else:
+        basis = f"From {result.measured_paths:,} of {plural(result.all_paths, 'path')}"
+    value = amount(latest, key)
+    if amount(latest.low, key) == amount(latest.high, key):
+        value = amount(latest.value, key)
+    ongoing = bool(result.anomalies) and result.anomalies[-1].time == result.average.columns["time"][-1]
+    answer = f"{basis}, the {subject} is {value}{' at the last time' * (len(result.average) > 1)}"
+    if ongoing:
+        answer += ", which is an anomaly"
+    if earlier := len(result.anomalies) - ongoing:
+        answer += f"; {plural(earlier, 'anomaly', 'anomalies')} came before"
+    elif result.screened and not ongoing:
+        answer += ", with no anomaly"
+    if result.contradictions:
+        answer += "; but the measurements contradict the routing"
     status: Status = "unsure" if result.contradictions else "bad" if ongoing else "info"
-    return View("The whole network, from a few paths", answer, _blocks(result, key, subject), status)
+    title = "The whole network" + ", from a few paths" * (result.measured_paths < result.all_paths)
+    return View(title, answer + ".", _blocks(result, key, subject), status, _advice(result))
+
+
+def _advice(result: Prediction) -> str:
+    if result.contradictions:
+        first = result.contradictions[0]
+        return f"Trace the route {first.source} → {first.target}, and correct the topology or give it with --routes."
+    largest = max(result.anomalies, key=lambda anomaly: anomaly.rise, default=None)
+    if largest and largest.links:
+        link = largest.links[0]
+        return f"Probe the link {link.source} → {link.target}: it best explains the largest anomaly."
+    if result.measured_paths == result.all_paths:
+        return "Fewer paths may do: `pathsure mesh select` chooses them, with these measurements as --history."
+    return "For a narrower interval, add the paths that `pathsure mesh select --require` chooses beside these."
 
 
 def _when(result: Prediction, time: float) -> Figure:
@@ -58,7 +82,7 @@ def _blocks(result: Prediction, key: str, subject: str) -> Iterator[Block]:
         series.append(
             Series("Anomaly", times[rows], values.value[rows], "points", labels=list(map(_causes, result.anomalies)))
         )
-    y = Axis("Loss", "percent") if key == "loss" else Axis("ms")
+    y = Axis("Loss", "percent") if key == "loss" else Axis("Delay (ms)")
     yield Chart(subject.capitalize(), Axis("Time", "time") if result.dated else Axis("Seconds"), y, series)
     if result.anomalies:
         flagged = [

@@ -23,7 +23,7 @@ def _(result: Selection) -> View:
             f"predicts {goal} with an error{size or ' of'} {percent(result.relative_error)} of its usual variation"
         )
     answer = f"Measuring {len(result.selected):,} of the {plural(result.paths, 'path')} {outcome}."
-    advice = "Probe these pairs (--out pairs.csv lists them), then give the measurements to `pathsure mesh predict`."
+    advice = "Probe these pairs (`pathsure mesh select --out pairs.csv` lists them), then run `pathsure mesh predict`."
     notes = (
         ()
         if result.quantity
