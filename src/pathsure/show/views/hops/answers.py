@@ -92,8 +92,11 @@ def overall_of(paths: Sequence[PathHops]) -> str:
     }
     parts = [f"{lossy:,} show{'s' * (lossy == 1)} loss that carries on" if lossy else "none shows loss that carries on"]
     parts += [f"{number:,} {what}" for what, number in counts.items() if number]
-    first = route.loss_begins[0] if lossy and (route := _troubled(paths[0])) else None
-    worst = f"; on {path_name(paths[0])} the loss begins at hop {first.hop} ({first.address})" if first else ""
+    worst = ""
+    if lossy and (route := _troubled(paths[0])):
+        first, lesser = route.loss_begins[0], route.route != paths[0].route
+        worst = f"; on {path_name(paths[0])} the loss begins at hop {first.hop} ({first.address})"
+        worst += f" of a route that {route.traces:,} of {paths[0].traces:,} traces took" * lesser
     return f"Of {plural(len(paths), 'window' if paths[0].window else 'path')}, {listing(parts, 4)}{worst}."
 
 
