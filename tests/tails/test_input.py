@@ -163,6 +163,12 @@ def test_the_command_gives_every_format_and_a_report_section(cli, examples):
     assert [section.kind for section in pathsure.report(examples / "tails").sections] == ["tails"] * 3
 
 
+@pytest.mark.parametrize(("header", "pattern"), [("degree,nodes\n", "{},{}"), ("city,people\n", "c{},{}")])
+def test_a_table_of_values_is_known_by_its_header(tmp_path, header, pattern):
+    (tmp_path / "table.csv").write_text(lines(pattern, TALLY, header))
+    assert pathsure.read(tmp_path / "table.csv").size == (400 if "degree" in header else len(TALLY))
+
+
 @pytest.mark.parametrize("model", ["simon", "mandelbrot", "monkeys"])
 def test_a_simulated_text_has_the_simulated_counts(cli, tmp_path, model):
     for name, options in (("counts", []), ("text", ["--text"])):

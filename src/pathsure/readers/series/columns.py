@@ -226,7 +226,12 @@ def match_values(layout: Layout) -> Match:
     if "number" not in layout.kinds:
         return Match.NO
     alone = len(layout.kinds) - layout.kinds.count("empty") == 1
-    named = named_number(layout, *VALUE, *COUNT) is not None and len(value_columns(layout)) == 1
+    measures = [column for column in value_columns(layout) if not is_label(layout, column)]
+    # One measure beside at most one column of names, or a pair that begins with the values.
+    listed = len(measures) == 1 and (
+        layout.kinds.count("text") <= 1 or named_number(layout, *VALUE, *COUNT) is not None
+    )
+    named = layout.names is not None and (listed or (layout.width == 2 and named_number(layout, *VALUE, "k") == 0))
     return Match.LIKELY if (alone or named) and time_column(layout) is None else Match.POSSIBLE
 
 

@@ -52,21 +52,24 @@ def timeline(title: str, names: Sequence[str], bursts: Sequence[Any], spell: Spe
     heaviest = max(burst.weight for burst in bursts)
     rows = list(dict.fromkeys(name for _, name in sorted(zip((b.start for b in bursts), names, strict=True))))
 
-    def place(time: float) -> int:
-        return round(140 + 650 * (time - first) / ((last - first) or 1))
+    def place(time: float) -> float:
+        """In percent of the width, so that the text keeps its size on a phone."""
+        return round(28 + 71 * (time - first) / ((last - first) or 1), 1)
 
     bars = [
         {
             "row": rows.index(name),
             "x": place(burst.start),
-            "width": max(3, place(burst.end) - place(burst.start)),
+            "width": max(0.6, round(place(burst.end) - place(burst.start), 1)),
             "height": round(4 + 12 * burst.weight / heaviest),
             "open": bool(burst.open),
             "text": f"{name} {span(burst, spell)}, weight {number(burst.weight)}",
         }
         for name, burst in zip(names, bursts, strict=True)
     ]
-    ticks = {spell(time): place(time) for time in np.linspace(first, last, 5)}
+    ticks = {
+        spell(time): place(time) for time in np.linspace(first, last, {4: 5, 7: 4, 10: 3}.get(len(spell(first)), 2))
+    }
     values = {"names": rows, "bars": bars, "ticks": [{"text": text, "x": x} for text, x in ticks.items()]}
     caption = f"A bar spans the time when {meaning}. Thicker bars weigh more; orange ones reach the end of the data."
     return Drawing(title, "timeline.svg", values, caption)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,21 +86,33 @@ def _evaluation(result: Evaluation) -> View:
         f"accuracy of {percent(result.balanced_accuracy)}; always giving the commoner label gets "
         f"{percent(result.majority_accuracy.value)} and 50%."
     )
-    advice = (
-        "Try it on a few live nodes, and compare the share of later queries answered with that of random neighbours."
+    return View(title, answer, _evaluation_blocks(result), advice=_live_advice(result))
+
+
+def _live_advice(result: Evaluation) -> str:
+    """Accuracy is not the aim, and a simple rule may answer as many later queries."""
+    shares = {row.strategy: row.answered for row in result.later_queries if row.answered}
+    if not {result.method, "random-neighbours", "largest-libraries"} <= set(shares):
+        return "Record several queries for each node, to see how many later ones its neighbours would answer."
+    own, random, largest = (
+        percent(shares[name].value, 2) for name in (result.method, "random-neighbours", "largest-libraries")
     )
-    return View(title, answer, _evaluation_blocks(result), advice=advice)
+    return (
+        f"Count the later queries answered on a few live nodes: here the chosen neighbours answer {own}, "
+        f"the largest libraries {largest} and random ones {random}."
+    )
 
 
 def _evaluation_blocks(result: Evaluation) -> list[Block]:
     nodes = f"{result.nodes:,}, with {plural(result.trials_per_node, 'trial')} each"
     methods = [[row.method, *_figures(row)] for row in result.by_method]
-    methods.append(["majority", percent(result.majority_accuracy), percent(0.5), "", ""])
+    methods.insert(0, ["majority (baseline)", percent(result.majority_accuracy), percent(0.5), "", ""])
     later = [
         [row.strategy, percent(row.answered), count(row.messages), count(row.file_lists)]
         for row in result.later_queries
     ]
-    shares = [row.answered for row in result.later_queries]
+    strategies = [row.strategy for row in result.later_queries]
+    shares = _series("Answered", strategies, [row.answered for row in result.later_queries], "points")
     return [
         Facts({"Peers": count(result.peers), "Nodes evaluated": nodes}),
         Table("By method", ["Method", *_MEASURES.values()], methods),
@@ -113,9 +126,9 @@ def _evaluation_blocks(result: Evaluation) -> list[Block]:
         _MESSAGES,
         Chart(
             "Later queries answered",
-            Axis("Strategy", "category"),
             Axis("Answered", "percent"),
-            [_series("Answered", [row.strategy for row in result.later_queries], shares, "bars")],
+            Axis("", "category"),
+            [replace(shares, x=shares.y, y=shares.x)],
         ),
     ]
 
