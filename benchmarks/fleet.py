@@ -5,11 +5,12 @@ from contextlib import contextmanager
 
 import pathsure
 from benchmarks import harness
-from benchmarks.harness import Row, python
+from benchmarks.harness import Row, in_process, python
 
 TITLE = "Fleets"
 METHOD = """Simulated paths of 10,000 probes, 100 paths to a CSV file. The cluster is a scheduler and two worker
-processes of one thread each on this machine; its memory figure is the client's alone."""
+processes of one thread each on this machine; its memory figure is the client's alone. A local run's leaves out its
+helper processes, about 200 MiB a core."""
 
 READ = "import sys, polars, pathlib; [polars.read_csv(file).height for file in pathlib.Path(sys.argv[1]).iterdir()]"
 
@@ -43,6 +44,10 @@ def cluster(scratch):
 
 
 def rows(scratch):
+    small = fleet(scratch / "small", 10)
+    yield Row("loss, library, 1,000 paths", in_process(lambda: pathsure.loss(small), repeats=1))
+    for command in ("loss", "delay", "report"):
+        yield Row(f"{command}, 1,000 paths", harness.pathsure(command, small, "--out", scratch / "out.json", repeats=1))
     folder = fleet(scratch / "fleet", 100)
     here, there = scratch / "here.json", scratch / "there.json"
     reading = python(READ, folder)

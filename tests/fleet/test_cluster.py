@@ -9,6 +9,7 @@ import pytest
 from distributed import Client
 
 import pathsure
+from pathsure.errors import UsageError
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +93,20 @@ def test_losing_a_worker_changes_nothing(cluster, logs):
     result = pathsure.loss(logs, scheduler=cluster.scheduler.address)
     assert killed.is_set()
     assert result.to_dict() == pathsure.loss(logs).to_dict()
+
+
+def test_losing_the_last_worker_is_an_error_and_no_endless_wait(cluster, logs, monkeypatch):
+    pids = cluster.run(os.getpid).values()
+
+    def kill_the_workers(futures, label):
+        for pid in pids:
+            os.kill(pid, 9)
+        monkeypatch.setattr("pathsure.api.cluster.PATIENCE_S", 0.2)
+        return futures
+
+    monkeypatch.setattr("pathsure.api.cluster.track", kill_the_workers)
+    with pytest.raises(UsageError, match="has no workers"):
+        pathsure.loss(logs, scheduler=cluster.scheduler.address)
 
 
 def test_an_absent_scheduler_is_a_clear_error(cli, logs, monkeypatch):

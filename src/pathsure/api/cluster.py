@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pathsure.errors import PathsureError, UsageError, import_extra
@@ -69,9 +70,19 @@ def _on_cluster(batches: Sequence[Any], scatter: Any, gather: Any, buckets: int,
             summaries = [pair[0] for pair in scattered]
             outcomes = [delayed(gather)([pair[1][bucket] for pair in scattered], True) for bucket in range(buckets)]
             # Whatever a lost worker held, the scheduler computes again from the files.
-            done = [future.result() for future in track(client.compute([*summaries, *outcomes]), "On the cluster")]
+            futures = client.compute([*summaries, *outcomes])
+            done = [_result(future, client) for future in track(futures, "On the cluster")]
         except TimeoutError as error:
             raise UsageError(f"the scheduler at {address} has no workers; start some with `dask worker`") from error
         except (distributed.KilledWorker, CancelledError) as error:
             raise PathsureError(f"the cluster could not finish the job: {error}") from error
     return done[: len(batches)], done[len(batches) :]
+
+
+def _result(future: Any, client: Any) -> Any:
+    """Dask alone would wait for ever once the last worker is gone."""
+    while not future.done():
+        client.wait_for_workers(1, timeout=PATIENCE_S)
+        with suppress(TimeoutError):
+            return future.result(timeout=PATIENCE_S)
+    return future.result()
