@@ -17,7 +17,8 @@ TITLE = "Neighbour selection"
 METHOD = """Forward fitting chooses 5 of the tokens that 100 labelled Last.fm users hold (simulated peers, where the
 data are absent). The search with `SVC` is timed on a tenth of the tokens and scaled; its training error is that of the
 whole search. The peer of `choose` is `CountVectorizer`, `mutual_info_classif` and `SVC`. Other inputs come from
-`simulate peers` with its defaults."""
+`simulate peers` with its defaults. The evaluation is timed on a fifth of the nodes of the whole network and scaled; it
+keeps only running sums, so its memory is that of the whole run."""
 
 PIPELINE = """
 import sys
@@ -101,8 +102,9 @@ def _scoring() -> Iterator[Row]:
 
 def _evaluating(scratch: Path) -> Iterator[Row]:
     queries = pathsure.simulate.peers(peers=4500, out=scratch / "whole.tsv").truth["queries_out"]
-    cost = harness.pathsure("peers", "evaluate", "--files", scratch / "whole.tsv", "--queries", queries, repeats=1)
-    job = "evaluate, command, all 4,500 nodes, 10 methods at 11 settings"
+    tables = ("--files", scratch / "whole.tsv", "--queries", queries)
+    cost = harness.pathsure("peers", "evaluate", *tables, "--nodes", 900, "--trials", 1, repeats=1).scaled(5)
+    job = "evaluate, command, all 4,500 nodes (timed on 900), 10 methods at 11 settings"
     yield Row(job, cost, target="under 2 GiB", met=cost.mebibytes < 2048)
 
 

@@ -136,6 +136,8 @@ def _notes(design: Design, main: Performance, attempted: int, later_trials: int)
         )
     if main.trials:
         notes.append("Precision leaves out trials that called no peer good, and recall those with no good stranger.")
+    if main.trials and any(method.own_queries for method in design.methods):
+        notes.append("auto+queries tries the node's queries on the strangers' files, and so knows who is good.")
     if main.trials == 1:
         notes.append("One trial gives no interval.")
     if not later_trials:
