@@ -1,5 +1,7 @@
 """Edge lists that other tools write, and the report on folders of graphs."""
 
+from itertools import pairwise
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -32,7 +34,8 @@ def rows(pattern, links=LINKS):
 @pytest.mark.parametrize(
     ("header", "pattern"),
     [
-        ("follower,followee\n", "{},{}"),
+        ("provider,customer\n", "{},{}"),
+        ("s,t\n", "{},{}"),
         ('"V1","V2"\n', "{},{}"),
         ("0,1\n", "{},{}"),
         (",0,1\n", "{row},{},{}"),
@@ -51,7 +54,7 @@ def test_the_two_ends_are_found(load, header, pattern):
 def test_any_words_head_addresses_or_a_long_list(load):
     assert load("hier,dort\n" + rows("{}.org,{}.org")).nodes == 5
     names = [one + other for one in "klmnopqrstuvwxyz" for other in "klmnopqrstuvwxyz"]
-    assert load("hier,dort\n" + rows("{},{}", zip(names, names[1:], strict=False))).nodes == 256
+    assert load("hier,dort\n" + rows("{},{}", pairwise(names))).nodes == 256
 
 
 def test_a_first_link_that_stands_apart_stays_a_link(load):
@@ -133,3 +136,9 @@ def test_an_adjacency_matrix_or_a_missing_end_is_refused():
     for given in (nx.to_numpy_array(nx.cycle_graph(3)), nx.to_pandas_adjacency(nx.cycle_graph(5)), missing):
         with pytest.raises(pathsure.UsageError):
             pathsure.graph.load(given)
+
+
+@pytest.mark.parametrize("pattern", ["{};{};-1", '"{}","{}","0"', "{}| {}| -1|"])
+def test_as_relationships_saved_from_a_spreadsheet_stay_undirected(load, pattern):
+    graph = load("# input clique: 1 2\n" + rows(pattern, [(1, 2), (1, 3), (2, 4)]))
+    assert (graph.nodes, graph.links, graph.directed, graph.weights) == (4, 3, False, None)

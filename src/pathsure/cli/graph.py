@@ -6,7 +6,7 @@ from typer import Option
 import pathsure
 from pathsure.cli import growth
 from pathsure.cli.command import command
-from pathsure.cli.options import DATES, Confidence, File, InputFormat, Seed
+from pathsure.cli.options import DATES, Confidence, Files, InputFormat, Seed
 
 app = typer.Typer(help="The shape of a crawl, an AS graph or an overlay.")
 app.add_typer(growth.app)
@@ -21,7 +21,7 @@ READING: dict[str, Any] = {"names": Names}
 
 @command(app, example="pathsure graph summary crawl.txt --out shape.html", options=READING)
 def summary(
-    file: File,
+    files: Files,
     eigenvalues: Eigenvalues = 0,
     undirected: Undirected = False,
     confidence: Confidence = 0.95,
@@ -31,24 +31,26 @@ def summary(
 ) -> "pathsure.Result":
     """The headline of each analysis, and whether degrees and sizes follow power laws."""
     reading |= {"undirected": undirected, "input_format": input_format}
-    return pathsure.graph.summary(file, eigenvalues=eigenvalues, confidence=confidence, seed=seed, **reading)
+    return pathsure.graph.summary(files, eigenvalues=eigenvalues, confidence=confidence, seed=seed, **reading)
 
 
 @command(app, example="pathsure graph bowtie crawl.txt --each-node --out parts.csv", options=READING)
 def bowtie(
-    file: File,
+    files: Files,
     each_node: Annotated[bool, Option("--each-node", help="Also give each node's part.")] = False,
     undirected: Undirected = False,
     input_format: InputFormat = None,
     **reading: Any,
 ) -> "pathsure.Result":
     """Strong and weak components, and the core with its IN, OUT, tubes and tendrils."""
-    return pathsure.graph.bowtie(file, each_node=each_node, undirected=undirected, input_format=input_format, **reading)
+    return pathsure.graph.bowtie(
+        files, each_node=each_node, undirected=undirected, input_format=input_format, **reading
+    )
 
 
 @command(app, example="pathsure graph distances crawl.txt --sources 1000 --core", options=READING)
 def distances(
-    file: File,
+    files: Files,
     sources: Annotated[int, Option(help="How many random nodes to search from.")] = 1000,
     backward: Annotated[bool, Option("--backward", help="Follow links against their direction.")] = False,
     core: Annotated[bool, Option("--core", help="Keep to the largest strong component.")] = False,
@@ -61,21 +63,21 @@ def distances(
     """The share of pairs that a path joins, and how far apart they are."""
     reading |= {"undirected": undirected, "input_format": input_format}
     return pathsure.graph.distances(
-        file, sources=sources, backward=backward, core=core, confidence=confidence, seed=seed, **reading
+        files, sources=sources, backward=backward, core=core, confidence=confidence, seed=seed, **reading
     )
 
 
 @command(app, example="pathsure graph jellyfish 20240101.as-rel.txt.bz2", options=READING)
 def jellyfish(
-    file: File, undirected: Undirected = False, input_format: InputFormat = None, **reading: Any
+    files: Files, undirected: Undirected = False, input_format: InputFormat = None, **reading: Any
 ) -> "pathsure.Result":
     """A clique of the best-linked nodes, the shells around it, and the legs."""
-    return pathsure.graph.jellyfish(file, undirected=undirected, input_format=input_format, **reading)
+    return pathsure.graph.jellyfish(files, undirected=undirected, input_format=input_format, **reading)
 
 
 @command(app, example="pathsure graph slices links.txt --names urls.txt --by domain", options=READING)
 def slices(
-    file: File,
+    files: Files,
     by: Annotated[
         str, Option(metavar="CUT", help="host, domain, tld, keyword=WORD[,WORD...], labels=FILE or attribute=NAME.")
     ] = "host",
@@ -93,12 +95,14 @@ def slices(
 ) -> "pathsure.Result":
     """Each host, domain or topic beside the whole graph and beside chance, and the backbone between them."""
     reading |= {"undirected": undirected, "input_format": input_format, "confidence": confidence, "seed": seed}
-    return pathsure.graph.slices(file, by=by, core=core, top=top, eigenvalues=eigenvalues, collapse=collapse, **reading)
+    return pathsure.graph.slices(
+        files, by=by, core=core, top=top, eigenvalues=eigenvalues, collapse=collapse, **reading
+    )
 
 
 @command(app, example="pathsure graph communities polblogs.gml --core 3x3", options=READING)
 def communities(
-    file: File,
+    files: Files,
     core: Core = "3x3",
     clique: Annotated[int, Option(metavar="K", help="Count the cliques of K nodes.")] = 4,
     clean: Annotated[bool, Option(help="First remove links within sites, mirrors and too-popular pages.")] = True,
@@ -117,17 +121,23 @@ def communities(
     """Communities grown from dense cores, and how many cores and cliques chance would give."""
     reading |= {"undirected": undirected, "input_format": input_format, "confidence": confidence, "seed": seed}
     return pathsure.graph.communities(
-        file, core=core, clique=clique, clean=clean, max_in_degree=max_in_degree, random_graphs=random_graphs, **reading
+        files,
+        core=core,
+        clique=clique,
+        clean=clean,
+        max_in_degree=max_in_degree,
+        random_graphs=random_graphs,
+        **reading,
     )
 
 
 @command(app, example="pathsure graph store crawl.txt.gz --out crawl", options=READING | DATES)
 def store(
-    file: File,
+    files: Files,
     out: Annotated[str, Option("--out", metavar="FOLDER", help="The folder to write.")],
     undirected: Undirected = False,
     input_format: InputFormat = None,
     **reading: Any,
 ) -> "pathsure.Result":
     """Write a memory-mapped form that every graph command opens at once."""
-    return pathsure.graph.store(file, out, undirected=undirected, input_format=input_format, **reading)
+    return pathsure.graph.store(files, out, undirected=undirected, input_format=input_format, **reading)

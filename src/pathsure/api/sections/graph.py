@@ -25,7 +25,7 @@ FEW, MOST_IN_FULL, LARGE_LINKS = 8, 12, 5000
 def findings(pile: Pile) -> Iterator[Finding]:
     items = pile.of_kind("graph")
     names = _names_for(pile)
-    folder = Path(commonpath([Path(item.source.name).absolute().parent for item in items] or ["."]))
+    folder = Path(commonpath([Path(item.source.name).absolute().parent for item in items] or [Path()]))
     rows: list[Outline] = []
     listed: list[list[Item]] = []
     in_full: list[Finding] = []

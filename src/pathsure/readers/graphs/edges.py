@@ -8,6 +8,7 @@ import numpy as np
 from pathsure.data.graph import Graph
 from pathsure.data.links import as_pairs
 from pathsure.readers.graphs.form import Form, find_form, head_lines, split
+from pathsure.readers.graphs.header import has_two_kinds
 from pathsure.readers.graphs.numbering import Numbering, renumber
 from pathsure.readers.graphs.pieces import pieces
 from pathsure.readers.graphs.recognise import lookalike
@@ -46,16 +47,20 @@ def edge_form(source: Source, undirected: bool = False, third: str | None = None
             " or has a header that names its source and target",
             form.skip + 1,
         )
+    if has_two_kinds(form.header):
+        doubt = f"An id under {form.header[0]} and the same id under {form.header[1]} count as one node."
+        form = replace(form, notes=(*form.notes, doubt))
     return replace(form, directed=False) if undirected else form
 
 
 def as_rel_form(source: Source) -> Form:
     """The third column is the kind of relationship, not a weight, and a link works both ways."""
     lines = head_lines(source)
-    skip = next((at for at, line in enumerate(lines) if re.match(r"\s*[\d.]+[|\t ,][\d.]+", line)), None)
+    is_row = re.compile(r'[\s"]*[\d.]+"?[|\t ,;]+"?[\d.]|[^|]*\|[\d.]+\|-?\d$').match
+    skip = next((at for at, line in enumerate(lines) if is_row(line)), None)
     if skip is None:
         raise source.error("holds no row of the form 174|3356|0")
-    separator = next((mark for mark in "|," if mark in lines[skip]), " ")
+    separator = next((mark for mark in "|;," if mark in lines[skip]), " ")
     row = split(lines[skip], separator)
     return Form(separator, skip, {"source": 0, "target": 1}, len(row), (row,), directed=False)
 

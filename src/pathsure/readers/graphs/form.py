@@ -105,6 +105,8 @@ def find_form(source: Source, third: str | None = None) -> Form | None:
     if not header and comments and "source" in named_roles(named := split(comments[-1].lstrip("#% "), separator)):
         header = named if len(named) == width else []
     columns = _roles(header, data, width, separator, third)
+    width = max(width, max(columns.values()) + 1)
+    header = header and header + [""] * (width - len(header))
     undirected = any(re.match(r"(?i)[#%\s]*(undirected\b|sym\s)", line) for line in comments)
     undirected |= bool(data) and all("undirected" in map(str.lower, row[2:]) for row in data)  # Gephi's Type
     return Form(separator, skip, columns, width, data, tuple(header), not undirected, notes)
@@ -141,7 +143,9 @@ def _roles(
         return {"time": 0, "source": 1, "target": 2}
     if len(free) > 2 and _is_relation(*(cells[at] for at in free[:3])):
         return columns | {"source": free[0], "target": free[2]}
-    columns |= dict(zip(("source", "target"), free if len(free) > 1 else (0, 1), strict=False))
+    if len(free) < 2:  # as under `s,t` or `v,w`
+        columns, free = {role: at for role, at in columns.items() if at > 1}, [0, 1]
+    columns |= {"source": free[0], "target": free[1]}
     return columns if header else columns | _unnamed_roles(rows, separator, third)
 
 

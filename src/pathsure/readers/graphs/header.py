@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pathsure.readers.tabular import column_key, is_number
 from pathsure.readers.times import is_time
@@ -15,8 +15,10 @@ SOME_LINKS = 30
 
 _NOUN = "(node|vertex|page|url|host|router|asn?|ip|name|id|address|user)*"
 _ROLES = {
-    "source": re.compile(f"{_NOUN}(source|src|from|origin|start|tail|sender|citing|parent|a|1){_NOUN}"),
-    "target": re.compile(f"{_NOUN}(target|dst|dest|destination|to|end|head|receiver|cited|child|b|2){_NOUN}"),
+    "source": re.compile(f"{_NOUN}(source|src|from|origin|start|tail|sender|citing|follower|caller|parent|a|1){_NOUN}"),
+    "target": re.compile(
+        f"{_NOUN}(target|dst|dest|destination|to|end|head|receiver|cited|followee|followed|callee|child|b|2){_NOUN}"
+    ),
     "weight": re.compile("(link|edge|igp|ospf)?(weight|w|cost|metric|value|count|length|distance|ospf|igp)"),
     "latency": re.compile("(latency|delay)(ms)?"),
     "time": re.compile(
@@ -25,8 +27,8 @@ _ROLES = {
 }
 # Words that could head either end, or be the name of a node.
 _END_WORDS = re.compile(
-    f"({_NOUN}|[abijstuv]|col(umn)?|left|right|link|linked|outlink|inlink|referr?er|follow(er|ee|ed|ing|s)|friend|peer"
-    "|neighbou?r|provider|customer|upstream|downstream|caller|callee|who|whom|author|person|actor|site|domain|city"
+    f"({_NOUN}|[abijstuvw]|col(umn)?|left|right|link|linked|outlink|inlink|referr?er|follow(er|ing|s)|friend|peer"
+    "|neighbou?r|provider|customer|upstream|downstream|who|whom|author|person|actor|site|domain|city"
     "|location|pop|device|switch|local|remote|near|far|client|server|recipient|fan|center|hub|von|nach|de|para"
     r"|quelle|ziel|origen|destino|cible)s?[\dab]?"
 )
@@ -88,6 +90,12 @@ def find_header(rows: Numbered, spaced: bool) -> tuple[int, list[str], tuple[str
 
 def is_row_numbers(heading: str, column: list[str]) -> bool:
     return not heading or (bool(_ROW_NUMBERS.fullmatch(column_key(heading))) and len(set(column)) == len(column))
+
+
+def has_two_kinds(header: Sequence[str]) -> bool:
+    """Whether the ends number different things, as under `userID,artistID`, so that equal ids are not one node."""
+    kinds = [key.removesuffix("id") for key in map(column_key, header[:2]) if key.endswith("id")]
+    return len(set(kinds)) == 2 and not all(map(_END_WORDS.fullmatch, kinds)) and "source" not in named_roles([*header])
 
 
 def heads_names(first: list[str], later: Callable[[], list[list[str]]]) -> bool | None:

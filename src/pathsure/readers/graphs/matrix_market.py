@@ -19,7 +19,7 @@ def read(source: Source) -> Graph:
     banner = source.head.lstrip().partition("\n")[0].lower().split()
     at = next((at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("%")), 0)
     sizes = lines[at].split()
-    if len(sizes) != 3 or not all(size.isdecimal() for size in sizes):
+    if len(sizes) != 3 or not all(size.isdecimal() and len(size) < 19 for size in sizes):
         raise source.error("expected the numbers of rows, columns and entries", at + 1)
     nodes, columns, entries = map(int, sizes)
     if nodes != columns:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from pathsure.readers.format import Match
 from pathsure.readers.graphs.form import SAMPLE_ROWS, SPACES, find_form, head_lines
-from pathsure.readers.graphs.header import named_roles
+from pathsure.readers.graphs.header import has_two_kinds, named_roles
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import is_number
 
@@ -28,7 +28,7 @@ def looks_like_edges(source: Source) -> Match:
         return Match.SURE
     if source.head.lstrip()[:1] in ("", "{", "[", "<") or (form := find_form(source)) is None:
         return Match.NO
-    if lookalike(source):
+    if lookalike(source) or has_two_kinds(form.header):
         return Match.POSSIBLE
     if "source" in named_roles(list(form.header)):
         return Match.LIKELY
@@ -50,10 +50,16 @@ def looks_like_edges(source: Source) -> Match:
 
 def looks_like_as_rel(source: Source) -> Match:
     head = source.head
-    codes = Counter(re.findall(r"(?m)^[\d.]+[|\t][\d.]+[|\t](-1|0|1|2)(?:\|[a-z,]+)?$", head))
+    if "-1" not in head and "#" not in head:
+        return Match.NO
+    codes = Counter(
+        re.findall(r"(?m)^[\d.]+[|\t,;][\d.]+[|\t,;](-1|0|1|2)(?:[|\t,;][a-z,]*)?$", re.sub('[" ]', "", head))
+    )
     if not codes:
         return Match.NO
     if re.search(r"(?im)^#.*(clique|as.rel|source:topology)", head):
         return Match.SURE
     every_row = codes.total() >= head.count("\n") - head.count("#") - 2
-    return Match.LIKELY if every_row and codes["-1"] and (codes["0"] or "|" in head) else Match.NO
+    # Between commas, and with no word from CAIDA, -1 and 0 are as likely a signed network's weights.
+    usual = "|" in head or (codes["0"] and "\t" in head)
+    return Match.LIKELY if every_row and codes["-1"] and usual else Match.NO

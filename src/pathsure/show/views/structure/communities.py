@@ -18,10 +18,11 @@ def _communities(result: Communities) -> View:
 def headline(result: Communities) -> str:
     if not result.cores:
         return f"No {result.core} core was found, so no community stands out"
-    noun = "core forms" if result.cores == 1 else "cores merge into"
     cores = many(result.cores, result.cores_complete)
     groups = plural(len(result.communities), "community", "communities")
-    found = f"{cores.capitalize()} {result.core} {noun} {groups}"
+    found = f"{cores.capitalize()} cores of size {result.core} merge into {groups}"
+    if result.cores == 1:
+        found = f"One core of size {result.core} forms {groups}"
     if (chance := result.random_cores) is None:
         return found
     if chance.high is None or (not result.cores_complete and result.cores < 2 * chance.high):

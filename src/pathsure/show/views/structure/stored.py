@@ -6,4 +6,5 @@ from pathsure.subjects.structure.stored import Stored
 @describe.register
 def _stored(result: Stored) -> View:
     held = f"{plural(result.nodes, 'node')} and {plural(result.links, 'link')}"
-    return View("Stored graph", f"Stored {held} in {result.out} ({number(result.bytes / 2**20)} MiB).")
+    size = f"{number(result.bytes / 2**20)} MiB" if result.bytes >= 2**20 else plural(result.bytes, "byte")
+    return View("Stored graph", f"Stored {held} in {result.out} ({size}).")

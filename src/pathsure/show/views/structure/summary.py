@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from pathsure.show.view import Axis, Block, Chart, Facts, View, describe
+from pathsure.show.view import Axis, Block, Chart, Facts, Status, View, describe
 from pathsure.show.views.structure import bowtie, communities, distances, jellyfish
 from pathsure.show.views.structure.wording import fits_table, share_at_least, spectrum
 from pathsure.show.words import percent, plural
@@ -36,7 +36,8 @@ def _summary(result: Summary) -> View:
         if body is not None and body.legs:
             answer += f"; {percent(body.legs / result.nodes)} hang on by one link"
         answer += f", and the best linked form a clique of {len(body.core):,}." if body and len(body.core) > 3 else "."
-    return View("Graph structure", answer, blocks, advice=_advice(result))
+    status: Status = "unsure" if result.mean_distance is not None and result.mean_distance.high is None else "info"
+    return View("Graph structure", answer, blocks, status, advice=_advice(result))
 
 
 def _advice(result: Summary) -> str:

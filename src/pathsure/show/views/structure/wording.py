@@ -45,6 +45,7 @@ def fits_table(title: str, fits: Mapping[str, "QuickFit"], page_only: bool = Fal
             exponent(fit) and number(fit.xmin),
         ]
         for name, fit in fits.items()
+        if fit.finding != "too few"
     ]
     return Table(title, ["quantity", "tail", "α if a power law", "from"], rows, page_only=page_only)
 
