@@ -34,7 +34,7 @@ def rows():
     for name, graph in graphs.items():
         yield from distances(name, graph)
     yield from chance()
-    yield planted_cores()
+    yield from planted_cores()
     if "polblogs" in graphs:
         yield camps(graphs["polblogs"])
 
@@ -72,14 +72,20 @@ def chance():
 
 
 def planted_cores():
-    rng = np.random.default_rng(1)
+    rng, copied = np.random.default_rng(1), pathsure.simulate.copying(100_000).data
     planted = [np.split(rng.choice(100_000, 8, replace=False), 2) for _ in range(100)]
-    links = np.concatenate([rng.integers(100_000, size=(10**6, 2)), *(list(product(*core)) for core in planted)])
-    result = pathsure.graph.communities(links, core="4x4", random_graphs=0)
-    found = [(set(map(int, c.fans)), set(map(int, c.centers))) for c in result.communities]
-    hits = sum(any(set(fans) <= a and set(centers) <= b for a, b in found) for fans, centers in planted)
-    measured = f"{hits} found, of {result.cores} cores in all"
-    return Row("4x4 cores", "100 planted among a million random links", measured, "100", hits == 100)
+
+    def found_among(links, core):
+        links = np.concatenate([links, *(list(product(*sides)) for sides in planted)])
+        result = pathsure.graph.communities(links, core=core, random_graphs=0)
+        found = [(set(map(int, c.fans)), set(map(int, c.centers))) for c in result.communities]
+        hits = sum(any(set(fans) <= a and set(centers) <= b for a, b in found) for fans, centers in planted)
+        return hits, f"{hits} whole in one community; {result.cores:,} {core} cores in all"
+
+    hits, measured = found_among(rng.integers(100_000, size=(10**6, 2)), "4x4")
+    yield Row("4x4 cores", "100 planted among a million random links", measured, "100", hits == 100)
+    _, measured = found_among(np.column_stack([copied.sources(), copied.targets]), "3x3")
+    yield Row("4x4 cores", "100 planted in a copying graph, sought as 3x3", measured)
 
 
 def camps(graph):

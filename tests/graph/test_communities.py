@@ -10,6 +10,7 @@ import pathsure
 from pathsure import Graph
 from pathsure.processes.graphs import gnp
 from pathsure.processes.rewiring import rewired
+from pathsure.subjects.structure.cleaning import cleaned
 from pathsure.subjects.structure.cliques import count_cliques
 from pathsure.subjects.structure.merging import merged_cores
 from pathsure.subjects.structure.modules import modules
@@ -85,7 +86,7 @@ def test_a_search_that_runs_out_of_steps_says_so():
 
 def test_dividing_a_large_group_loses_no_node_of_any_core():
     for seed in range(6):
-        graph = pathsure.graph.load(nx.random_geometric_graph(400, 0.08, seed=seed).to_directed())
+        graph = pathsure.graph.load(nx.random_geometric_graph(400, 0.1, seed=seed).to_directed())
         graph = graph.undirected() if seed % 2 else graph
         found = trawl(graph)
         merged = merged_cores(found, 3, 3)
@@ -93,6 +94,30 @@ def test_dividing_a_large_group_loses_no_node_of_any_core():
         assert set(np.concatenate([one for one, _ in merged])) == set(fans)
         assert set(np.concatenate([other for _, other in merged])) == set(centers)
         assert min(min(map(len, sides)) for sides in merged) >= 3
+
+
+def kept_whole(links, nodes, side):
+    """Of 100 cores of 4x4 planted among the links, how many lie whole in one community."""
+    rng = np.random.default_rng(0)
+    planted = [np.split(rng.choice(nodes, 8, replace=False), 2) for _ in range(100)]
+    graph = Graph.from_links(*np.concatenate([*links, *(list(product(*core)) for core in planted)]).T, nodes)
+    merged = [(set(fans), set(centers)) for fans, centers in merged_cores(trawl(graph, side, side), side, side)]
+    return sum(any(a.issuperset(fans) and b.issuperset(centers) for a, b in merged) for fans, centers in planted)
+
+
+def test_a_large_group_of_cores_that_barely_overlap_keeps_each_core_whole():
+    assert kept_whole([], 1000, 4) == 100
+
+
+def test_a_division_seldom_splits_a_thin_core():
+    copied = cleaned(pathsure.simulate.copying(30_000).data)[0]
+    assert kept_whole([np.column_stack([copied.sources(), copied.targets])], copied.nodes, 3) >= 95
+
+
+def test_hubs_shared_by_many_communities_do_not_bring_their_fans_into_each():
+    graph = pathsure.simulate.copying(10_000, seed=3).data
+    result = pathsure.graph.communities(graph, clean=False, random_graphs=0)
+    assert sum(len(community.members) for community in result.communities) < 3 * graph.nodes
 
 
 def test_hits_adds_the_pages_around_a_core_and_no_stranger():

@@ -9,7 +9,7 @@ def test_copying_yields_many_cores_and_gnp_almost_none():
     copied = pathsure.simulate.copying(20_000, links_per_node=7, uniform_share=0.3).data
     random = pathsure.simulate.gnp(20_000, mean_degree=copied.links / copied.nodes).data
     assert trawl(copied).count > 100_000 and trawl(random).count == 0
-    assert len(pathsure.graph.communities(copied, random_graphs=0).communities) > 100
+    assert len(pathsure.graph.communities(copied, random_graphs=0).communities) > 20
 
 
 @pytest.mark.parametrize("undirected", [False, True])

@@ -12,6 +12,8 @@ ROUNDS = 20
 LIFT = 10
 # It joins if its score is at least this share of the core's mean score.
 LEAST_SCORE = 0.25
+# A page in more cores than this says nothing of where its neighbours belong, and would bring them all into each.
+MOST_CORES_TO_RECRUIT = 3
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def _neighbours(graph: Graph, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 def _candidates(graph: Graph, turned: Graph, core: np.ndarray) -> np.ndarray:
     """Pages that two or more of the core's pages link to, far more than by chance."""
-    reached = _neighbours(graph, core)[1]
+    pages = core.astype(np.int32)
+    reached = _neighbours(graph, core[np.bincount(pages)[pages] <= MOST_CORES_TO_RECRUIT])[1]
     fair_share = np.bincount(reached >> 32) / len(graph.targets)
     keys, counts = np.unique(reached, return_counts=True)
     share = counts / turned.out_degrees()[keys.astype(np.int32)]

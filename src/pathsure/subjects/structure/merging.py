@@ -1,7 +1,7 @@
 """Merging overlapping cores into communities.
 
 Cores that share a fan or a center merge. In a dense graph that joins nearly all of them, so a large group is divided
-again wherever its links fall clearly into modules.
+again wherever its links fall clearly into modules. A cut splits cores, so a thin group may grow larger first.
 """
 
 import numpy as np
@@ -13,9 +13,13 @@ from pathsure.subjects.structure.pruning import prune
 from pathsure.subjects.structure.trawl import Trawl
 from pathsure.traverse.components import weak_components
 
-LARGEST_UNDIVIDED = 150
-CLEAR_MODULARITY = 0.3
+LARGEST_DENSE_GROUP, LARGEST_THIN_GROUP = 150, 1000
+# In a dense group, a vertex has on average this many times the links that one core gives it.
+DENSE_FROM = 3
+CLEAR_MODULARITY, TIMES_CHANCE = 0.3, 1.5
 MOST_DIVISIONS = 4
+# A vertex with at most this many cores' worth of links may be shared among communities; a hub would be in them all.
+THIN_UP_TO = 10
 
 
 def merged_cores(found: Trawl, fans: int, centers: int) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -31,9 +35,10 @@ def merged_cores(found: Trawl, fans: int, centers: int) -> list[tuple[np.ndarray
     node_of, vertex_of = np.flatnonzero(used) % graph.nodes, np.cumsum(used, dtype=np.int32) - 1
     links = Graph.from_links(vertex_of[sources], vertex_of[targets + shift], len(node_of))
     starts, ends = links.sources(), links.targets
-    group = _without_loose_ends(links, _divided(links), fans, centers)
+    group = _without_loose_ends(links, _divided(links, fans, centers), fans, centers)
     loose = ~np.isin(np.arange(links.nodes), _held(links, group, fans, centers))
-    sides = [_side(starts, ends, group, loose, centers), _side(ends, starts, group, loose, fans)]
+    thin = links.out_degrees() + links.in_degrees() <= THIN_UP_TO * max(fans, centers)
+    sides = [_side(starts, ends, group, loose, thin, centers), _side(ends, starts, group, loose, thin, fans)]
     labels = np.unique(group).astype(np.int64)
     cuts = [(np.searchsorted(keys, labels << 32), np.searchsorted(keys, (labels + 1) << 32)) for keys in sides]
     nodes = [node_of[keys.astype(np.int32)] for keys in sides]
@@ -41,26 +46,36 @@ def merged_cores(found: Trawl, fans: int, centers: int) -> list[tuple[np.ndarray
     return sorted(communities, key=lambda pair: (-len(pair[0]) - len(pair[1]), pair[0][0]))
 
 
-def _divided(links: Graph) -> np.ndarray:
+def _divided(links: Graph, fans: int, centers: int) -> np.ndarray:
     group, sources = weak_components(links), links.sources()
     active = np.ones(links.nodes, dtype=bool)
     for _ in range(MOST_DIVISIONS):
-        active &= np.bincount(group)[group] > LARGEST_UNDIVIDED
+        dense = _in_dense_group(links, group, fans, centers)
+        active &= np.bincount(group)[group] > np.where(dense, LARGEST_DENSE_GROUP, LARGEST_THIN_GROUP)
         if not active.any():
             break
         inside = links.keep_links(active[sources] & (group[sources] == group[links.targets]))
         module = modules(inside, group)
-        active &= _modularity(inside, group, module)[group] >= CLEAR_MODULARITY
+        active &= _is_clear(inside, group, module)[group]
         group = np.unique(np.where(active, module + links.nodes, group), return_inverse=True)[1]
     return group
 
 
-def _modularity(links: Graph, group: np.ndarray, module: np.ndarray) -> np.ndarray:
-    """For each group, that of its division into modules."""
+def _in_dense_group(links: Graph, group: np.ndarray, fans: int, centers: int) -> np.ndarray:
+    sizes, of_source = np.bincount(group), group[links.sources()]
+    inside = np.bincount(of_source, of_source == group[links.targets], len(sizes))
+    return (inside * (fans + centers) >= DENSE_FROM * fans * centers * sizes)[group]
+
+
+def _is_clear(links: Graph, group: np.ndarray, module: np.ndarray) -> np.ndarray:
+    """For each group, whether its modules are sharper than those of a random graph, whose modularity is about
+    mean(sqrt(degree)) / mean(degree) (Reichardt and Bornholdt)."""
     sources, degrees = links.sources(), links.out_degrees() + links.in_degrees()
     totals = np.maximum(np.bincount(group, degrees), 1)
     within = 2 * np.bincount(group[sources], module[sources] == module[links.targets], len(totals))
-    return within / totals - np.bincount(group, degrees * np.bincount(module, degrees)[module]) / totals**2
+    modularity = within / totals - np.bincount(group, degrees * np.bincount(module, degrees)[module]) / totals**2
+    by_chance = np.bincount(group, np.sqrt(degrees)) / totals
+    return modularity >= np.maximum(CLEAR_MODULARITY, TIMES_CHANCE * by_chance)
 
 
 def _held(links: Graph, group: np.ndarray, fans: int, centers: int) -> np.ndarray:
@@ -84,9 +99,12 @@ def _without_loose_ends(links: Graph, group: np.ndarray, fans: int, centers: int
     return np.where(sound, group, group.max() + 1 + weak_components(links))
 
 
-def _side(own: np.ndarray, other: np.ndarray, group: np.ndarray, loose: np.ndarray, needed: int) -> np.ndarray:
-    """Sorted keys of (group, vertex) for one role: a group's own vertices, and outsiders that complete its cores."""
-    asked = loose[other] & (group[own] != group[other])
+def _side(
+    own: np.ndarray, other: np.ndarray, group: np.ndarray, loose: np.ndarray, thin: np.ndarray, needed: int
+) -> np.ndarray:
+    """Sorted keys of (group, vertex) for one role: a group's own vertices, and the outsiders that complete the cores of
+    its thin vertices and of its loose ones, which have no core inside it."""
+    asked = (loose[other] | (thin[other] & thin[own])) & (group[own] != group[other])
     keys, counts = np.unique(pack(group[other[asked]], own[asked]), return_counts=True)
     vertices = np.flatnonzero(np.bincount(own))
     return np.union1d(pack(group[vertices], vertices), keys[counts >= needed])
