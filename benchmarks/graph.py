@@ -17,8 +17,8 @@ from pathsure.subjects.structure.trawl import trawl
 
 TITLE = "Graph structure"
 METHOD = """The generated crawl has 2 million pages and 16 million links, with shuffled ids and rows. Commands are whole
-processes that read a text file. NetworKit searches on every core (SPSP); it is timed on 16 sources of the generated
-crawl and 200 of cnr-2000, and scaled to 1,000, without its loading."""
+processes that read a text file; the peers only label components. NetworKit searches on every core (SPSP); it is timed
+on 32 sources of the generated crawl and 200 of cnr-2000, and scaled to 1,000, without its loading."""
 
 PEERS = {
     "NetworKit": """
@@ -37,10 +37,12 @@ graph.connected_components("strong"), graph.connected_components("weak")
 
 def rows(scratch):
     graph, file = Crawl(2_000_000, 8).graph(), scratch / "crawl.txt"
-    links = pl.DataFrame({"source": graph.sources(), "target": graph.targets})
-    links.sample(fraction=1, shuffle=True, seed=0).write_csv(file, separator="\t", include_header=False)
+    sparse_ids = np.random.default_rng(0).choice(1 << 40, graph.nodes, replace=False)
+    write(file, sparse_ids[graph.sources()], sparse_ids[graph.targets])
+    yield Row("`graph bowtie`, the generated crawl with 40-bit ids", harness.pathsure("graph", "bowtie", file))
+    write(file, graph.sources(), graph.targets)
     yield bowtie("the generated crawl", file, targeted=True)
-    ours, theirs = harness.pathsure("graph", "distances", file, repeats=1), searches(graph, 16)
+    ours, theirs = harness.pathsure("graph", "distances", file, repeats=1), searches(graph, 32)
     yield against("`graph distances`, 1,000 sources, the generated crawl", ours, "NetworKit", theirs, 30)
     yield Row("`graph store`, the generated crawl", harness.pathsure("graph", "store", file, "--out", scratch / "s"))
     yield Row("`graph bowtie`, that stored crawl", harness.pathsure("graph", "bowtie", scratch / "s"))
@@ -48,6 +50,11 @@ def rows(scratch):
     yield from generators()
     if SHARED.is_dir():
         yield from real(scratch)
+
+
+def write(file, sources, targets):
+    links = pl.DataFrame({"source": sources, "target": targets})
+    links.sample(fraction=1, shuffle=True, seed=0).write_csv(file, separator="\t", include_header=False)
 
 
 def against(job, ours, peer, theirs, times):
@@ -91,6 +98,9 @@ def real(scratch):
         shutil.copyfileobj(packed, plain)
     graph = pathsure.read(file)
     yield bowtie("cnr-2000", file)
+    peer = igraph.Graph.Read_Edgelist(str(file))
+    theirs = in_process(lambda: (peer.connected_components("strong"), peer.connected_components("weak")))
+    yield Row("bow-tie, cnr-2000, library", in_process(lambda: pathsure.graph.bowtie(graph)), "igraph", theirs)
     ours = in_process(lambda: pathsure.graph.distances(graph))
     yield against("distances, 1,000 sources, cnr-2000, library", ours, "NetworKit", searches(graph, 200), 5)
     yield Row("3x3 cores of cnr-2000, not cleaned: count and mark, library", in_process(lambda: trawl(graph), 1))
@@ -100,5 +110,9 @@ def real(scratch):
     peer = igraph.Graph(np.column_stack([blogs.sources(), blogs.targets])).simplify()
     theirs = in_process(lambda: len(peer.cliques(4, 4)), 1)
     yield Row("cliques of 4, polblogs, library", in_process(lambda: count_cliques(blogs, 4)), "igraph, listing", theirs)
-    for command in ("bowtie", "summary", "slices"):
+    small = pathsure.read(web / "p2p-Gnutella04.txt.gz")
+    write(file, small.sources(), small.targets)
+    yield bowtie("Gnutella (39,994 links), where start-up is nearly all", file)
+    yield Row("`graph slices`, Hollins (23,875 links)", harness.pathsure("graph", "slices", web / "hollins.dat.gz"))
+    for command in ("summary", "distances", "jellyfish", "slices", "communities"):
         yield Row(f"`graph {command}`, EPA (8,965 links)", harness.pathsure("graph", command, web / "epa"))

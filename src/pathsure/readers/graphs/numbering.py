@@ -22,7 +22,7 @@ class Numbering:
 
     def __init__(self, file_bytes: int) -> None:
         # Ids that run from 0 without large gaps stay below this; the table for them stays small beside the file.
-        self._direct = min(file_bytes // 6 + 1, 1 << 28)
+        self._direct = min(file_bytes // 10 + 1, 1 << 28)
         self._integers: IntegerNumbering | None = None
         self._texts: pl.Series | None = None
 
@@ -56,7 +56,10 @@ class Numbering:
     def _of_integers(self, ends: np.ndarray) -> np.ndarray:
         from pathsure.readers.graphs.integers import IntegerNumbering
 
-        self._integers = self._integers or IntegerNumbering(self._direct)
+        if self._integers is None:
+            # A few sparse ids would each bring in a page of the table, and most would be hashed all the same.
+            sparse = 2 * np.count_nonzero(ends >= self._direct) > ends.size
+            self._integers = IntegerNumbering(1 if sparse else self._direct)
         return self._integers.numbers(ends.ravel())
 
     def _of_texts(self, pieces: list[Piece]) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
