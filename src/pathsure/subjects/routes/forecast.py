@@ -48,9 +48,9 @@ def chances(routes: Routes, horizon: int, method: str, rng: np.random.Generator)
         elif history.snapshots.used is not None:
             found = in_use_chances(routes, practice, steps)
         else:
-            model = LinkModel(history, practice.origins, steps, rng)
+            model = LinkModel(practice, steps, rng)
             outlook = model.outlook(len(history))
-            found = link_chances(routes, practice, model, outlook)
+            found = link_chances(routes, model, outlook)
     found[routes.paths.hops == 0] = 1.0
     return found, outlook
 

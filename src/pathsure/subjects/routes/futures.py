@@ -10,7 +10,7 @@ from pathsure.subjects.routes.history import History, Routes
 from pathsure.subjects.routes.link_features import LinkPast, companions, decayed_mean
 from pathsure.threads import in_threads
 
-OTHER_COSTS = 8  # drawn for each link, to stand for the costs it may change to
+OTHER_COSTS = 16  # drawn for each link, to stand for the costs it may change to
 
 
 def other_costs(past: LinkPast, rng: np.random.Generator) -> Floats:
@@ -28,10 +28,17 @@ def other_costs(past: LinkPast, rng: np.random.Generator) -> Floats:
     like = rng.integers(first, stop, (OTHER_COSTS, len(last)))
     others = after[like] * np.divide(last, nearest, out=np.ones(len(last)), where=nearest > 0)
     varied = np.flatnonzero(changed.any(axis=0))
-    recency = 0.85 ** np.arange(len(held) - 1, -1, -1.0)
-    weights = np.cumsum((held[:, varied] != last[varied]) * recency[:, None], axis=0)
-    for row in others:
-        row[varied] = held[(weights < rng.uniform(1e-9, 1, len(varied)) * weights[-1]).sum(axis=0), varied]
+    own = held[:, varied]
+    # Old costs say little about one that drifts, and as much as new ones about one that only jitters.
+    drift = np.clip(1 - np.square(np.diff(own, axis=0)).mean(axis=0) / (2 * own.var(axis=0) + 1e-300), 0, 1)
+    recency = (1 - 0.25 * drift) ** np.arange(len(held) - 1, -1, -1.0)[:, None]
+    order = np.argsort(own, axis=0, kind="stable")
+    weights = np.cumsum(np.take_along_axis((own != last[varied]) * recency, order, axis=0), axis=0)
+    own = np.take_along_axis(own, order, axis=0)
+    # Even quantiles in a random order: so few free draws would often miss a whole tail.
+    quantiles = rng.permuted(np.tile(np.arange(0.5, OTHER_COSTS)[:, None] / OTHER_COSTS, len(varied)), axis=0)
+    for row, quantile in zip(others, quantiles, strict=True):
+        row[varied] = own[(weights < quantile * weights[-1]).sum(axis=0), np.arange(len(varied))]
     return others
 
 

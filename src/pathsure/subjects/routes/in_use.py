@@ -1,7 +1,7 @@
 """The default forecast for traces: whether the route in use stays in use.
 
-Traces show no costs, so there is no graph to simulate. A route is judged by its own record since
-it first appeared, and by the records of the other routes that cross its links.
+Traces show no costs, so there is no graph to simulate. A route is judged by its own record,
+and by the records of the other routes that cross its links.
 """
 
 import numpy as np
@@ -17,6 +17,7 @@ from pathsure.subjects.routes.rhythm import Rhythm
 
 RECENT = 8  # snapshots that say how firm a link is, and which rival is likeliest
 DECAY = 0.75
+DISPLACED = 0.5  # the weight of a trace from before a route first appeared
 UPHEAVAL = 0.2  # the share of all routes, beyond the usual, whose change at once is one event
 
 
@@ -50,10 +51,14 @@ class Turnover:
 def _terms(routes: Routes, origin: int, steps: Ints, turnover: Turnover) -> Floats:
     start = max(0, origin - WINDOW)
     record, known = routes.past_optimal[start:origin], routes.past_known[start:origin]
-    seen_before = np.logical_or.accumulate(record, axis=0)[:-1]
-    weights = DECAY ** np.arange(len(record) - 1)[::-1, None] * (known[1:] & seen_before)
+    seen = np.logical_or.accumulate(record, axis=0)
+    recency = DECAY ** np.arange(len(record))[::-1, None] * known
+    weights = recency[1:] * seen[:-1]
+    # A newcomer often gives way again to the route it displaced, unless an upheaval brought it.
+    displaced = DISPLACED * (recency * ~seen).sum(axis=0) * (turnover.upheavals[start + record.argmax(axis=0)] == 0)
     firm = routes.least(turnover.firmness(origin)[routes.links], 1 - turnover.usual)
-    share = (((weights * record[1:]).sum(axis=0) + 0.5 * firm * record[-1]) / (weights.sum(axis=0) + 0.5))[:, None]
+    used = (weights * record[1:]).sum(axis=0) + 0.5 * firm * record[-1]
+    share = (used / (weights.sum(axis=0) + 0.5 + displaced))[:, None]
     rhythm = Rhythm.find(record)
     chances = share + 0.97 * rhythm.strength[:, None] * (rhythm.ahead(record, steps) - share)
     return terms(chances, (2 * (record[-1] - 1.0) * (1 - rhythm.strength))[:, None])

@@ -15,6 +15,7 @@ from pathsure.subjects.routes.outages import Outages
 from pathsure.subjects.routes.rhythm import Rhythm
 
 WINDOW = 60  # snapshots that a link's record covers
+USE_FEATURES = 3  # the last ones, which come from the paths across a link
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,11 @@ def companions(past: LinkPast) -> Ints:
     return np.asarray(connected_components(graph, directed=False)[1][:count], np.int64)
 
 
-def link_cases(past: LinkPast, groups: Ints, steps: Ints) -> Cases:
-    """The inputs for two outcomes of each link: that it exists, and that its cost is not the last one seen."""
+def link_cases(past: LinkPast, groups: Ints, uses: Ints, steps: Ints) -> Cases:
+    """The inputs for two outcomes of each link: that it exists, and that its cost is not the last one seen.
+
+    `uses` counts the best paths across each link: such links last longer than others with the same record.
+    """
     present, length = past.record, len(past.record)
     now, cost = present[-1], past.held[-1]
     age = length - present.argmax(axis=0)
@@ -134,7 +138,9 @@ def link_cases(past: LinkPast, groups: Ints, steps: Ints) -> Cases:
         strength,
         *_of_reverse(past),
     ]
-    features = np.stack([*own, *_of_ends(past, losses, age, settled, repriced.sum(axis=0))]).astype(np.float32).T
+    of_ends = _of_ends(past, losses, age, settled, repriced.sum(axis=0))
+    of_use = [uses > 0, np.log1p(uses), np.log1p(uses) * ~now]
+    features = np.stack([*own, *of_ends, *of_use], dtype=np.float32).T
     # Before any training: a link and its cost are as they have lately been, or as their rhythm says.
     lives = present.sum(axis=0)
     lately = np.stack([(lives * decayed_mean(present, 0.5) + 0.2) / (lives + 0.4), since_repriced], axis=1)

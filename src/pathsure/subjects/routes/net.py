@@ -19,7 +19,6 @@ BATCH = 256
 HIDDEN = 24
 LEARNING_RATE = 0.01
 MOST_UPDATES = 1200
-PENALTIES = (5e-4, 1e-3, 2e-3)
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,10 @@ def step_curves(rows: int, steps: NDArray[np.int64], *others: NDArray[np.floatin
 
 
 class Net:
-    """Fitted by Adam to `outcomes`, where they are `known`. `penalty` pulls the result towards the offset."""
+    """Fitted by Adam to `outcomes`, where they are `known`. `penalty` pulls the result towards the offset.
+
+    It reads only the first `width` features.
+    """
 
     def __init__(
         self,
@@ -55,19 +57,20 @@ class Net:
         rng: np.random.Generator,
         penalty: float,
         updates: int,
+        width: int,
     ) -> None:
-        rows, width = cases.features.shape
-        self.centre = cases.features.mean(axis=0, dtype=np.float64).astype(np.float32)
-        self.spread = np.maximum(cases.features.std(axis=0, dtype=np.float64), 0.15).astype(np.float32)
-        self.range = cases.features.min(axis=0), cases.features.max(axis=0)
+        features = cases.features[:, :width]
+        self.centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.spread = np.maximum(features.std(axis=0, dtype=np.float64), 0.15).astype(np.float32)
+        self.range = features.min(axis=0), features.max(axis=0)
         self.outputs = cases.curves.shape[2], outcomes.shape[2]
         self.inner = (rng.normal(size=(width + 1, HIDDEN)) / np.sqrt(width)).astype(np.float32)
         self.outer = np.zeros((width + 1 + HIDDEN, np.prod(self.outputs)), np.float32)
-        inputs = self._inputs(cases.features)
+        inputs = self._inputs(features)
         weights = (self.inner, self.outer)
         drift, scale = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
         for update in range(1, updates + 1):
-            batch = rng.integers(rows, size=BATCH)
+            batch = rng.integers(len(inputs), size=BATCH)
             curves = cases.curves[batch]
             layer, odds = self._forward(inputs[batch], curves)
             error = (expit(odds + cases.offset[batch]) - outcomes[batch]) * known[batch] / BATCH
@@ -83,8 +86,8 @@ class Net:
                 weight[np.abs(weight) < 1e-12] = 0  # subnormal numbers are very slow to multiply
 
     def _inputs(self, features: Singles) -> Singles:
-        inputs = np.ones((len(features), features.shape[1] + 1), np.float32)
-        inputs[:, 1:] = (np.clip(features, *self.range) - self.centre) / self.spread
+        inputs = np.ones((len(features), len(self.centre) + 1), np.float32)
+        inputs[:, 1:] = (np.clip(features[:, : len(self.centre)], *self.range) - self.centre) / self.spread
         return inputs
 
     def _forward(self, inputs: Singles, curves: Singles) -> tuple[Singles, Singles]:
@@ -97,12 +100,19 @@ class Net:
 
 
 class Committee:
-    """The mean of a few nets. With few `distinct` cases to learn from, they stay close to the offset."""
+    """The mean of a few nets. With few `distinct` cases to learn from, they stay close to the offset.
 
-    def __init__(self, cases: Cases, outcomes: Flags, known: Flags, distinct: int, rng: np.random.Generator) -> None:
+    One net is not shown the last `doubtful` features, so that the mean leans on them less.
+    """
+
+    def __init__(
+        self, cases: Cases, outcomes: Flags, known: Flags, distinct: int, doubtful: int, rng: np.random.Generator
+    ) -> None:
+        width = cases.features.shape[1]
         updates = min(MOST_UPDATES, 150 + distinct // 20)
         self.nets = [
-            Net(cases, outcomes, known, rng, penalty + 30 / max(distinct, 1), updates) for penalty in PENALTIES
+            Net(cases, outcomes, known, rng, penalty + 30 / max(distinct, 1), updates, shown)
+            for penalty, shown in ((3e-4, width), (6e-4, width), (1e-3, width - doubtful))
         ]
 
     def chances(self, cases: Cases) -> NDArray[np.float64]:

@@ -15,7 +15,7 @@ LEAST_SHARE = 0.2
 LONGEST = 2  # snapshots; a longer absence counts against the link
 PRIOR_RETURN, PRIOR_EVENTS = 0.75, 3.0
 OWN = 0.3  # the weight of a link's own outages, beside those of its ends
-RECURRENCE = 0.5  # of the past rate of outages, the share expected to go on
+RECURRENCE = 0.3  # of the past rate of outages, the share expected on top of each link's own risk
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Outages:
     """`excused[t, i]` marks link `i` as missing through an outage that ended, or that has only just begun."""
 
     excused: Flags
-    return_chance: float
+    return_chances: Floats  # for each link, if the last snapshot finds it in an outage
     rates: Floats  # for each link, the share of snapshots in which outages take links like it
 
     @classmethod
@@ -33,6 +33,7 @@ class Outages:
 
         excused = np.zeros_like(present)
         returned, events = PRIOR_RETURN * PRIOR_EVENTS, PRIOR_EVENTS
+        own_returned, own_events = np.zeros((2, nodes))
         for step in range(1, len(present)):
             lost = present[step - 1] & ~present[step]
             losses, degrees = at_nodes(lost), at_nodes(present[step - 1])
@@ -44,8 +45,11 @@ class Outages:
             elif hit.any():
                 # Nodes that are hit in the same snapshot may well share one cause.
                 weight = np.sqrt(hit.sum())
-                returned += weight * np.mean(at_nodes(taken & present[step + 1])[hit] / losses[hit])
+                back = at_nodes(taken & present[step + 1])[hit] / losses[hit]
+                returned += weight * back.mean()
                 events += weight
+                own_returned[hit] += back
+                own_events[hit] += 1
                 for ahead in range(step, min(step + LONGEST, len(present) - 1)):
                     taken &= ~present[ahead]
                     excused[ahead] |= taken & present[ahead + 1 : step + LONGEST + 1].any(axis=0)
@@ -56,8 +60,12 @@ class Outages:
             totals(ends, np.tile(lives, 2), nodes) + FEWEST_LINKS * len(present)
         )
         rates = OWN * own / len(present) + (1 - OWN) * np.maximum(by_node[sources], by_node[targets])
-        return cls(excused, returned / events, rates)
+        # A node that came back before is likelier to come back again.
+        returns = (own_returned[sources] + own_returned[targets] + returned / events) / (
+            own_events[sources] + own_events[targets] + 1
+        )
+        return cls(excused, returns, rates)
 
     def spared(self) -> Floats:
         """For each link, the chance that no outage, present or new, keeps it from a later snapshot."""
-        return np.asarray(np.where(self.excused[-1], self.return_chance, 1.0) * (1 - RECURRENCE * self.rates))
+        return np.asarray(np.where(self.excused[-1], self.return_chances, 1.0) * (1 - RECURRENCE * self.rates))

@@ -71,11 +71,16 @@ class Practice:
         origins = np.unique(spaced.round().astype(int)).tolist()
         ever = routes.ever_optimal
         if ever.sum() >= FEWEST_PATHS and not chosen_with_hindsight(routes):
-            return cls(routes, np.where(ever, optimal.argmax(axis=0) + 1, length), origins)
+            return cls(routes, np.where(ever, optimal.argmax(axis=0), length) + 1, origins)
         steps = [max(0, origins[0] - 6), *(origin - 1 for origin in origins)]
         parts = [best_paths(history, step, SAMPLED_PATHS // len(steps), rng, routes.paths) for step in steps]
         ready = np.repeat(steps, [len(part) for part in parts]) + 1
         return cls(Routes(history, Paths.joined(parts)), ready, origins)
+
+    def uses(self, origin: int) -> Ints:
+        """For each column of the history, how many paths that were ready by an origin cross it."""
+        routes = self.routes
+        return np.bincount(routes.links[self.ready[routes.owner] <= origin], minlength=routes.history.costs.shape[1])
 
     def outcomes(self, origin: int, horizon: int) -> tuple[Flags, Flags]:
         """By path and step after an origin: whether it was optimal, and whether that case may be learnt from."""
