@@ -128,5 +128,5 @@ def _faults(form: Form, first: str, second: str) -> Iterator[tuple[pl.Expr, str]
     yield pl.col(first).is_null() | pl.col(second).is_null(), "a link needs two nodes, and this row names one"
     spare = pl.col(str(max(form.width, max(form.columns.values()) + 1)))
     if not (form.separator == SPACES and "time" in form.columns):
-        extra = spare.is_not_null() & ~spare.str.starts_with("#") & ~pl.col("2").fill_null("").str.starts_with("{")
+        extra = spare.is_not_null() & ~spare.str.starts_with("#")
         yield extra, f"this row has more cells than the {form.width} of the rows above it"
