@@ -140,3 +140,9 @@ def test_a_closed_pipe_ends_quietly(log):
     run = subprocess.run([sys.executable, "-m", "pathsure", "loss", log], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (run.returncode, run.stderr) == (141, b"")
+
+
+def test_the_report_does_not_guess_at_an_ambiguous_file(cli, tmp_path):
+    (tmp_path / "counts.txt").write_text("".join(f"{value} {3000 // value**2 + 1}\n" for value in range(1, 60)))
+    run = cli("report", tmp_path / "counts.txt")
+    assert (run.status, "--input-format" in run.err) == (2, True)

@@ -10,7 +10,7 @@ from pathsure.output import whole_file
 from pathsure.progress import track
 from pathsure.readers.format import Match
 from pathsure.readers.source import Location, Locations, Source, sources
-from pathsure.readers.table import best_match, is_document, recognise
+from pathsure.readers.table import best_match, formats, is_document, recognise
 from pathsure.show.view import view_of
 from pathsure.subjects.report import Report, Section, Skipped
 
@@ -76,9 +76,9 @@ def report(
 def _recognised(source: Source, input_format: str | None) -> Item:
     row, match = (None, Match.SURE) if input_format or is_document(source) else best_match(source)
     row = row or recognise(source, input_format=input_format)
-    # Almost any text could be read as something. That is worth doing only for a file that the user pointed at.
-    if match < Match.LIKELY and source.in_folder:
-        raise source.error(f"is not clearly in any format; name it on its own to read it as {row.kind} ({row.name})")
+    if match < Match.LIKELY:  # almost any text could be read as something
+        names = ", ".join(other.name for other in formats() if other.recognise(source))
+        raise source.error(f"is not clearly in any one format; name it with --input-format and one of: {names}")
     return Item(source, row, match)
 
 

@@ -59,7 +59,7 @@ def read_frame(
         for floats in [numeric, ()] if numeric else [()]:
             types = dict.fromkeys(named, pl.Categorical()) | dict.fromkeys(floats, pl.Float64())
             schema = {str(at): types.get(at, pl.String()) for at in range(layout.width)}
-            with suppress(pl.exceptions.PolarsError):
+            with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):  # it panics on a last lone quote
                 frame = pl.read_csv(
                     body,
                     has_header=False,

@@ -49,11 +49,18 @@ def _in_order(sections: tuple[Section, ...]) -> Iterator[View]:
     for section, _ in viewed:
         turns.append(seen[section.kind])
         seen[section.kind] += 1
+    short = _short_names({name for section in sections for name in section.inputs})
     said: set[tuple[tuple[str, ...], str]] = set()
     for index in sorted(range(len(viewed)), key=turns.__getitem__):
         section, view = viewed[index]
         # Sections on the same files share the readers' notes.
         notes = [note for note in view.notes if (section.inputs[:1], note) not in said]
         said.update((section.inputs[:1], note) for note in notes)
-        title = f"{view.title}: {listing([Path(name).name for name in section.inputs], 2)}"
+        title = f"{view.title}: {listing([short[name] for name in section.inputs], 2)}"
         yield replace(view, title=title, notes=notes, anchor=f"section-{index}")
+
+
+def _short_names(files: set[str]) -> dict[str, str]:
+    """Each file's name, with its folder where another file has the same name."""
+    repeats = Counter(Path(file).name for file in files)
+    return {file: "/".join(Path(file).parts[-2 if repeats[Path(file).name] > 1 else -1 :]) for file in files}

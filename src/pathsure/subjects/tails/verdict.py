@@ -27,9 +27,11 @@ def judge(law: Law, p_value: float | None, rivals: Sequence[Rival]) -> tuple[Fin
     where = f"the {law.tail_size:,} values from {start} up"
     fitted = f"a power law with exponent {law.alpha:.2f}"
     heavy = _is_heavy(rivals)
-    if not heavy and not _is_heavy(_rivals_from(law, _top_fifth(law))):
+    whole = _law_of_all_values(law)
+    heavy_overall = whole and _is_heavy(_rivals_from(law, 0))  # a cut-off hides this from the tail alone
+    if not (heavy or heavy_overall or _is_heavy(_rivals_from(law, _top_fifth(law)))):
         return "not heavy", f"No sign of a heavy tail: an exponential, or a lighter law, is enough for {where}."
-    if whole := _law_of_all_values(law):
+    if whole:
         reach = f"it fits all {law.counts.sum():,} values, and a power law at best {where}"
         finding: Finding = "cut-off" if whole == CUT_OFF else "other heavy tail"
         return finding, f"Heavy-tailed, but a {whole} fits as well or better: {reach}."
