@@ -1,6 +1,7 @@
 """The variances of independent sources, from samples of a few sums of them."""
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
 
 _STEP = 0.7
 
@@ -41,11 +42,15 @@ def evidence(
     tail: float | None,
     known: np.ndarray | float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Covariance⁻¹ · mixing; the share of each source that shows; and the log of its size over the size expected."""
-    covariance = (mixing * variances) @ mixing.T + known
+    """The mixing, whitened; the share of each source that shows; and the log of its size over the size expected."""
+    scaled = mixing * np.sqrt(variances)
+    covariance = scaled @ scaled.T + known
     covariance[np.diag_indices_from(covariance)] += 1e-11 * covariance.diagonal().mean()
-    filters = np.linalg.solve(covariance, mixing)
-    precision = np.einsum("ij,ij->j", mixing, filters).clip(1e-300)
-    squares = (samples @ filters) ** 2 / precision
+    lower = cholesky(covariance, lower=True, check_finite=False)
+    white, white_samples = (
+        solve_triangular(lower, part, lower=True, check_finite=False) for part in (mixing, samples.T)
+    )
+    precision = np.einsum("ij,ij->j", white, white).clip(1e-300)
+    squares = (white_samples.T @ white) ** 2 / precision
     ratio = squares.mean(axis=0) if tail is None else np.average(squares, axis=0, weights=1 / (tail + squares))
-    return filters, variances * precision, np.log(ratio.clip(1e-6))
+    return white, variances * precision, np.log(ratio.clip(1e-6))

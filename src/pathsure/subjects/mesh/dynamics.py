@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from pathsure.stats.variance_components import fit_variances
-from pathsure.subjects.mesh.algebra import nonzero, square_root
+from pathsure.subjects.mesh.algebra import row_space, square_root
 from pathsure.subjects.mesh.observed import Observed
 
 _SPARE_PATHS = 300  # beyond twice the links, more paths add little to what is known of the covariance
@@ -33,29 +34,27 @@ def learn_dynamics(observed: Observed, noise: float | None = None) -> Dynamics:
     observed = _thinned(observed)
     if not len(observed.index) or not (deviations := observed.values - observed.means)[np.isfinite(deviations)].any():
         return Dynamics(np.full(links, 1e-7 * np.sqrt(size)), noise or 0.0, 0.0, 0.0, basis)
-    rows = observed.rows.toarray()
-    covariance = _pairwise_covariance(deviations)
-    values, vectors = np.linalg.eigh(rows @ rows.T)
-    span, checks = vectors[:, nonzero(values)], vectors[:, ~nonzero(values)]
-    if noise is None and checks.size:
+    sizes, directions = row_space(observed.rows)
+    span = observed.rows @ (directions / sizes)
+    if noise is None and len(span) > len(sizes):
         noise, basis = _noise_from_redundancy(span, deviations), "redundancy"
     correlation = _lag_correlation(deviations, noise or 0.0)
     samples = max(1.0, (np.mean(observed.counts) - 1) * (1 - correlation**2) / (1 + correlation**2))
-    mixing, covariance = span.T @ rows, span.T @ covariance @ span
-    variances = _fit(mixing, covariance, noise or 0.0, samples)
+    mixing, shown = (directions * sizes).T, _covariance_rows(deviations, span)
+    variances = _fit(mixing, shown, noise or 0.0, samples)
     if (
         noise is None
         and len(mixing) < links / 2
-        and (found := _noise_from_covariance(mixing, covariance, variances, samples))
+        and (found := _noise_from_covariance(mixing, shown, variances, samples))
     ):
-        noise, basis, variances = found, "covariance", _fit(mixing, covariance, found, samples)
+        noise, basis, variances = found, "covariance", _fit(mixing, shown, found, samples)
         correlation = _lag_correlation(deviations, noise)
     spread = np.sqrt(variances[:-1])
     common = np.sqrt(variances[-1]) / spread
     # (I + c·u·u′)² = I + common·common′, so this root holds the common factor without a further column.
     root = spread[:, None] * (np.eye(links) + np.outer(common, common) / (1 + np.sqrt(1 + common @ common)))
     memory = _memory(observed.times, correlation)
-    return Dynamics(_corrected(root, mixing, covariance, noise or 0.0, samples), noise or 0.0, memory, samples, basis)
+    return Dynamics(_corrected(root, mixing, shown, noise or 0.0, samples), noise or 0.0, memory, samples, basis)
 
 
 def _thinned(observed: Observed) -> Observed:
@@ -70,9 +69,12 @@ def _thinned(observed: Observed) -> Observed:
     return observed.keep(np.union1d(shortest, np.linspace(0, paths - 1, links + _SPARE_PATHS).astype(int)))
 
 
-def _pairwise_covariance(deviations: np.ndarray) -> np.ndarray:
+def _covariance_rows(deviations: np.ndarray, span: np.ndarray) -> np.ndarray:
+    """Rows R for which R′R is the paths' covariance within `span`; each pair of paths uses the times that both have."""
     seen, filled = np.isfinite(deviations).astype(float), np.nan_to_num(deviations)
-    return filled.T @ filled / (seen.T @ seen - 1).clip(1)
+    if seen.all():
+        return np.linalg.qr(filled @ span, mode="r") / np.sqrt(len(filled) - 1)
+    return square_root(span.T @ (filled.T @ filled / (seen.T @ seen - 1).clip(1)) @ span).T
 
 
 def _noise_from_redundancy(span: np.ndarray, deviations: np.ndarray) -> float:
@@ -91,9 +93,11 @@ def _noise_from_redundancy(span: np.ndarray, deviations: np.ndarray) -> float:
     return float(np.median(estimates)) if estimates else 0.0
 
 
-def _noise_from_covariance(mixing: np.ndarray, covariance: np.ndarray, quiet: np.ndarray, samples: float) -> float:
+def _noise_from_covariance(mixing: np.ndarray, shown: np.ndarray, quiet: np.ndarray, samples: float) -> float:
     """Noise shows as variance that no other path shares, beyond what a path's own links can plausibly hold."""
-    sources = _with_common(mixing)
+    if len(mixing) > min(400, len(shown)):
+        return 0.0
+    sources, covariance = _with_common(mixing), shown.T @ shown
 
     def misfit(variances: np.ndarray, noise: float) -> float:
         model = (sources * variances) @ sources.T + noise * np.eye(len(mixing))
@@ -102,9 +106,9 @@ def _noise_from_covariance(mixing: np.ndarray, covariance: np.ndarray, quiet: np
         return float(samples * fit + len(mixing) * np.log(spread))
 
     levels = np.linalg.eigvalsh(covariance)[0] * np.array([0.25, 0.5, 0.75, 0.9])
-    if levels[0] <= 0 or len(mixing) > 400:
+    if levels[0] <= 0:
         return 0.0
-    misfits = [misfit(_fit(mixing, covariance, level, samples), level) for level in levels]
+    misfits = [misfit(_fit(mixing, shown, level, samples), level) for level in levels]
     return float(levels[np.argmin(misfits)]) if min(misfits) < misfit(quiet, 0.0) - _NOISE_EVIDENCE else 0.0
 
 
@@ -124,20 +128,14 @@ def _memory(times: np.ndarray, correlation: float) -> float:
     return float(-np.median(np.diff(times)) / np.log(correlation)) if correlation > 0 else 0.0
 
 
-def _trust(excess: np.ndarray, samples: float) -> float:
-    """The share of a standardised sample covariance's departure from a model that is more than chance."""
-    chance = 2 * len(excess) * (len(excess) + 1) / samples  # twice that of Gaussian data, for spikes
-    return float(1 - chance / max(np.sum(excess**2), chance))
-
-
 def _with_common(mixing: np.ndarray) -> np.ndarray:
     return np.column_stack([mixing, mixing.sum(axis=1)])
 
 
-def _fit(mixing: np.ndarray, covariance: np.ndarray, noise: float, samples: float) -> np.ndarray:
+def _fit(mixing: np.ndarray, shown: np.ndarray, noise: float, samples: float) -> np.ndarray:
     """Each link's variance, then the common factor's. How much links differ is itself learned from the fit."""
     sources = _with_common(mixing)
-    rows, known = square_root(covariance).T * np.sqrt(len(covariance)), noise * np.eye(len(mixing))
+    rows, known = shown * np.sqrt(len(shown)), noise * np.eye(len(mixing))
     prior, spread = np.append(np.ones(mixing.shape[1]), 0.02), 1.0
     variances, rounds = None, int(np.clip(_FIT_WORK / (len(sources) * sources.size), 3, 12))
     for _ in range(3):
@@ -149,16 +147,16 @@ def _fit(mixing: np.ndarray, covariance: np.ndarray, noise: float, samples: floa
     return np.asarray(variances) * np.exp(np.append(doubt, 0) / 2)
 
 
-def _corrected(
-    root: np.ndarray, mixing: np.ndarray, covariance: np.ndarray, noise: float, samples: float
-) -> np.ndarray:
+def _corrected(root: np.ndarray, mixing: np.ndarray, shown: np.ndarray, noise: float, samples: float) -> np.ndarray:
     """Move the model towards the sample covariance by the share of their difference that chance does not explain."""
-    left, sizes, right = np.linalg.svd(mixing @ root, full_matrices=False)
-    whitener = left / np.sqrt(sizes**2 + noise).clip(1e-9 * sizes[0])
-    excess = whitener.T @ covariance @ whitener - np.eye(len(sizes))
-    if not (trust := _trust(excess, samples)):
+    loadings = mixing @ root
+    model = loadings @ loadings.T
+    lower = np.linalg.cholesky(model + max(noise, 1e-13 * model.trace()) * np.eye(len(model)))
+    white = solve_triangular(lower, shown.T, lower=True)
+    excess = white @ white.T - np.eye(len(white))
+    chance = 2 * len(excess) * (len(excess) + 1) / samples  # twice that of Gaussian data, for spikes
+    if (trust := 1 - chance / max(np.sum(excess**2), chance)) <= 0:
         return root
-    shown = sizes / np.sqrt(sizes**2 + noise).clip(1e-9 * sizes[0])
-    values, vectors = np.linalg.eigh(np.eye(len(sizes)) + trust * excess * np.outer(shown, shown))
-    turned = vectors.T @ right
-    return root + (root @ turned.T * (np.sqrt(values.clip(0.02)) - 1)) @ turned
+    seen = solve_triangular(lower, loadings, lower=True)
+    values, vectors = np.linalg.eigh(np.eye(len(root)) + trust * seen.T @ excess @ seen)
+    return root @ (vectors * np.sqrt(values.clip(0.02)))

@@ -34,9 +34,9 @@ def usual_levels(
     scale = loads + 1e-3 * loads.mean()
     for _ in range(_ROUNDS):
         variances = np.exp(2 * (unit + POWER * levels + excess))
-        filters, seen, surprise = evidence(basis, changes, variances, tail=TAIL)
+        white, seen, surprise = evidence(basis, changes, variances, tail=TAIL)
         slope = samples * seen * surprise
-        information = 2 * samples * (basis.T @ filters) ** 2 * np.outer(variances, variances)
+        information = 2 * samples * (white.T @ white) ** 2 * np.outer(variances, variances)
         jacobian = 300 * basis * np.exp(levels) / scale[:, None]
         misfit = 300 * (loads - basis @ np.exp(levels)) / scale
         curvature = np.block(
