@@ -8,22 +8,24 @@ from scipy.ndimage import gaussian_filter1d, median_filter
 from pathsure.progress import track
 from pathsure.stats.variance_components import fit_variances
 from pathsure.subjects.traffic import levels
-from pathsure.subjects.traffic.system import System
+from pathsure.subjects.traffic.system import TINY, System
 
 FEWEST_TIMES = 12  # for the loads' changes to say anything of the flows' variances
 
 _FAST = 8  # rows; changes quicker than this are spikes and jitter
 _SPIKE = 13  # rows of the running median that keeps spikes out of the slow part
 _SLOW_STRIDE = 4
-_DAY_SHAPE = 0.3  # weight of the history's slow covariance
+_DAY_SHAPE = 0.2  # weight of the history's slow covariance
 _SITE_DRIFT = 0.012  # variance of the factor by which all of a node's flows move together
 _FLOW_DRIFT = 0.04  # variance of a typical flow's own drift, relative to its level squared
-_DRIFT_POWER = 1.5
+_DRIFT_POWER = 1.3
+_TO_GRAVITY = 0.03  # a flow that was far from gravity falls back towards it, to this power
+_UPWARD = 0.5  # spikes go up: a rise counts this much more as a sign of one, and a fall this much less
 _ROUGH = 0.15  # a flow that jitters more than its level suggests drifts more, to this power
 _BUSIER = 0.05  # a flow that jitters more than it did has grown, to this power
 _GROWTH = 0.8  # a flow's drift variance follows its size, to this power, which keeps it above zero
 _FAST_PULL = 0.02
-_SLOW_TAIL, _FAST_TAIL = 4.0, 1.0
+_SLOW_TAIL, _FAST_TAIL = 4.0, 0.6
 _REWEIGHTINGS = 2
 _FLOOR = 0.1  # of its usual level, below which a flow is not estimated
 
@@ -64,7 +66,10 @@ def expect(system: System, level: np.ndarray, jitter: np.ndarray, shapes: np.nda
 
 def from_history(system: System, history: np.ndarray) -> Expected:
     slow = smooth(without_spikes(history), _FAST)
-    level = 0.7 * slow.mean(axis=0) + 0.3 * history.mean(axis=0)  # a flow that only ever bursts is not nothing
+    level = (slow.mean(axis=0) + history.mean(axis=0)) / 2  # a flow that only ever bursts is not nothing
+    if system.ends is not None:
+        gravity = System(system.sides.T).fit_proportionally(np.ones((1, len(level))), level[None] @ system.sides, 10)
+        level *= (gravity[0] / (level + TINY)).clip(1 / 8, 8) ** _TO_GRAVITY
     jitter = np.abs(history - smooth(history, _FAST)).mean(axis=0) ** 2
     if len(history) < FEWEST_TIMES or not jitter.any():
         return expect(system, level, level ** (2 * levels.POWER))
@@ -91,11 +96,11 @@ def follow(system: System, loads: np.ndarray, expected: Expected, passes: int = 
     """Flows that give the independent `loads`. Each pass separates spikes from drift better than the last."""
     if len(loads) < FEWEST_TIMES:
         return Tracked(*_drift(system, loads, expected, 1))
-    slow_loads = smooth(loads, _FAST)
+    slow_loads, size = smooth(loads, _FAST), np.ones(1)
     for left in track(range(passes)[::-1], "Estimating flows"):
         quick = loads - slow_loads
         jitter, _ = fit_variances(system.basis, quick, expected.jitter, _FAST_PULL, tail=3)
-        fast, fast_variances = _sparse(system, quick, jitter, _FAST_TAIL, _FAST / 2)
+        fast, fast_variances = _sparse(system, quick, jitter * size, _FAST_TAIL, _FAST / 2)
         change = np.log(jitter / expected.jitter)
         change -= np.average(change, weights=expected.level)
         now = replace(expected, level=expected.level * np.exp(_BUSIER * change.clip(-3, 3)))
@@ -103,6 +108,7 @@ def follow(system: System, loads: np.ndarray, expected: Expected, passes: int = 
         flows = np.maximum(slow + fast, _FLOOR * slow)
         if left:
             slow_loads = smooth(without_spikes(flows), _FAST) @ system.basis.T
+            size = slow / slow.mean(axis=0)  # a flow jitters more while it is large
     return Tracked(flows, fast_variances + slow_variances)
 
 
@@ -126,10 +132,11 @@ def _sparse(
     system: System, misfit: np.ndarray, usual: np.ndarray, tail: float, reach: float, about: Expected | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Share out the misfit under Student's t: a flow that seems to move is let move more, then and nearby."""
-    variances, factors = np.tile(usual, (len(misfit), 1)), None if about is None else about.factors
+    variances, factors = usual * np.ones((len(misfit), 1)), None if about is None else about.factors
     own, common, revealed = system.share_out(misfit, variances, factors)
     for _ in range(_REWEIGHTINGS):
-        variances = (tail * usual + smooth(own**2, reach)) / (tail + smooth(revealed, reach))
+        squares = own**2 if about else own**2 * (1 + _UPWARD * np.sign(own))
+        variances = (tail * usual + smooth(squares, reach)) / (tail + smooth(revealed, reach))
         if about:
             variances *= (1 + (own + common) / about.level).clip(0.15, 3) ** _GROWTH
         own, common, revealed = system.share_out(misfit, variances, factors)
