@@ -14,6 +14,8 @@ from pathsure.subjects.mesh.model import Model
 from pathsure.subjects.mesh.observed import Observed, observe
 
 _MOST_ALLOWANCE = 0.1  # of the threshold
+_ENOUGH_MISSES = 30
+_FLATTERY = 1.4  # the held-out times helped to choose the paths, so later misses are larger by up to this factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,10 +98,15 @@ def widening_from(
     guess = forecast(model, probes, weights, confidence, identity(paths))
     misses = truth.values - guess.paths[:, truth.index]
     ratios = np.abs(misses / guess.path_margins[:, truth.index])
-    # The summary has few misses, and they share their level, so their size is itself uncertain.
     summary_ratios = np.nan_to_num(misses) @ weights[truth.index] / guess.summary_margin
-    quantile = stdtrit(max(2, len(misses) / 2), (1 + confidence) / 2)
-    return max(1.0, float(quantile * np.sqrt(np.mean(summary_ratios**2)))), float(np.nanquantile(ratios, confidence))
+    return _summary_widening(summary_ratios, confidence), float(np.nanquantile(ratios, confidence))
+
+
+def _summary_widening(ratios: np.ndarray, confidence: float) -> float:
+    """The summary has few misses, and they share their level, so only many of them may narrow its interval."""
+    size = float(np.sqrt(np.mean(ratios**2)))
+    widening = float(stdtrit(max(2, len(ratios) / 2), (1 + confidence) / 2)) * size
+    return max(widening, min(1.0, _FLATTERY * widening) if len(ratios) >= _ENOUGH_MISSES else 1.0)
 
 
 def identity(size: int) -> csr_array:
