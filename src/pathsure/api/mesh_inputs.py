@@ -111,7 +111,8 @@ class Reading:
         if is_location(given):
             found = matrices.in_time_order(sources(given))
             if any(map(_names_pairs, found)):
-                return _joined([self._from_table(measurements.pairs_table(source), step) for source in found])
+                whole = _joined([self._from_table(measurements.pairs_table(source), step) for source in found])
+                return replace(whole, notes=(*(note for source in found for note in source.notes), *whole.notes))
             squares = in_threads(matrices.read, found, "Reading")
         elif isinstance(given, np.ndarray) and given.ndim == 3 and given.size:
             squares = [matrices.load_numbers(square, "the matrices") for square in given]

@@ -1,6 +1,8 @@
 """Traffic matrices: `pathsure.traffic.estimate` and `pathsure.traffic.fill`."""
 
+import math
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,8 @@ from threadpoolctl import threadpool_limits
 from pathsure.data.routing import number_nodes
 from pathsure.errors import InputError, UsageError, require_choice, require_confidence
 from pathsure.readers.mesh.matrices import Numbers, load_numbers
+from pathsure.readers.times import BadCell, parse_times
+from pathsure.subjects.mesh.patterns import ARROW
 from pathsure.subjects.traffic import estimate as estimation
 from pathsure.subjects.traffic import gaps
 from pathsure.subjects.traffic.estimate import METHODS, Flows, Method, flow_names
@@ -43,7 +47,7 @@ def estimate(
     matrix.refuse(~((matrix.values >= 0) & (matrix.values <= 1 + 1e-6)), "a routing matrix holds shares from 0 to 1")
     if counters.values.shape == (len(matrix.values), 1):
         counters = counters.transposed()
-    notes = []
+    notes = [*matrix.notes, *counters.notes]
     if len(matrix.values) != counters.values.shape[1] == matrix.values.shape[1] < len(matrix.values):
         matrix = matrix.transposed()
         notes.append("The routing matrix has a row for each flow, and was turned round.")
@@ -52,16 +56,21 @@ def estimate(
     past = None if history is None else _flows(history, "the history")
     if past is not None:
         past = _lined_up(past, matrix.columns, matrix.values.shape[1], "flows (columns)")
+        notes += past.notes
         if not (past.values > 0).any():
             raise InputError(past.name, "holds no flow above zero")
+    names = _distinct(matrix.columns or (past.columns if past else None))
+    order = _source_by_source(names, matrix.values.shape[1])
+    if (np.diff(order) < 0).any():
+        notes.append("The flows were put in order, source by source, by their names.")
     result = estimation.estimate(
-        matrix.values,
+        matrix.values[:, order],
         counters.values,
-        None if past is None else past.values,
+        None if past is None else past.values[:, order],
         method=method,
         confidence=confidence,
         rng=np.random.default_rng(seed),
-        names=_distinct(matrix.columns or (past.columns if past else None)),
+        names=names and [names[flow] for flow in order],
         link_names=matrix.rows or counters.columns,
         times=counters.rows,
     )
@@ -76,14 +85,53 @@ def fill(matrix: Any, *, seed: int = 0) -> Filled:
     [[1.0, 10.0], [2.0, 20.0], [3.0, 30.0]]
     """
     numbers = _flows(matrix, "the matrix")
+    nodes = math.isqrt(numbers.values.shape[1]) + 1
+    numbers = numbers.widened_to(nodes * nodes)
     names = _distinct(numbers.columns) or flow_names(numbers.values.shape[1])
-    return gaps.fill(numbers.values, names, numbers.rows, np.random.default_rng(seed))
+    rows = _slots(numbers)
+    spaced = np.full((rows.max() + 1, len(names)), np.nan)
+    spaced[rows] = numbers.values
+    result = gaps.fill(spaced, names, numbers.rows, np.random.default_rng(seed))
+    flows, empty = result.flows[rows], result.gaps[rows]
+    notes = list(numbers.notes)
+    if skipped := len(spaced) - len(rows):
+        notes.append(f"Times that have no row ({skipped:,} of them) are allowed for, but not added.")
+    return replace(
+        result, flows=flows, gaps=empty, filled=int(np.isfinite(flows[empty]).sum()), notes=(*notes, *result.notes)
+    )
+
+
+def _slots(numbers: Numbers) -> np.ndarray:
+    """Each row's place in an even series: by its time, where the rows have times that fit such a series."""
+    in_turn = np.arange(len(numbers.values))
+    if numbers.rows is None or len(in_turn) < 3:
+        return in_turn
+    try:
+        times = parse_times(numbers.rows).seconds
+    except BadCell:
+        return in_turn
+    step = np.median(np.diff(np.sort(times)))
+    if not step > 0 or not np.ptp(times) / step < 4 * len(times):
+        return in_turn
+    slots = np.rint((times - times.min()) / step).astype(int)
+    return slots if len(set(slots)) == len(slots) else in_turn
 
 
 def _flows(given: Any, name: str) -> Numbers:
     numbers = load_numbers(given, name)
     numbers.refuse(numbers.values < 0, "a flow is never negative; leave the cell empty if it is unknown")
     return numbers
+
+
+def _source_by_source(names: tuple[str, ...] | None, count: int) -> np.ndarray:
+    """The order of flows that gravity needs, where their names, such as a->b, show another."""
+    pairs = [tuple(ARROW.split(name)) for name in names or ()]
+    nodes = list(dict.fromkeys(pair[0] for pair in pairs))
+    if len(nodes) ** 2 > 2 * count:
+        return np.arange(count)
+    position = {pair: at for at, pair in enumerate(pairs)}
+    order = [position[pair] for pair in product(nodes, nodes) if pair in position]
+    return np.array(order) if len(order) == count else np.arange(count)
 
 
 def _require_rates(loads: Numbers) -> None:
@@ -102,7 +150,7 @@ def _require_rates(loads: Numbers) -> None:
 
 def _lined_up(numbers: Numbers, names: tuple[str, ...] | None, width: int, what: str) -> Numbers:
     """By name where both have names, else by position. One column too many is the time, if it rises."""
-    numbers = _with_width(numbers.in_order_of(names), width, what).in_order_of(names)
+    numbers = _with_width(numbers.in_order_of(names).widened_to(width), width, what).in_order_of(names)
     if names and numbers.columns:
         position = number_nodes(names, numbers.columns)
         if len(set(names)) == width and ((position >= 0) & (position != np.arange(width))).any():

@@ -27,6 +27,8 @@ class Numbers:
     columns: tuple[str, ...] | None = None
     rows: tuple[str, ...] | None = None
     lines: Callable[[int], int | None] = lambda row: None
+    open_ended: bool = False  # each line ends in a separator, which may stand for an empty column
+    notes: tuple[str, ...] = ()
 
     def refuse(self, bad: np.ndarray, cause: str) -> None:
         """An error about the first cell that `bad` marks, if there is one."""
@@ -34,6 +36,11 @@ class Numbers:
             row, column = (int(at) for at in np.argwhere(bad)[0])
             place = f"column {column + 1}" if self.lines(row) else f"row {row + 1}, column {column + 1}"
             raise InputError(self.name, f"{place} is {self.values[row, column]:g}: {cause}", self.lines(row))
+
+    def widened_to(self, width: int) -> "Numbers":
+        if not self.open_ended or self.values.shape[1] + 1 != width:
+            return self
+        return replace(self, values=np.pad(self.values, ((0, 0), (0, 1)), constant_values=np.nan))
 
     def transposed(self) -> "Numbers":
         return Numbers(self.name, self.values.T, self.rows, self.columns)
@@ -53,10 +60,18 @@ class Numbers:
 def read(source: Source) -> Numbers:
     if not source.head_bytes.strip():
         raise source.error("is a folder, and this needs one file" if source.path.is_dir() else "is empty")
-    values, columns, rows, table = read_matrix(source.name, source.data())
+    values, columns, rows, table, padding = read_matrix(source.name, source.data())
     if rows is None and columns and len(columns) > 1 and column_key(columns[0]) in _CLOCKS:
         values, columns, rows = values[:, 1:], columns[1:], table.texts(0)
-    return Numbers(source.name, values, tuple(columns) if columns else None, tuple(rows) if rows else None, table.line)
+    open_ended = not columns and table.layout.width > values.shape[1] + bool(rows)
+    notes = list(source.notes)
+    if padding:
+        notes.append(
+            f"Rows of bare separators above or below the numbers of {source.name} are left out ({padding:,} of "
+            "them); write nan in those that are gaps."
+        )
+    header, labels = (tuple(names) if names else None for names in (columns, rows))
+    return Numbers(source.name, values, header, labels, table.line, open_ended, tuple(notes))
 
 
 def load_numbers(given: Any, name: str) -> Numbers:
@@ -74,6 +89,7 @@ def load_numbers(given: Any, name: str) -> Numbers:
             np.vstack([part.in_order_of(parts[0].columns).values for part in parts]),
             parts[0].columns,
             rows,
+            notes=tuple(note for part in parts for note in part.notes),
         )
     if hasattr(given, "iloc") and given.ndim == 1 and given.index.dtype.kind == "O":
         given = given.to_frame().T  # a pandas series with names is one row
@@ -136,7 +152,7 @@ def delay_series(
             matrix.refuse((matrix.values < 0) | (matrix.values > 1), "a loss is from 0 to 1")
         matrix.refuse(matrix.values > MAX_DELAY_MS, "that is no delay")
     values = np.array([matrix.in_order_of(names).values[ends] for matrix in matrices])
-    notes = []
+    notes = [note for matrix in matrices for note in matrix.notes]
     if quantity != "loss":
         if missing := int((values <= 0).sum()):
             notes.append(f"Delays of zero or less are taken as missing ({missing:,} of them).")

@@ -1,17 +1,23 @@
 """Rows of numbers, with or without a header and a first column of names or dates."""
 
+import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pathsure.errors import InputError
-from pathsure.readers.tabular.layout import Row
+from pathsure.readers.tabular.layout import Layout, Row
 from pathsure.readers.tabular.numbers import is_number
-from pathsure.readers.tabular.rows import Text, file_rows
-from pathsure.readers.tabular.table import Table, read_table
+from pathsure.readers.tabular.rows import Text, bytes_of, file_rows, head_of
+from pathsure.readers.tabular.sniffing import sniff
+from pathsure.readers.tabular.table import Table, read_rows
 
-_LABEL_COLUMNS = ("time", "timestamp", "date", "datetime", "epoch", "index", "name")
+_LABEL_COLUMNS = ("time", "timestamp", "date", "datetime", "epoch", "index", "name", "link")
+_GAP_ROW = re.compile(rb'(?=.*[\w,;|\t])(?:[\s,;|"]|nan|na|#?n/a|null)*+', re.IGNORECASE)
+_BARE_ROW = re.compile(rb'[\s,;|"]*')
+_SPREADSHEET_ERROR = re.compile(rb"^#(?:N/A|[A-Z/0]+[!?])", re.MULTILINE)
 
 
 class Matrix(NamedTuple):
@@ -19,26 +25,65 @@ class Matrix(NamedTuple):
     column_names: Row | None
     row_names: Row | None
     table: Table  # for `table.error(row, cause)`
+    padding: int  # rows of bare separators that were left out, where they might have been gaps
 
 
 def read_matrix(name: str, data: Text) -> Matrix:
-    table = read_table(name, data, known=_LABEL_COLUMNS, keep_empty=True)
+    # At the start of a line, #N/A would pass for a comment.
+    data, layout, padding = _with_gap_rows(_SPREADSHEET_ERROR.sub(rb'"\g<0>"', bytes_of(data)))
+    if layout is None or not layout.rows:
+        raise InputError(name, "there are no numbers" if layout is None else "the table has a header and no rows")
+    table = read_rows(name, data, layout, keep_empty=True)
     if any(cells.has_nulls() or not cells.dtype.is_float() for cells in table.frame):
         table = _checked(table, data)
-    layout = table.layout
-    label = layout.find(*_LABEL_COLUMNS) if layout.width > 1 else None
-    if label is None and layout.width > 1 and (layout.kinds[0] in ("text", "time") or (layout.names or ["?"])[0] == ""):
-        label = 0
+    label = _label_column(layout)
     # A named column without a single number, such as remarks, is no part of the matrix.
     numeric = [at for at in range(layout.width) if at != label and not _is_remarks(table, at)]
     if not numeric:
         raise InputError(name, "there is no column of numbers")
     columns = [table.numbers(at) for at in numeric]
     # A separator at the end of every row makes no column.
-    if len(columns) > 1 and np.isnan(columns[-1]).all() and not (layout.names and layout.names[-1]):
+    unnamed = not (layout.names and layout.names[-1])
+    if len(columns) > 1 and unnamed and np.isnan(columns[-1]).all() and not any(row[-1] for row in layout.rows):
         columns.pop()
     names = layout.names and [layout.names[at] for at in numeric[: len(columns)]]
-    return Matrix(np.column_stack(columns), names, None if label is None else table.texts(label), table)
+    return Matrix(np.column_stack(columns), names, None if label is None else table.texts(label), table, padding)
+
+
+def _label_column(layout: Layout) -> int | None:
+    if layout.width == 1:
+        return None
+    first_names_rows = layout.kinds[0] in ("text", "time") or (layout.names or ["?"])[0] == ""
+    label = layout.find(*_LABEL_COLUMNS)
+    return 0 if label is None and first_names_rows else label
+
+
+def _with_gap_rows(data: bytes) -> tuple[bytes, Layout | None, int]:
+    """The layout of the rows that hold something, and the text with each row of gaps written out as nan.
+
+    Bare separators above or below the data are a spreadsheet's padding, unless the data have such gaps too.
+    """
+    lines = data.split(b"\n")
+    gaps = {at for at, line in enumerate(lines) if _GAP_ROW.fullmatch(line)}
+    others = [at for at, line in enumerate(lines) if at not in gaps and line.strip()]
+    layout = sniff(head_of(b"".join(lines[at] + b"\n" for at in others[:100])).decode(errors="replace"), _LABEL_COLUMNS)
+    if layout is None or not layout.rows:
+        return data, layout, 0
+    first, last = others[layout.skip], others[-1]
+    skip = others[layout.skip - 1] + 1 if layout.skip else 0
+    has_gaps = any(first < at < last for at in gaps) or any("" in row[:-1] for row in layout.rows)
+    labelled = _label_column(layout) is not None
+    edges = (at for at in gaps if not first < at < last and _BARE_ROW.fullmatch(lines[at]))
+    padding = set(edges) if labelled or not has_gaps else set()
+    missing = layout.separator[0].join(["nan"] * layout.width).encode()
+    for at in gaps:
+        lines[at] = b"" if at in padding else missing
+    skip = next(at for at in range(skip, first + 1) if lines[at].strip())
+    return (
+        b"\n".join(lines),
+        replace(layout, skip=skip),
+        0 if labelled else sum(at >= skip or not layout.skip for at in padding),
+    )
 
 
 def _is_remarks(table: Table, column: int) -> bool:
@@ -50,6 +95,8 @@ def _checked(table: Table, data: Text) -> Table:
     """Refuse short rows and drop blank lines; a row of bare separators is a row of missing values."""
     widths = np.array([len(cells) for _, cells in file_rows(table.name, data, table.layout)])
     widths = widths[: len(table)] if table.records is None else widths[table.records]
+    if not widths.any():
+        raise InputError(table.name, "there are no numbers")
     usual = int(np.median(widths[widths > 0]).round())
     short = (widths > 0) & (widths < min(usual, table.layout.width))
     if short.any():

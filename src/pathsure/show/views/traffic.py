@@ -32,7 +32,7 @@ def _(result: Flows) -> View:
         )
     if not result.trusted:
         answer = "The loads contradict the routing matrix throughout, so the flows are not to be trusted"
-    status: Status = "unsure" if wrong or not result.trusted else "info"
+    status: Status = "unsure" if not result.trusted else "bad" if wrong else "info"
     return View("Traffic between all pairs", answer + ".", _flow_blocks(result, order), status, _advice(result))
 
 

@@ -11,7 +11,7 @@ from pathsure.errors import UsageError
 
 Named = str | tuple[str, str]
 
-_ARROW = re.compile(r"\s*(?:->|→|>)\s*")
+ARROW = re.compile(r"\s*(?:->|→|>)\s*")
 
 
 def match_nodes(names: Sequence[str], wanted: Sequence[str], option: str) -> np.ndarray:
@@ -33,7 +33,7 @@ def match_nodes(names: Sequence[str], wanted: Sequence[str], option: str) -> np.
 
 def match_paths(paths: Pairs, wanted: Sequence[Named], option: str, *, either_end: bool = False) -> np.ndarray:
     """The paths named as pairs or as `SOURCE>TARGET`, and those among (or with `either_end` at) the nodes named."""
-    items = [item if not isinstance(item, str) else tuple(_ARROW.split(item, 1)) for item in wanted]
+    items = [item if not isinstance(item, str) else tuple(ARROW.split(item, 1)) for item in wanted]
     pairs, chosen = [item for item in items if len(item) == 2], np.zeros(len(paths), dtype=bool)
     exact = paths.find(Pairs.of(pairs)) if pairs else np.empty(0, dtype=int)
     chosen[exact[exact >= 0]] = True

@@ -215,6 +215,11 @@ def _notes(
             f"{total:,} values of over {MOST_LOSS:.0%} loss were taken as {MOST_LOSS:.0%}; a path that is down "
             "says little of its links."
         )
+    if has_links and not model.link_means.any() and model.mean_covariance is not None and model.mean_covariance.any():
+        notes.append(
+            "Nothing was lost on the measured paths. That says nothing of the links that they do not cross, so "
+            "the intervals are wide; `mesh select --for paths` covers more links."
+        )
     if has_links and model.dynamics.noise_basis == "none" and len(measurements.times) > 1:
         notes.append(
             "No measured path can be checked against others, so they are taken as exact; --noise says otherwise."

@@ -109,6 +109,9 @@ def estimate(
         flows = tomogravity(system, clean, prior)
         variances = 1.7 * _level_variances(system, clean, prior, flows)
     doubts = repaired.doubts[:, repaired.kept]
+    fixed, recipes = system.fixed
+    flows[:, fixed] = (clean[:, system.independent] @ recipes).clip(0)
+    variances[:, fixed] = (doubts + (repaired.noise * clean) ** 2)[:, system.independent] @ recipes**2
     low, high = _intervals(system, clean, doubts, flows, variances, confidence)
     if method == "gravity":
         flows, low, high = prior, np.minimum(low, prior), np.maximum(high, prior)
@@ -211,7 +214,7 @@ def _notes(system: System, repaired: Repaired, loads_alone: bool, unseen: int) -
             f"The counters disagree by about {repaired.noise:.1%} of a load; they were reconciled by least squares."
         )
     if lost := int((~repaired.kept).sum()):
-        notes.append(f"{lost:,} links have no trusted load at any time, and were left out.")
+        notes.append(f"Links that have no trusted load at any time were left out: {lost:,}.")
     if unseen:
         notes.append(
             f"{unseen:,} flows cross no measured link, so the loads say nothing of them; they are guessed from "
