@@ -84,7 +84,8 @@ class Kriging:
                 path_variances[at - first] = latest
         uncertain = self._uncertain_means()
         # The unseen links' means rest on the same few times as their variances.
-        hidden *= 1 + 1 / max(self.model.dynamics.samples, 2)
+        if samples := self.model.dynamics.samples:
+            hidden *= 1 + 1 / max(samples, 2)
         scale, freedom = self._turbulence(states)
         return Predicted(
             self.model.link_means + states @ self.to_links.T,
@@ -120,9 +121,11 @@ class Kriging:
         """When the seen links stray further than usual, so do the unseen: a Student-t process, fitted by moments."""
         expected = self.sizes**2 / (1 + self.sizes**2)
         seen, samples = expected.sum(), self.model.dynamics.samples
-        if seen < 0.5 or not samples:
+        if seen < 0.5:
             return np.ones(len(states)), np.inf
         energy = (states**2).sum(axis=1)
+        if not samples:  # nothing showed how links vary, so how far they are from their means is the only guide
+            return energy / seen, seen
         logs = np.log(energy + 0.01 * seen)
         wander = np.var(logs) + (logs.mean() - np.log(seen) + 1 / seen) ** 2 - 2 / seen
         weight = 2 / max(wander, 1e-3)

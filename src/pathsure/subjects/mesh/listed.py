@@ -42,7 +42,7 @@ def from_traces(traces: Traces) -> Routing:
     row = pair[route[near]]
     matrix = csr_array((1 / repeats[row], (row, link)), shape=(len(pair_keys), len(link_keys)))
     if bridged := int((link_keys % 2).sum()):
-        notes.append(f"{bridged:,} stretches of silent hops are each taken as one link.")
+        notes.append(f"Stretches of silent hops are each taken as one link: {bridged:,}.")
     if split := len(np.unique(matrix.tocoo().row[matrix.data < 1 - 1e-9])):
         notes.append(f"{split:,} pairs have several routes, and are taken to use each as often as it is listed.")
     in_order = np.argsort(first)

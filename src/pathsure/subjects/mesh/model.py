@@ -63,6 +63,8 @@ def fit_model(
     mean_noise = _noise_of_means(parts, dynamics)
     known = reconcile(rows, means, mean_noise)
     mean, covariance, freedom = link_means(known, routing.links, shape, both_ways)
+    if not means.any():  # no loss at all gives no scale, so a link that nothing crosses could lose any share
+        mean, covariance = 0 * mean, np.diag(rows.sum(axis=0) == 0).astype(float)
     findings = dict.fromkeys(known.dropped, "off-route") | dict.fromkeys(known.disputed, "disputed")
     if not findings and mean.min() < 0 and len(means) <= _MOST_FOR_SIGN_CHECK:
         findings = {int(path): "negative-link" for path in needs_negative_links(rows, means, mean_noise + known.misfit)}

@@ -77,9 +77,9 @@ def route(graph: Graph, sites: np.ndarray | None = None, metric: Metric = "auto"
     notes = list(graph.notes)
     if missing := len(sites) * (len(sites) - 1) - len(paths):
         hint = " If each link is listed once for both directions, pass --undirected." if _one_way(links) else ""
-        notes.append(f"{missing:,} ordered pairs of sites have no route, and are left out.{hint}")
+        notes.append(f"Ordered pairs of sites that have no route are left out: {missing:,}.{hint}")
     if guessed and basis == "distance":
-        notes.append(f"{guessed:,} directed links have an end without coordinates, and are given the median length.")
+        notes.append(f"Directed links that have an end without coordinates are given the median length: {guessed:,}.")
     return Routing(
         csr_array((whole.data, column_of[whole.indices], whole.indptr), shape=(len(paths), int(used.sum()))),
         paths if split == "paths" else paths.reversed(),

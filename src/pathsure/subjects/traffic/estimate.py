@@ -216,10 +216,7 @@ def _notes(system: System, repaired: Repaired, loads_alone: bool, unseen: int) -
     if lost := int((~repaired.kept).sum()):
         notes.append(f"Links that have no trusted load at any time were left out: {lost:,}.")
     if unseen:
-        notes.append(
-            f"{unseen:,} flows cross no measured link, so the loads say nothing of them; they are guessed from "
-            "the others."
-        )
+        notes.append(f"The loads say nothing of flows that cross no measured link, so those are guessed: {unseen:,}.")
     if system.ends is None:
         notes.append(
             "The flows are not all the pairs of some nodes (n×n or n×(n−1) columns), so gravity could not be used."

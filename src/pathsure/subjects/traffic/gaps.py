@@ -83,7 +83,7 @@ def fill(matrix: np.ndarray, names: tuple[str, ...], times: tuple[str, ...] | No
         flows[:, ~measured], guessed = _by_gravity(flows, measured)
         never = ", ".join(names[column] for column in np.flatnonzero(~measured)[:5])
         fate = "are only guessed, from their sources' and targets' other flows" if guessed else "stay empty"
-        notes.append(f"{(~measured).sum():,} columns have no value at any time ({never}); they {fate}.")
+        notes.append(f"Columns that have no value at any time {fate}: {(~measured).sum():,} ({never}).")
     if error is None and gaps[:, measured].any():
         notes.append("There are too few values to test a model on, so gaps are filled by straight lines in time.")
     count = int(gaps.sum() - np.isnan(flows).sum())

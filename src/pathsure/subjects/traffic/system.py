@@ -32,6 +32,13 @@ class System:
         return self.routing[self.independent]
 
     @cached_property
+    def fixed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The flows that the loads determine, and for each the weights of the independent loads that give it."""
+        recipes = np.linalg.solve(self.basis @ self.basis.T, self.basis)
+        flows = np.flatnonzero(np.einsum("ij,ij->j", self.basis, recipes) > 1 - 1e-9)
+        return flows, recipes[:, flows]
+
+    @cached_property
     def ends(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Each flow's source and target; None if the flows are not all the pairs of some nodes."""
         flows = self.routing.shape[1]
