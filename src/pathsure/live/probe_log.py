@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from pathsure.data.probes import STATUS_NAMES
@@ -13,22 +14,41 @@ HEADER = b"time,rtt_ms,status,path,sequence,reflector_sequence\n"
 
 
 class ProbeLog:
-    """Starts a log, or continues one that `probe` wrote. `-` is standard output, and `None` keeps no log."""
+    """Starts a log, or continues one that `probe` wrote. `-` is standard output, and `None` keeps no log.
+
+    A log that is rotated away, by renaming or by truncation, starts again under its name, with its header.
+    """
 
     def __init__(self, out: str | None, path: str) -> None:
         self._out, self._path = out, path
+        self._file: Path | None = None
         if out is None or out == "-":
             self._descriptor = os.open(os.devnull, os.O_WRONLY) if out is None else os.dup(sys.stdout.fileno())
         else:
             self._descriptor = _open_to_append(out)
+            self._file = Path(out).absolute() if Path(out).is_file() else None
         if out == "-" or not os.fstat(self._descriptor).st_size:
             self._append(HEADER)
 
     def write(self, probes: list[SentProbe]) -> None:
-        self._append("".join(map(self._line, probes)).encode())
+        if not probes:
+            return
+        lines = "".join(map(self._line, probes)).encode()
+        if self._file is not None:
+            self._follow(self._file)
+            lines = lines if os.fstat(self._descriptor).st_size else HEADER + lines
+        self._append(lines)
 
     def close(self) -> None:
         os.close(self._descriptor)
+
+    def _follow(self, file: Path) -> None:
+        with suppress(OSError):
+            if os.path.samestat(file.stat(), os.fstat(self._descriptor)):
+                return
+        with suppress(UsageError):  # if the name cannot be used, the old file still can
+            earlier, self._descriptor = self._descriptor, _open_to_append(str(file))
+            os.close(earlier)
 
     def _line(self, probe: SentProbe) -> str:
         rtt_ms = "" if probe.rtt_ns is None else f"{probe.rtt_ns / 1e6:.4f}"
