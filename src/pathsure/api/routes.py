@@ -1,7 +1,6 @@
 """Which of today's best paths will still be best."""
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from pathsure.data.snapshots import SILENT_NAME, Paths, Snapshots, with_paths
 from pathsure.data.traces import Traces
 from pathsure.errors import UsageError, require_choice
 from pathsure.readers.format import Match
+from pathsure.readers.path_names import match_names
 from pathsure.readers.snapshots import UnknownOrderError, load_snapshots
 from pathsure.readers.source import Location, Source, is_location, sources
 from pathsure.readers.table import best_match, named
@@ -61,7 +61,7 @@ def clean(
         except UnknownOrderError:  # cleaning works in any order
             series = load_snapshots(snapshots, keep_order=True, undirected=undirected, input_format=input_format)
     _require_graphs(series)
-    result = cleaning.clean(*with_paths(series, rows))
+    result = cleaning.clean(*with_paths(series, match_names(rows, series.names) if series.names else rows))
     if write is not None:
         write_series(write, result.snapshots, result.paths)
     return result
@@ -153,15 +153,9 @@ def _rows(paths: PathData) -> list[list[str]]:
         traces = held
     else:
         traces = load_traces(paths)
+        if isinstance(paths, list) and any(isinstance(path, list | tuple) and not path for path in paths):
+            raise UsageError("one of the paths has no nodes; leave it out")
     return [[name or SILENT_NAME for name in path] for path in traces.paths()]
-
-
-def _resplit(row: list[str], known: set[str]) -> list[str]:
-    """Names may hold commas, so a row is split at them only where that alone makes every node a known one."""
-    if known.issuperset(row):
-        return row
-    cells = [name for cell in re.split("[,;]", " ".join(row)) if (name := cell.strip(' "'))]
-    return cells if cells and known.issuperset(cells) else row
 
 
 def _require_graphs(series: Snapshots) -> None:
@@ -185,8 +179,14 @@ def _load(
     series = load_snapshots(
         snapshots, keep_order=keep_order, undirected=undirected, input_format=input_format, apart_from=apart
     )
-    known = set(series.names)
-    series, numbered = with_paths(series, [_resplit(row, known) for row in rows])
+    rows, known = match_names(rows, series.names), set(series.names)
+    if not clean_names and (alone := [row[0] for row in rows if len(row) == 1 and row[0] not in known]):
+        note = (
+            f"Paths of one node are optimal, even those that no snapshot names: {len(alone):,}, such as {alone[0]!r}. "
+            "If that is several nodes, put | between them."
+        )
+        series = replace(series, notes=(*series.notes, note))
+    series, numbered = with_paths(series, rows)
     if clean_names:
         _require_graphs(series)
     elif series.used is None and looks_garbled(series, numbered):

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,11 @@ from pathsure.readers.times import BadCell, parse_times, time_in
 from pathsure.threads import in_threads
 
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-._](\d\d?)[-._](\d{4})(?!\d)")
+_SHORT_DATES = {
+    r"\d\d-\d\d-\d\d": ("%y-%m-%d", "%d-%m-%y", "%m-%d-%y"),
+    r"\d{4}(?:19|20)\d\d": ("%d%m%Y", "%m%d%Y"),
+}
+_CLEARLY_WIDER = 50  # days read as months spread 30 times as wide, and as years 365 times
 
 
 class UnknownOrderError(InputError):
@@ -47,6 +54,12 @@ def load_snapshots(
         raise UsageError("input_format applies only to files")
     if isinstance(given, Snapshots):
         return replace(given, directed=given.directed and not undirected)
+    if any(hasattr(given, sign) for sign in ("is_directed", "columns", "tocoo")) or isinstance(given, Graph):
+        given = [given]
+    if isinstance(given, Mapping) and not keep_order:
+        dates = {label: time_in(str(label)) for label in given}
+        if None not in dates.values():
+            given = {label: given[label] for label in sorted(given, key=lambda label: dates[label] or 0)}
     if not isinstance(given, Iterable) or not (items := list(given.values() if isinstance(given, Mapping) else given)):
         raise UsageError("give the snapshots as files, a folder, or a list of graphs")
     labels = list(map(str, given if isinstance(given, Mapping) else range(1, len(items) + 1)))
@@ -66,11 +79,33 @@ def dates_in(found: Sequence[Source]) -> list[float] | None:
         dates = [time_in(name) for name in names]
         if None not in dates and len(set(dates)) > 1:
             return [date for date in dates if date is not None]
-    return None
+    return _short_dates(found) if len({numbers_in(source.plain_name) for source in found}) > 1 else None
 
 
 def numbers_in(name: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"[0-9]{1,30}", name)))
+
+
+def name_pattern(source: Source) -> str:
+    """What the names of one series have in common."""
+    return re.sub(r"\d+", "0", source.plain_name)
+
+
+def _short_dates(found: Sequence[Source]) -> list[float] | None:
+    """Dates such as 31-12-23 and 31122023, in the reading that puts them closest together."""
+    cells = ["-".join(re.findall("[0-9]+", source.plain_name)) for source in found]
+    readings = []
+    for shape, layouts in _SHORT_DATES.items():
+        for layout in layouts if all(re.fullmatch(shape, cell) for cell in cells) else ():
+            with suppress(ValueError):
+                readings.append([datetime.strptime(cell, layout).replace(tzinfo=UTC).timestamp() for cell in cells])
+    if not readings:
+        return None
+    closest = min(readings, key=np.ptp)
+    for dates in readings:
+        if np.ptp(dates) <= _CLEARLY_WIDER * np.ptp(closest) and (np.argsort(dates) != np.argsort(closest)).any():
+            raise UnknownOrderError(found[0].name, "its name leaves day, month and year open")
+    return closest
 
 
 def _read(found: list[Source], keep_order: bool, undirected: bool, input_format: str | None) -> Snapshots:
@@ -90,15 +125,18 @@ def _read(found: list[Source], keep_order: bool, undirected: bool, input_format:
             return error
 
     outcomes = dict(zip(found, in_threads(read_one, found, "Reading"), strict=True))
-    errors = [outcome for outcome in outcomes.values() if isinstance(outcome, InputError)]
-    found = [source for source in found if not isinstance(outcomes[source], InputError)]
-    if not found:
-        raise errors[0]
+    errors = {source: outcome for source, outcome in outcomes.items() if isinstance(outcome, InputError)}
+    found = [source for source in found if source not in errors]
+    # Without one of its snapshots a series has other steps, or another present.
+    patterns = {name_pattern(source) for source in found}
+    for source, error in errors.items():
+        if not found or name_pattern(source) in patterns:
+            raise error
     traced = isinstance(outcomes[found[0]], Traces)
     for source in found:
         if not isinstance(outcomes[source], Traces if traced else Graph):
             raise source.error(f"does not hold {'traces' if traced else 'a graph'}, as {found[0].name} does")
-    notes += [note for source in found for note in source.notes] + [f"Left out {error}." for error in errors]
+    notes += [note for source in found for note in source.notes] + [f"Left out {error}." for error in errors.values()]
 
     dates = None if keep_order else dates_in(found)
     keys = _sort_keys(found, keep_order, dates, traced)
@@ -140,7 +178,10 @@ def _series(
         raise UsageError("traces cannot be read as undirected, or mixed with graphs")
     used = tuple(_routes(traces, numbering) for traces in held) if any(traced) else None
     if used is None:
+        if len(held) == 1 and held[0].timed is not None and len(np.unique(held[0].timed.times)) > 1:
+            raise InputError(labels[0], "holds links of several times; give each snapshot a file or table of its own")
         directed = not undirected and any(graph.directed for graph in held)
+        notes = [*notes, *_costs_notes(labels, held)]
         links = [_links(graph, label, numbering, directed) for graph, label in zip(held, labels, strict=True)]
     else:
         directed, links = True, [_crossed(paths, numbering) for paths in used]
@@ -148,6 +189,16 @@ def _series(
     offsets = offsets_of([len(part[0]) for part in links])
     all_notes = tuple(dict.fromkeys([*notes, *(note for item in held for note in item.notes)]))
     return Snapshots(list(numbering), tuple(labels), times, offsets, starts, ends, costs, directed, used, all_notes)
+
+
+def _costs_notes(labels: list[str], graphs: list[Graph]) -> list[str]:
+    priced = [not {"weight", "latency_ms"}.isdisjoint(graph.link_values) for graph in graphs]
+    bare = [label for label, graph, has in zip(labels, graphs, priced, strict=True) if len(graph.targets) and not has]
+    return (
+        [f"Snapshot {bare[0]} has no costs, though others do; each of its links costs 1."]
+        if bare and any(priced)
+        else []
+    )
 
 
 def _links(graph: Graph, label: str, numbering: Numbering, directed: bool) -> tuple[np.ndarray, ...]:

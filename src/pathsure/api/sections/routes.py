@@ -1,6 +1,5 @@
 """The report's section for a series of snapshots: churn, the stable core and a backtest."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +10,7 @@ import numpy as np
 from pathsure.api.sections.pile import Finding, Item, Pile
 from pathsure.data.snapshots import Paths, Snapshots
 from pathsure.errors import PathsureError
-from pathsure.readers.snapshots import dates_in, load_snapshots, numbers_in
+from pathsure.readers.snapshots import dates_in, load_snapshots, name_pattern, numbers_in
 
 FEWEST = 3
 ORIGINS = 3
@@ -34,8 +33,8 @@ def _series(pile: Pile) -> list[list[Item]]:
     """Files of one folder and format whose names differ only in their numbers. Traces must be dated."""
     alike: dict[tuple[Path, str, str], list[Item]] = {}
     for item in pile.of_kind("graph", "traces"):
-        if numbers_in(name := item.source.plain_name):
-            alike.setdefault((item.source.path.parent, item.format.name, re.sub(r"\d+", "0", name)), []).append(item)
+        if numbers_in(item.source.plain_name):
+            alike.setdefault((item.source.path.parent, item.format.name, name_pattern(item.source)), []).append(item)
     series = []
     for items in alike.values():
         with suppress(PathsureError):

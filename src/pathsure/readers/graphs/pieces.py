@@ -95,7 +95,9 @@ def _of_text(
     rows = cells_of(block, line, form.separator, max(form.width, *form.columns.values()) + 2, form.bare_comments)
     first, second = str(form.columns["source"]), str(form.columns["target"])
     if form.header:
-        repeated = [pl.col(at).eq_missing(form.header[int(at)]) for at in (first, second)]
+        repeated = [
+            pl.col(str(at)).eq_missing(form.header[at]) for at in form.columns.values() if at < len(form.header)
+        ]
         rows = rows.filter(~pl.all_horizontal(repeated))
     for broken, cause in _faults(form, first, second):
         if len(bad := rows.filter(broken)):

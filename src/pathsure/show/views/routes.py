@@ -71,10 +71,13 @@ def _(result: Forecast) -> View:
             len(now),
         ),
     ]
-    advice = "Paths that share a link fail together, so the share can miss by more than each chance suggests."
-    return View(
-        "Route forecast", f"{answer}.", blocks, advice=f"{advice} `routes backtest` shows how well this has worked."
+    advice = (
+        "Collect more snapshots, so that a model can learn how the links change."
+        if result.method == "decayed"
+        else "Run `routes backtest` to see how well this has worked. Paths that share a link fail together, so "
+        "choose spares that share none."
     )
+    return View("Route forecast", f"{answer}.", blocks, advice=advice)
 
 
 def _verdict(result: Backtest) -> str:
@@ -142,7 +145,9 @@ def _(result: Backtest) -> View:
     ]
     blocks = _backtest_blocks(result)
     blocks.insert(1, Table("AUC / Brier score at each step", ["step", *_METHODS.values()], by_step))
-    return View("Route backtest", f"From {plural(len(result.origins), 'earlier origin')}, {_verdict(result)}.", blocks)
+    answer = f"From {plural(len(result.origins), 'earlier origin')}, {_verdict(result)}."
+    advice = "Run it again as snapshots come in: paths change together, so a few origins can favour any method."
+    return View("Route backtest", answer, blocks, advice=advice)
 
 
 @describe.register
