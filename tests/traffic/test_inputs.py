@@ -72,3 +72,13 @@ def test_report_does_not_learn_from_the_flows_behind_the_loads(tmp_path, frames)
     estimate, trial = (section.result for section in pathsure.report(tmp_path).sections)
     assert (estimate.history_rows, trial.tested_rows) == (0, 15)
     assert 0 < trial.scores[1].error < 0.2
+
+
+@pytest.mark.parametrize("links", [14, 26], ids=["nothing to check against", "with totals"])
+def test_a_wrapped_counter_spoils_nothing(frames, links):
+    routing, loads = frames[0][:links], frames[1].iloc[:, :links].copy()
+    clean = traffic.estimate(routing, loads)
+    loads.iloc[10, 3] = 2.0**64
+    result = traffic.estimate(routing, loads)
+    assert len(result.suspect_loads) == len(clean.suspect_loads) + 1
+    assert np.abs(result.flows - clean.flows).sum() < 0.02 * clean.flows.sum()

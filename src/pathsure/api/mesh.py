@@ -175,7 +175,10 @@ def predict(
     past = _history(history, found, network, replace(reading, quantity=now.quantity))
     if past is not None:
         require_same_quantity(now, past)
-    variance, notes = _noise(noise, now.quantity), () if past is None else past.notes
+    variance = _noise(noise, now.quantity)
+    notes: tuple[str, ...] = () if past is None else past.notes
+    if np.isnan(now.values[-1:]).all():
+        notes += ("No path has a value at the last time, so what is said of it comes from earlier times.",)
     if found is None:
         if link_means is not None:
             raise UsageError("--link-means needs --topology or --routes")

@@ -15,7 +15,7 @@ from pathsure.data.routing import Measurements, Routing
 from pathsure.progress import track
 from pathsure.readers.mesh import looks_like_measurements, matrices, measurements
 from pathsure.subjects.mesh.learned import FEWEST_TIMES
-from pathsure.subjects.mesh.overview import Overview, outline
+from pathsure.subjects.mesh.overview import Outline, Overview, outline
 from pathsure.subjects.mesh.select import Selection
 
 _MOST_NODES, _MOST_LINKS, _MOST_BYTES = 1000, 8000, 2_000_000
@@ -34,7 +34,7 @@ class _Network(NamedTuple):
 def findings(pile: Pile) -> Iterator[Finding]:
     tables = [item for item in pile.of_kind("measurements", "probes") if looks_like_measurements(item.source)]
     topologies, networks = _topologies(pile), []
-    listed = []
+    listed: list[tuple[list[Item], Outline]] = []
     for files, graph in track(topologies, "Choosing paths"):
         with pile.attempt(*files):
             routing = mesh.routing(topology=graph)

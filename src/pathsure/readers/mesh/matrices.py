@@ -117,7 +117,9 @@ def _from_frame(frame: Any, name: str) -> Numbers:
     if labels and rows is None and len(columns) > 1:
         rows, columns = frame[labels[0]], [column for column in columns if column != labels[0]]
         frame = frame[columns]
-    cells = frame.to_numpy(object, na_value=np.nan) if hasattr(frame, "iloc") else frame.to_numpy()
+    cells = frame.to_numpy()
+    if cells.dtype.kind == "O" and hasattr(frame, "isna"):
+        cells = np.where(frame.isna(), np.nan, cells)
     return replace(
         load_numbers(cells, name),
         columns=tuple(columns) if all(isinstance(column, str) for column in columns) else None,

@@ -87,7 +87,7 @@ def _flow_blocks(result: Flows, order: np.ndarray) -> Iterator[Block]:
     yield Table("Flows", ("Flow", "At the last time", "Mean", "Share"), listed, len(order))
     if result.suspect_loads:
         yield Table(
-            "Loads that break conservation",
+            "Loads that look wrong",
             ("Link", "Rows", "First row", "Read there", "Expected", "Blame"),
             list(_suspects(result)),
         )

@@ -36,13 +36,21 @@ class Repaired:
     noise: float  # how much the counters usually disagree, as a share of a load
 
 
+def impossible(loads: np.ndarray) -> np.ndarray:
+    """What a counter gives when it wraps: a load below zero, or a thousand times a high load of its link and of all."""
+    known = np.nan_to_num(loads)
+    high = np.maximum(np.quantile(known, 0.9, axis=0), np.quantile(known[known > 0], 0.9))
+    return (known < 0) | (known > 1000 * high)
+
+
 def repair(system: System, loads: np.ndarray, usual_flows: np.ndarray | None, rng: np.random.Generator) -> Repaired:
     """Set aside the counters that break conservation, then fill in those and the missing ones."""
-    trusted = np.where(loads < 0, np.nan, loads)
+    wrong = impossible(loads)
+    trusted = np.where(wrong, np.nan, loads)
     sizes = _sizes(trusted)
     constraints = null_space((system.routing / sizes[:, None]).T, rcond=1e-8)
     checker = constraints @ constraints.T
-    wrong, unsure, noise = loads < 0, np.zeros(loads.shape, dtype=bool), 0.0
+    unsure, noise = np.zeros(loads.shape, dtype=bool), 0.0
     if constraints.size:
         found, unsure, noise = _breakers(system, trusted, sizes, checker, usual_flows)
         wrong |= found

@@ -11,7 +11,7 @@ from pathsure.data.estimate import Estimates
 from pathsure.data.result import Result, Rows, detail
 from pathsure.errors import UsageError
 from pathsure.subjects.traffic import levels, tracking
-from pathsure.subjects.traffic.counters import Repaired, SuspectLoad, repair
+from pathsure.subjects.traffic.counters import Repaired, SuspectLoad, impossible, repair
 from pathsure.subjects.traffic.gaps import fill_gaps
 from pathsure.subjects.traffic.gravity import gravity, tomogravity
 from pathsure.subjects.traffic.system import TINY, System
@@ -91,7 +91,7 @@ def estimate(
         )
     if not (loads > 0).any():
         raise UsageError("the loads hold no number above zero")
-    unit = float(loads[loads > 0].mean()) / _UNIT
+    unit = float(loads[(loads > 0) & ~impossible(loads)].mean()) / _UNIT
     history = None if history is None else history / unit
     usual = None if history is None or np.isnan(history).all(axis=0).any() else np.nanmean(history, axis=0)
     repaired = repair(System(routing), loads / unit, usual, rng)
