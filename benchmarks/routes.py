@@ -49,6 +49,21 @@ def labelling(case: str, snapshot: Snapshots, paths: Paths) -> Row:
     )
 
 
+def tenfold(series: Snapshots, paths: Paths) -> tuple[Snapshots, Paths]:
+    """Ten copies of a network and its paths, side by side."""
+    size = len(series.names)
+    shifts = size * np.arange(10)
+    copies = replace(
+        series,
+        names=[f"{name} {copy}" for copy in "ABCDEFGHIJ" for name in series.names],
+        offsets=10 * series.offsets,
+        sources=(series.sources[:, None] + shifts).ravel(),
+        targets=(series.targets[:, None] + shifts).ravel(),
+        costs=np.repeat(series.costs, 10),
+    )
+    return copies, Paths.joined([replace(paths, nodes=paths.nodes + shift) for shift in shifts])
+
+
 def rows(scratch: Path) -> Iterator[Row]:
     small = ("routes", "forecast", EXAMPLE, "--paths", EXAMPLE / "paths.txt", "--clean-names")
     yield Row("routes forecast, the example (command line)", harness.pathsure(*small))
@@ -59,6 +74,9 @@ def rows(scratch: Path) -> Iterator[Row]:
     cleaned = resolve(raw, numbered)
     contest = labelling("contest snapshot, costs 0 and 1", cleaned.snapshots.part(9, 10), cleaned.paths)
     yield contest
+    large, many = tenfold(cleaned.snapshots.part(9, 10), cleaned.paths)
+    cost = in_process(lambda: Routes(History.of(large), many).past_optimal)
+    yield Row(f"label {len(many):,} paths, indexing included: ten copies of that snapshot", cost)
 
     rng = np.random.default_rng(0)
     caida = load_snapshots([SHARED / "as-graphs" / "caida" / "as-caida20040105.txt.gz"])

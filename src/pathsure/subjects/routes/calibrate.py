@@ -7,7 +7,7 @@ may hold just a few events, and anything more supple learns those events by hear
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from pathsure.subjects.routes.arrays import Flags, Floats
 
@@ -36,3 +36,8 @@ def calibrated(now: Floats, past: Sequence[tuple[Floats, Flags]]) -> Floats:
         move = np.linalg.solve(curvature, slope)
         coefficients -= move * min(1, 0.3 / max(np.abs(move).max(), 1e-12))
     return np.asarray(expit(now @ coefficients))
+
+
+def tempered(chances: Floats, snapshots: int) -> Floats:
+    """Log odds shrunk by one part in `snapshots + 1`: the chance that the next is stranger than all so far."""
+    return np.asarray(expit(logit(chances) * snapshots / (snapshots + 1)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from pathsure.progress import track
 from pathsure.subjects.routes.arrays import Floats, Ints
-from pathsure.subjects.routes.calibrate import calibrated, terms
+from pathsure.subjects.routes.calibrate import calibrated, tempered, terms
 from pathsure.subjects.routes.futures import Outlook, unbeaten_chances, whole_chances
 from pathsure.subjects.routes.history import Routes
 from pathsure.subjects.routes.link_features import USE_FEATURES, WINDOW, LinkPast, companions, link_cases
@@ -90,4 +90,4 @@ def link_chances(routes: Routes, model: LinkModel, outlook: Outlook) -> Floats:
     # and they may hold no hub's outage. So good news from them counts less than bad.
     corrected = np.minimum(corrected, raw + RAISE * (corrected - raw))
     # The calibration has seen only paths that were optimal at some time.
-    return np.where(routes.ever_optimal[:, None], corrected, raw)
+    return np.where(routes.ever_optimal[:, None], tempered(corrected, len(routes.history)), raw)
