@@ -17,7 +17,7 @@ def folder(place, files):
 
 @pytest.mark.parametrize("line", ["a,x,c", "a; x; c", "a->x->c", "a → x → c", "a > x > c", "a x c"])
 def test_a_path_with_an_unknown_node_is_not_taken_for_one_node(tmp_path, line):
-    folder(tmp_path, {"day1.txt": LINKS, "paths.txt": f"path\n{line.replace('x', 'b')}\n{line}\nb\n"})
+    folder(tmp_path, {"day1.txt": LINKS, "paths.txt": f"sep=,\npath\n{line.replace('x', 'b')}\n{line}\nb\n,,\n"})
     result = pathsure.routes.forecast(tmp_path, tmp_path / "paths.txt")
     assert [path.status for path in result.paths] == ["optimal", "broken", "optimal"]
 

@@ -132,8 +132,15 @@ def run_reflector(
             select.select([udp], [], [], min(_TICK_S, left))
             for arrival in arrivals(udp):
                 _serve(udp, reflector, arrival)
-    kinds = ("answered", "rate_limited", "ignored", "unsent", "overflowed")
-    return ReflectResult(listen=address, notes=(), **{kind: reflector.counts[kind] for kind in kinds})
+    counts = reflector.counts
+    return ReflectResult(
+        listen=address,
+        answered=counts["answered"],
+        rate_limited=counts["rate_limited"],
+        ignored=counts["ignored"],
+        unsent=counts["unsent"],
+        overflowed=counts["overflowed"],
+    )
 
 
 def _serve(udp: socket.socket, reflector: Reflector, arrival: Arrival) -> None:

@@ -165,9 +165,11 @@ class Sender:
             notes.append(f"This machine dropped about {ledger.excused:,} replies unread: those probes are unknown.")
         if loss.lost and not loss.answered and not ledger.late:
             notes.append(f"Nothing answered. Is a STAMP or TWAMP Light reflector listening on {spell(self._target)}?")
+        assumed = f"{self._schedule.episode_s:g} s (--episode)"
         if not loss.lost and loss.answered:
-            assumed = f"{self._schedule.episode_s:g} s (--episode)"
             notes.append(f"No probe was lost, so the upper bound assumes that loss episodes last {assumed}.")
+        elif self._verdict() == "pass":
+            notes.append(f"The pass assumes that loss episodes not yet seen last {assumed}, or are like those seen.")
         return ProbeResult(
             path=self._path,
             confidence=self._confidence,

@@ -5,16 +5,18 @@ from collections.abc import Iterable
 
 from pathsure.data.addresses import canonical
 
-_SEPARATORS = tuple(map(re.compile, (r"-+>|=>|→|>", "[,;]", r"\s")))
+_SEPARATORS = tuple(map(re.compile, (r"-{1,3}>|=>|→|>", "[,;]", r"\s")))
 _HEADING = re.compile(r"(?i)(?:(?:path|route|source|src|from|via|hop|node|target|dst|dest|destination|to)s?[\W\d_]*)+")
+_FILLER = re.compile(r"[,;]+|sep=.|```\w*")
 _MOST_WORDS = 12
 
 
 def match_names(rows: list[list[str]], names: Iterable[str]) -> list[list[str]]:
-    """The rows less any heading, each split and spelled as the network's names suggest."""
+    """The rows less any heading or filler, each split and spelled as the network's names suggest."""
     known = set(names)
     if all(map(known.issuperset, rows)):
         return rows
+    rows = [row for row in rows if row[0] in known or not _FILLER.fullmatch(" ".join(row))] or rows
     together = "".join(known)
     inside_names = {separator for separator in _SEPARATORS if separator.search(together)}
     addresses = {canonical(name): name for name in known if ":" in name}
