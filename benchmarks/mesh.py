@@ -4,19 +4,18 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse import save_npz
 
-from benchmarks.harness import SHARED, Cost, Row, in_process, pathsure, python
+from benchmarks.harness import SHARED, Row, in_process, pathsure, python
 from pathsure import mesh, simulate
 
 TITLE = "Network kriging"
 METHOD = """
 No other package does this, so the peer is the plain method in SciPy: a dense SVD of the routing matrix and pivoted QR,
 and for prediction a dense Kalman filter on the links that is given the true covariance. The peer is handed the
-routing matrix, while pathsure's time includes reading the topology and routing. On Sprint the peer is run on an
-eighth and on a quarter of the paths, and its time and memory are extended in a straight line to all of them.
+routing matrix, while pathsure's time includes reading the topology and routing.
 """
 DENSE = """
 import sys, scipy.linalg, scipy.sparse
-matrix = scipy.sparse.load_npz(sys.argv[1])[:: int(sys.argv[3])].toarray()
+matrix = scipy.sparse.load_npz(sys.argv[1]).toarray()
 left = scipy.linalg.svd(matrix, full_matrices=False)[0]
 print(scipy.linalg.qr(left[:, : int(sys.argv[2])].T, mode="r", pivoting=True)[1][: int(sys.argv[2])])
 """
@@ -34,17 +33,16 @@ def rows(scratch):
             f"`mesh select --method {method}`, 30 of GÉANT's 1,560 paths",
             ours,
             "SciPy",
-            python(DENSE, scratch / "small.npz", 30, 1),
+            python(DENSE, scratch / "small.npz", 30),
         )
     save_npz(scratch / "sprint.npz", mesh.routing(topology=sprint).matrix)
-    eighth, quarter = (python(DENSE, scratch / "sprint.npz", 200, stride) for stride in (8, 4))
-    dense = Cost(7 * quarter.seconds - 6 * eighth.seconds, 7 * quarter.mebibytes - 6 * eighth.mebibytes)
+    dense = python(DENSE, scratch / "sprint.npz", 200)  # needs 5 GiB
     ours = in_process(lambda: mesh.select(topology=sprint, paths=200))
     yield Row("library, 200 of Sprint's 98,910 paths", ours, "SciPy", dense, "20×", 20 * ours.seconds <= dense.seconds)
     ours = pathsure("mesh", "select", "--topology", sprint, "--paths", 200)
     met = 20 * ours.seconds <= dense.seconds and 10 * ours.mebibytes <= dense.mebibytes
     yield Row("`mesh select`, the same", ours, "SciPy", dense, "20×, a tenth of the memory", met)
-    ours = pathsure("mesh", "select", "--topology", SHARED / "topologies/zoo/Kdl.gml", "--paths", 200)
+    ours = pathsure("mesh", "select", "--topology", SHARED / "topologies/zoo/Kdl.gml", "--paths", 200, repeats=1)
     yield Row("`mesh select`, 200 of Kdl's 567,762 paths", ours, target="2 GiB", met=ours.mebibytes <= 2048)
 
 
