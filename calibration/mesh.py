@@ -28,6 +28,7 @@ CASES = {
     "two hours of history": {"history_times": 24},
     "history, noise, 10% missing": {"history_times": 96, "noise": 0.2, "missing": 0.1},
     "history, no correlation in time": {"history_times": 96, "correlation": 0.0},
+    "one time of history, one to predict": {"history_times": 1, "times": 1, "correlation": 0.0},
     "no history": {},
     "no history, noise": {"noise": 0.2},
     "no history, one time": {"times": 1},
@@ -143,10 +144,13 @@ def ten_percent_rows():
     for name, file in {"Abilene": TOPOLOGIES / "zoo" / "Abilene.gml", **networks}.items():
         routing = mesh.routing(topology=file)
         ours, theirs, mixed, plain = (paths_for_ten_percent(routing, *way) for way in WAYS)
-        measured = (
-            f"{ours}; QR with plain kriging {theirs} (QR with `predict` {mixed}; greedy with plain kriging {plain})"
-        )
-        yield Row("paths for an error of 10% of the average", name, measured, "≤ half of QR's", 2 * ours <= theirs)
+        for predictors, mine, other in (
+            ("greedy and `predict`, against QR and plain kriging", ours, theirs),
+            ("plain kriging for both", plain, theirs),
+            ("`predict` for both", ours, mixed),
+        ):
+            case, measured = f"{name}, {predictors}", f"{mine}; QR {other}"
+            yield Row("paths for an error of 10% of the average", case, measured, "≤ half of QR's", 2 * mine <= other)
 
 
 def abilene_delays(peak):
@@ -170,9 +174,10 @@ def anomaly_rows():
         result = mesh.backtest(full, topology=routing, train=1 / 7, paths=9)
         for trial in result.trials:
             case = f"Abilene, 9 paths by {trial.method}, peak utilisation {peak:.0%}"
+            strict = next(point for point in trial.roc if point.threshold == 3)
             measured = (
                 f"{trial.anomalies_found:.0%} of {result.anomalies}; false alarms at {trial.false_alarms:.1%} of calm "
-                "times"
+                f"times (without borderline flags {strict.found:.0%} and {strict.false_alarms:.1%})"
             )
             met = trial.anomalies_found >= 0.9 and trial.false_alarms <= 0.05
             yield Row("anomalies found", case, measured, *(("≥ 90%, ≤ 5%", met) if trial.method == "greedy" else ()))

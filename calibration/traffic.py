@@ -13,11 +13,10 @@ from pathsure.subjects.traffic.system import System
 TITLE = "Traffic matrices"
 METHOD = """
 Errors are Σ|error| / Σ flow, and coverage is of 95% intervals. Abilene is the week from 1 March 2004, with each node's
-totals in and out among the loads unless the case says otherwise. The default method's constants were chosen on parts
-of that week, so its figures there may flatter. Bell Labs set only the widest intervals, and the simulated backbones
-nothing. Linear
-prediction is from the history's mean and covariance, shrunk towards its diagonal by 10% or by 50%, whichever
-does better.
+totals in and out among the loads unless the case says otherwise. The default method's constants were chosen on
+that week, so its figures there may flatter. Bell Labs set only the widest intervals, and the simulated backbones
+nothing. Linear prediction is from the history's mean and covariance, shrunk towards its diagonal by 10%, 50% or 100%,
+whichever does best.
 """
 DAY = 288
 
@@ -34,6 +33,7 @@ def rows():
     yield from estimates(
         "Abilene, days 5–7, history of day 4", routing, week[4 * DAY :], week[3 * DAY : 4 * DAY], targets=True
     )
+    yield each_day_as_history(routing, week)
     yield from estimates("Abilene, days 2–3, no totals", links, week[DAY : 3 * DAY], week[:DAY])
     folder = SHARED / "traffic" / "bell-labs"
     day = np.loadtxt(folder / "X.csv", delimiter=",", skiprows=1)[:, 1:]
@@ -71,6 +71,22 @@ def linear_prediction(routing, loads, history, shrinkage):
     return (mean + (loads - routing @ mean) @ gain).clip(0)
 
 
+def best_linear(routing, truth, history):
+    return min(error(linear_prediction(routing, truth @ routing.T, history, share), truth) for share in (0.1, 0.5, 1))
+
+
+def each_day_as_history(routing, week):
+    ratios = []
+    for day in range(7):
+        history, truth = np.split(np.roll(week, -day * DAY, axis=0), [DAY])
+        ours = traffic.estimate(routing, truth @ routing.T, history=history).flows
+        ratios.append(error(ours, truth) / best_linear(routing, truth, history))
+    measured = f"{np.mean(ratios):.2f} of linear prediction's on average, from {min(ratios):.2f} to {max(ratios):.2f}"
+    return Row(
+        "error with history", "Abilene, each day as history for the rest", measured, "≤ 0.8", np.mean(ratios) <= 0.8
+    )
+
+
 def estimates(case, routing, truth, history, targets=False):
     loads, system = truth @ routing.T, System(routing)
     results = {method: traffic.estimate(routing, loads, method=method) for method in ("auto", "tomogravity", "gravity")}
@@ -88,7 +104,7 @@ def estimates(case, routing, truth, history, targets=False):
         f"{errors['auto']:.3f}, {ratio:.2f} of the best other ({others})",
         *(("≤ 0.9", ratio <= 0.9) if targets else ()),
     )
-    linear = min(error(linear_prediction(routing, loads, history, shrinkage), truth) for shrinkage in (0.1, 0.5))
+    linear = best_linear(routing, truth, history)
     ratio = errors["history"] / linear
     yield Row(
         "error with history",
