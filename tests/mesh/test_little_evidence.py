@@ -28,9 +28,10 @@ def test_one_time_of_history_still_gives_intervals_that_cover(network):
     assert np.mean(widths) < 1
 
 
+@pytest.mark.filterwarnings("error")
 def test_no_loss_on_a_few_paths_does_not_clear_the_others(network):
     routing, chosen = network
-    measured = Measurements("now", routing.paths.take(chosen[:2]), np.arange(5.0), np.zeros((5, 2)), "loss")
+    measured = Measurements("now", routing.paths.take(chosen[:2]), np.arange(20.0), np.zeros((20, 2)), "loss")
     result = mesh.predict(measured, topology=routing)
     assert result.average[0].loss.value == pytest.approx(0, abs=1e-9)
     assert result.average[0].loss.high > 0.1

@@ -34,7 +34,7 @@ def rises(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarra
     counts = np.where(starts < 0, np.nan, now - starts)
     means = (sums[now] - sums[starts]) / counts
     variances = (squares[now] - squares[starts] - counts * means**2) / (counts - 1)
-    least = 1e-7 * np.abs(values).max() + 1e-300  # below this a series is flat, and rounding is no anomaly
+    least = 1e-7 * np.abs(values).max() + 1e-100  # below this a series is flat, and rounding is no anomaly
     return (centred - means).astype(float), np.sqrt(variances.clip(least**2)).astype(float)
 
 
