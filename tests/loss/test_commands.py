@@ -83,7 +83,7 @@ def test_a_folder_with_a_broken_log_cannot_pass(cli, log, tmp_path):
     (tmp_path / "broken.csv").write_text("time,rtt_ms\n1,2\n2,3\n3,banana\n4,5\n")
     run = cli("check", tmp_path, "--max-loss", "1%")
     assert run.status == 1
-    assert "broken.csv, line 4" in run.out
+    assert "broken.csv, line 4" in " ".join(run.out.split())
 
 
 def test_compare_tells_better_from_worse_and_from_chance(cli, log):

@@ -33,6 +33,7 @@ LABELS = (
 # Fields of few possible words, exported as a gauge of 1 with the word as a label.
 STATES = ("verdict", "finding")
 _SECONDS_IN = {"_ms": 1e-3, "_s": 1.0}
+_MOST_INDEXED = 32  # a longer list of numbers is only counted
 _INFINITE = {math.inf: "+Inf", -math.inf: "-Inf"}
 
 Sample = tuple[str, dict[str, str], float]
@@ -77,7 +78,11 @@ def _fields(prefix: str, fields: Mapping[str, Any], labels: dict[str, str]) -> I
 
 
 def _items(name: str, items: Any, labels: dict[str, str]) -> Iterator[Sample]:
-    yield name, labels, float(len(items))
+    if len(items) and isinstance(items[0], Real | Estimate) and len(items) <= _MOST_INDEXED:
+        for index, item in enumerate(items, start=1):
+            yield from _samples(name, item, _with_label(labels, "index", index))
+        return
+    yield f"{name}_listed", labels, float(len(items))
     if not len(items) or not (isinstance(items, Rows) or isinstance(items[0], Record)):
         return
     seen: dict[tuple[str, ...], int] = defaultdict(int)
@@ -92,7 +97,8 @@ def _items(name: str, items: Any, labels: dict[str, str]) -> Iterator[Sample]:
 
 
 def _identity(fields: Mapping[str, Any]) -> list[str]:
-    return [key for key in LABELS if isinstance(fields.get(key), str | int | np.integer)]
+    keys = (*LABELS, "paths") if "method" in fields and "notes" not in fields else LABELS  # a trial of so many paths
+    return [key for key in keys if isinstance(fields.get(key), str | int | np.integer)]
 
 
 def _with_label(labels: dict[str, str], key: str, value: object) -> dict[str, str]:

@@ -134,7 +134,7 @@ class Spelling:
         if "year" in self.spans and self.spans["year"][1] - self.spans["year"][0] == 2:
             year = year + np.where(year < 70, 2000, 1900)
         months = ((year - 1970) * 12 + month - 1).astype(np.int64).view("M8[M]")
-        first, following = months.astype("M8[D]").view(np.int64), (months + 1).astype("M8[D]").view(np.int64)
+        first, following = ((months + np.timedelta64(ahead, "M")).astype("M8[D]").view(np.int64) for ahead in (0, 1))
         valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first) & (abs(year - 2000) < 300)
         return np.where(valid, first + day - 1, np.nan)
 
