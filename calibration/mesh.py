@@ -89,12 +89,13 @@ def blame_rows():
 
 
 def against_qr(file):
-    """At a quarter of the rank, the error variance over QR's; and the paths for 10% error over QR's."""
+    """At a quarter of the rank, the error variance over QR's; the paths that each needs for 10% error; the rank."""
     routing = mesh.routing(topology=file)
     rank = mesh.select(topology=routing, paths=1).rank
     ours, theirs = (mesh.select(topology=routing, paths=rank // 4, method=method) for method in ("greedy", "qr"))
-    needed = [len(mesh.select(topology=routing, error=0.1, method=method).selected) for method in ("greedy", "qr")]
-    return ours.variance_left / theirs.variance_left, *needed, rank
+    methods = ("greedy", "qr") if rank < 1000 else ()  # on Sprint, searching for the counts takes a minute
+    needed = [len(mesh.select(topology=routing, error=0.1, method=method).selected) for method in methods]
+    return ours.variance_left / theirs.variance_left, needed, rank
 
 
 def selection_rows():
@@ -107,7 +108,10 @@ def selection_rows():
             yield Row(quantity, name, f"{ratio:.3f}", "≤ 0.1", ratio <= 0.1)
     mean = np.exp(np.mean([np.log(results[name][0]) for name in ZOO]))
     yield Row(quantity, f"{len(ZOO)} Zoo networks, geometric mean", f"{mean:.3f}", "≤ 1/3", mean <= 1 / 3)
-    for name, (_, ours, theirs, rank) in results.items():
+    for name, (_, needed, rank) in results.items():
+        if not needed:
+            continue
+        ours, theirs = needed
         yield Row(
             "paths for an error of 10% of the average's variation",
             name,

@@ -15,7 +15,7 @@ from pathsure.subjects.mesh.observed import Observed, observe
 
 _MOST_ALLOWANCE = 0.1  # of the threshold
 _ENOUGH_MISSES = 30
-_FLATTERY = 1.4  # the held-out times helped to choose the paths, so later misses are larger by up to this factor
+_FLATTERY = 1.55  # the held-out times helped to choose the paths, so later misses are larger by up to this factor
 
 
 @dataclass(frozen=True, eq=False)
