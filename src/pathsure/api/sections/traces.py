@@ -18,7 +18,7 @@ from pathsure.subjects.hops.routing import LEAST_STAY
 
 _CAMPAIGN_PATHS = 5  # fewer are no campaign
 _MOST_LONE_PATHS = 50  # among more, hops are shown only for the paths that were traced again
-_MOST_PATHS = 2_000
+_MOST_PATHS = 500  # those with the most probes
 
 
 def findings(pile: Pile) -> Iterator[Finding]:
@@ -44,13 +44,17 @@ def _sections(pile: Pile, items: list[Item], parts: list[Traces]) -> Iterator[Fi
     has_delays = bool(traces.summed.any()) or not np.isnan(traces.rtt_ms).all()
     # Without delays, a path is worth a table of its own only if it was traced often enough to show a change.
     shown &= has_delays | (repeats[pair] >= 2 * LEAST_STAY)
-    paths = len(np.unique(pair[shown]))
-    with_hops = traces.kind != "bgp" and 0 < paths <= _MOST_PATHS
+    candidates = np.unique(pair[shown])
+    probes = np.bincount(pair, np.diff(traces.offsets))
+    probes[pair[traces.summed]] = np.inf  # a row of totals stands for many probes
+    shown &= np.isin(pair, candidates[np.argsort(-probes[candidates], kind="stable")[:_MOST_PATHS]])
+    paths = min(len(candidates), _MOST_PATHS)
+    with_hops = traces.kind != "bgp" and paths > 0
     if with_hops:
         with pile.attempt(*items):
             result = hops(traces.take(shown), confidence=pile.confidence, **pile.window)
             if left_out := len(repeats) - paths:
-                note = f"{left_out:,} paths with too few traces are not shown; `pathsure hops` gives them."
+                note = f"{left_out:,} paths with fewer probes are not shown; `pathsure hops` gives them."
                 result = replace(result, notes=(*result.notes, note))
             files = np.repeat(np.arange(len(items)), list(map(len, parts)))
             result, pings = with_pings(pile, result, traces.take(shown), items, files[shown])
