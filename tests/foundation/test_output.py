@@ -16,6 +16,7 @@ from pathsure.output import whole_file
 from pathsure.show import words
 from pathsure.show.charts import figure
 from pathsure.show.view import Axis, Chart, Series
+from pathsure.subjects.report import Report, Section
 
 AWKWARD = '=cmd|"x\\\n\x1b[2J</script><b>[red]'
 
@@ -146,3 +147,15 @@ def test_the_report_does_not_guess_at_an_ambiguous_file(cli, tmp_path):
     (tmp_path / "counts.txt").write_text("".join(f"{value} {3000 // value**2 + 1}\n" for value in range(1, 60)))
     run = cli("report", tmp_path / "counts.txt")
     assert (run.status, "--input-format" in run.err) == (2, True)
+
+
+def test_a_page_stays_under_15_megabytes(result):
+    long_named = replace(result, paths=(replace(result.paths[0], path="<" * 100_000),))
+    notes = [tuple(f"{section} {note} " + "&" * 900 for note in range(50)) for section in range(80)]
+    sections = [
+        Section(kind="loss", inputs=(f"{n}.log",), answer="", result=replace(long_named, notes=own))
+        for n, own in enumerate(notes)
+    ]
+    page = Report(sections=tuple(sections), skipped=()).render("html")
+    assert len(page.encode()) < 15_000_000
+    assert "left out to keep this page small" in page

@@ -13,19 +13,22 @@ from markupsafe import Markup, escape
 
 from pathsure.data.result import Result
 from pathsure.show.charts import figure
-from pathsure.show.view import STATUS_WORDS, Chart, Drawing, Table, view_of
+from pathsure.show.view import STATUS_WORDS, Block, Chart, Drawing, Table, View, view_of
 
 # Plotly's script takes 5 MB, and a page stays under 15 MB.
+BODY_BYTES = 9_500_000
 CHART_BYTES = 6_000_000
 TABLE_BYTES = 2_000_000
 MAX_CHART_POINTS = 12_000
 MAX_ROWS = 2_000
 _MIN_ROWS = 10
 _MAX_CELL_CHARACTERS = 300
+_MAX_TEXT_CHARACTERS = 2_000
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("pathsure.show"),
     autoescape=True,
+    finalize=lambda value: value[:_MAX_TEXT_CHARACTERS] if type(value) is str else value,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -33,7 +36,7 @@ _templates = jinja2.Environment(
 
 
 def _with_code(text: str) -> Markup:
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text[:_MAX_TEXT_CHARACTERS]))))
 
 
 _templates.filters["code"] = _with_code
@@ -48,6 +51,13 @@ class _Page:
     chart_bytes: int = CHART_BYTES
     table_bytes: int = TABLE_BYTES
     open_sections: int = 6
+    most_blocks: int | None = None  # in each view; set only where the budgets above did not suffice
+
+    def blocks(self, view: View) -> list[Block]:
+        blocks = list(view.blocks)
+        if self.most_blocks is None or len(blocks) <= self.most_blocks:
+            return blocks
+        return [*blocks[: self.most_blocks], "The rest is left out to keep this page small; JSON output gives all."]
 
     def opens(self) -> bool:
         """Whether the next section of a report starts unfolded."""
@@ -83,9 +93,11 @@ class _Page:
 
 
 def render(result: Result) -> str:
-    page = _Page(charts=True)
-    view = view_of(result)
-    body = _templates.get_template("view.html").render(view=view, page=page)
+    for most_blocks in (None, 100, 30, 10, 3):
+        view = view_of(result)
+        body = _templates.get_template("view.html").render(view=view, page=_Page(charts=True, most_blocks=most_blocks))
+        if len(body.encode(errors="replace")) <= BODY_BYTES:
+            break
     script = resources.files("plotly").joinpath("package_data/plotly.min.js")
     plotly = script.read_text("utf-8") if 'class="chart"' in body else ""
     return _templates.get_template("page.html").render(title=view.title, body=Markup(body), plotly=Markup(plotly))

@@ -64,7 +64,7 @@ def _shade(start: float | str, end: float | str) -> dict[str, Any]:
 
 def _text(text: object) -> str:
     # Plotly reads a subset of HTML in every label.
-    return html.escape(str(text), quote=False)
+    return html.escape(str(text)[:300], quote=False)
 
 
 def _values(values: Any, axis: Axis) -> list[Any]:
