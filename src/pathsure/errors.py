@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Collection
+from numbers import Integral
 from types import ModuleType
 
 
@@ -36,6 +37,20 @@ def require_choice(option: str, value: object, choices: Collection[str]) -> None
 def require_confidence(confidence: float) -> None:
     if not 0.5 <= confidence < 1:
         raise UsageError(f"confidence is {confidence:g}; give a fraction from 0.5 up to but not 1, such as 0.95")
+
+
+def require_count(option: str, value: int | None, least: int, most: int | None = None) -> None:
+    """`None` is an option that was not given."""
+    if value is not None and (not isinstance(value, Integral) or value < least or (most is not None and value > most)):
+        allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise UsageError(f"{option} is {value}; give a whole number {allowed}")
+
+
+def require_within(**options: tuple[float, float, float]) -> None:
+    """Each option as (value, least, most)."""
+    for name, (value, least, most) in options.items():
+        if not least <= value <= most:
+            raise UsageError(f"{name.replace('_', '-')} is {value:,.12g}; give {least:,.12g} to {most:,.12g}")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -13,7 +13,7 @@ import lazy_loader
 import numpy as np
 
 from pathsure.data.graph import Graph
-from pathsure.errors import UsageError, require_confidence
+from pathsure.errors import UsageError, require_confidence, require_count
 from pathsure.readers.graphs.load import format_of, load_graph, sources_of
 from pathsure.readers.source import Location, Source
 from pathsure.subjects.structure.stored import Stored
@@ -57,7 +57,7 @@ def summary(graph: Any, *, eigenvalues: int = 0, confidence: float = 0.95, seed:
     from pathsure.subjects.structure.summary import summary
 
     require_confidence(confidence)
-    _require("eigenvalues", eigenvalues, 0, MOST_EIGENVALUES)
+    require_count("eigenvalues", eigenvalues, 0, MOST_EIGENVALUES)
     return summary(_untimed(graph, **reading), rng=_rng(seed), eigenvalues=eigenvalues, confidence=confidence)
 
 
@@ -89,7 +89,7 @@ def distances(
     from pathsure.subjects.structure.distances import distances
 
     require_confidence(confidence)
-    _require("sources", sources, 1)
+    require_count("sources", sources, 1)
     loaded = _untimed(graph, **reading)
     return distances(loaded, rng=_rng(seed), sources=sources, backward=backward, core=core, confidence=confidence)
 
@@ -122,8 +122,8 @@ def slices(
 
     require_confidence(confidence)
     fans, centers = _core_size(core)
-    _require("top", top, 0)
-    _require("eigenvalues", eigenvalues, 0, MOST_EIGENVALUES)
+    require_count("top", top, 0)
+    require_count("eigenvalues", eigenvalues, 0, MOST_EIGENVALUES)
     if not re.fullmatch(r"host|domain|tld|(keyword|labels|attribute)=.*[^,\s].*", by, re.IGNORECASE):
         raise UsageError(f"by is {by!r}; choose host, domain, tld, keyword=WORD, labels=FILE or attribute=NAME")
     found = sources_of(graph)
@@ -163,13 +163,13 @@ def communities(
 
     require_confidence(confidence)
     fans, centers = _core_size(core)
-    _require("clique", clique, 3, LARGEST_CLIQUE)
+    require_count("clique", clique, 3, LARGEST_CLIQUE)
     if max_in_degree is not None:
-        _require("max_in_degree", max_in_degree, fans)
+        require_count("max_in_degree", max_in_degree, fans)
         if not clean:
             raise UsageError("max_in_degree is a step of cleaning, which is switched off")
     if random_graphs:
-        _require("random_graphs, unless 0,", random_graphs, 3, 10_000)
+        require_count("random_graphs, unless 0,", random_graphs, 3, 10_000)
     return communities(
         _at_most(_untimed(graph, **reading), MOST_LINKS_FOR_CORES, "communities"),
         rng=_rng(seed),
@@ -218,13 +218,8 @@ def _untimed(
 
 
 def _rng(seed: int) -> np.random.Generator:
-    _require("seed", seed, 0)
+    require_count("seed", seed, 0)
     return np.random.default_rng(seed)
-
-
-def _require(option: str, value: int, least: int, most: int | None = None) -> None:
-    if not isinstance(value, int | np.integer) or value < least or (most is not None and value > most):
-        raise UsageError(f"{option} is {value}; give a whole number from {least} {f'to {most:,}' if most else 'up'}")
 
 
 def _at_most(graph: Graph, links: int, analysis: str) -> Graph:

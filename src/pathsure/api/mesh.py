@@ -19,7 +19,7 @@ from pathsure.api.mesh_inputs import (
     summary_of,
 )
 from pathsure.data.routing import Measurements, Quantity, Routing
-from pathsure.errors import InputError, UsageError, require_choice, require_confidence
+from pathsure.errors import InputError, UsageError, require_choice, require_confidence, require_count
 from pathsure.readers.times import DateOrder
 from pathsure.subjects.mesh import backtest as backtesting
 from pathsure.subjects.mesh import predict as prediction
@@ -100,7 +100,7 @@ def select(
     if paths is not None and error is not None:
         raise UsageError("give --paths or --error, not both")
     for option, value, least in (("--paths", paths, 1), ("--per-site", per_site, 1), ("--rounds", rounds, 0)):
-        _require_count(option, value, least)
+        require_count(option, value, least)
     if rounds is not None and method == "qr":
         raise UsageError("--method qr does not use --rounds")
     network, reading, summary = _split(options)
@@ -167,7 +167,7 @@ def predict(
     `measured` and `history` have time, source, target, and delay_ms, rtt_ms or loss. An anomaly is a summary more
     than `threshold` standard deviations above the `window` before it. `last` reports only so many of the times.
     """
-    _require_count("--last", last, 1)
+    require_count("--last", last, 1)
     asked = _asked(confidence, threshold, window, each_path=each_path, last=last)
     network, reading, summary = _split(options)
     found, now = network.routing(), reading.load(measured)
@@ -221,7 +221,7 @@ def backtest(
         raise UsageError("give --history or --train, not both")
     counts = None if paths is None else sorted(set(np.atleast_1d(paths).tolist()))
     for count in counts or ():
-        _require_count("--paths", count, 1)
+        require_count("--paths", count, 1)
     asked = _asked(confidence, threshold, window)
     network, reading, summary = _split(options)
     found = network.routing()
@@ -283,8 +283,3 @@ def _noise(noise: str | float | None, quantity: Quantity) -> float | None:
     if str(noise).strip() in ("0", "0.0", "0ms"):
         return 0.0
     return (share(noise, "--noise") if quantity == "loss" else 1000 * seconds(noise, "--noise", bare_unit="ms")) ** 2
-
-
-def _require_count(option: str, value: int | None, least: int) -> None:
-    if value is not None and (not isinstance(value, int | np.integer) or value < least):
-        raise UsageError(f"{option} is {value}; give a whole number of at least {least}")

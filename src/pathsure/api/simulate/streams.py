@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from pathsure.api.simulate.tails import MOST_VALUES, deliver_numbers, within
+from pathsure.api.simulate.tails import MOST_VALUES, deliver_numbers
 from pathsure.api.simulate.writing import deliver
 from pathsure.data.graph import Graph
+from pathsure.errors import require_within
 from pathsure.processes.simulation import Simulation
 from pathsure.processes.streams import BURST_LENGTH, bursty_groups, bursty_stream
 from pathsure.readers.source import Location
@@ -23,8 +24,8 @@ def bursts(
     out: Location | None = None,
 ) -> Simulation:
     """Event times at rate 1, with `bursts` runs of `length` events at `ratio` times that rate."""
-    within(events=(events, 3, MOST_VALUES), bursts=(bursts, 0, events // 3), ratio=(ratio, 1, 1e6))
-    within(length=(length, 1, (events - 1) // bursts - 1 if bursts else MOST_VALUES))
+    require_within(events=(events, 3, MOST_VALUES), bursts=(bursts, 0, events // 3), ratio=(ratio, 1, 1e6))
+    require_within(length=(length, 1, (events - 1) // bursts - 1 if bursts else MOST_VALUES))
     times, spans = bursty_stream(events, bursts, length if bursts else 0, ratio, np.random.default_rng(seed))
     truth = {"ratio": ratio, "bursts": [{"start": start, "end": end} for start, end in spans.tolist()]}
     return deliver_numbers("bursts", truth, times, out)
@@ -40,7 +41,7 @@ def growth(
     out: Location | None = None,
 ) -> Simulation:
     """A year of timed links within `groups` of `size` nodes. The first `bursting` groups burst for 18 days."""
-    within(
+    require_within(
         groups=(groups, 2, 10**5), size=(size, 5, 1000), links=(links, 2, MOST_VALUES), bursting=(bursting, 0, groups)
     )
     sources, targets, shares, starts = bursty_groups(groups, size, links, bursting, np.random.default_rng(seed))

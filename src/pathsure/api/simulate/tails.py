@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from pathsure.api.simulate.writing import deliver
-from pathsure.errors import UsageError
+from pathsure.errors import UsageError, require_within
 from pathsure.processes import sizes, texts
 from pathsure.processes.simulation import Simulation
 from pathsure.readers.source import Location
@@ -23,7 +23,7 @@ def pareto(
     *, size: int = 10_000, alpha: float = 2.5, xmin: float = 1.0, seed: int = 0, out: Location | None = None
 ) -> Simulation:
     """A continuous power law with density exponent `alpha`, from `xmin` up."""
-    within(size=(size, 1, MOST_VALUES), alpha=(alpha, 1.05, 100), xmin=(xmin, 1e-30, 1e30))
+    require_within(size=(size, 1, MOST_VALUES), alpha=(alpha, 1.05, 100), xmin=(xmin, 1e-30, 1e30))
     values = sizes.pareto(size, alpha, xmin, np.random.default_rng(seed))
     return deliver_numbers("pareto", {**_exponents(alpha), "xmin": xmin}, values, out)
 
@@ -32,7 +32,7 @@ def zipf(
     *, size: int = 10_000, alpha: float = 2.5, xmin: int = 1, seed: int = 0, out: Location | None = None
 ) -> Simulation:
     """Whole numbers from `xmin` up, with P(k) in proportion to k^-alpha."""
-    within(size=(size, 1, MOST_VALUES), alpha=(alpha, 1.05, 100), xmin=(xmin, 1, 1e12))
+    require_within(size=(size, 1, MOST_VALUES), alpha=(alpha, 1.05, 100), xmin=(xmin, 1, 1e12))
     values = sizes.zipf(size, alpha, xmin, np.random.default_rng(seed))
     return deliver_numbers(
         "zipf", {**_exponents(alpha), "xmin": xmin}, values.astype(np.int64) if values.max() < 2**62 else values, out
@@ -53,7 +53,7 @@ def multiplicative(
 
     They are lognormal. With a `floor` at 1 and a negative drift they tend to a power law instead.
     """
-    within(
+    require_within(
         size=(size, 1, MOST_VALUES), steps=(steps, 1, 10**6), drift=(drift, -10, 10), volatility=(volatility, 1e-3, 10)
     )
     if size * steps > 20 * MOST_VALUES:
@@ -76,7 +76,7 @@ def simon(
     *, words: int = 100_000, new_share: float = 0.1, text: bool = False, seed: int = 0, out: Location | None = None
 ) -> Simulation:
     """Simon's book: each word is new with probability `new_share`, and else repeats one in proportion to its count."""
-    within(words=(words, 1, MOST_WORDS), new_share=(new_share, 1e-6, 0.99))
+    require_within(words=(words, 1, MOST_WORDS), new_share=(new_share, 1e-6, 0.99))
     numbers = texts.simon(words, new_share, np.random.default_rng(seed))
     truth = _exponents(texts.simon_exponent(new_share))
     return (
@@ -96,7 +96,7 @@ def mandelbrot(
     out: Location | None = None,
 ) -> Simulation:
     """A text whose word frequencies carry the most information for their cost, when word j costs ln(j + `offset`)."""
-    within(words=(words, 1, MOST_WORDS), vocabulary=(vocabulary, 2, MOST_WORDS), offset=(offset, 0.01, 1000))
+    require_within(words=(words, 1, MOST_WORDS), vocabulary=(vocabulary, 2, MOST_WORDS), offset=(offset, 0.01, 1000))
     shares, rank_exponent = texts.mandelbrot(vocabulary, offset)
     rng, truth = np.random.default_rng(seed), _exponents(1 + 1 / rank_exponent)
     counts = rng.multinomial(words, shares)
@@ -117,19 +117,12 @@ def monkeys(
     out: Location | None = None,
 ) -> Simulation:
     """Random typing on `keys` letters, and a space bar that is hit with probability `space_share`."""
-    within(words=(words, 1, MOST_WORDS), keys=(keys, 2, 26), space_share=(space_share, 0.02, 0.95))
+    require_within(words=(words, 1, MOST_WORDS), keys=(keys, 2, 26), space_share=(space_share, 0.02, 0.95))
     typed = texts.monkeys(words, keys, space_share, np.random.default_rng(seed))
     truth = _exponents(1 + 1 / texts.monkeys_rank_exponent(keys, space_share))
     if text:
         return _deliver_text("monkeys", truth, typed, out)
     return deliver_numbers("monkeys", truth, np.fromiter(Counter(typed).values(), np.int64), out)
-
-
-def within(**options: tuple[float, float, float]) -> None:
-    """Each option as (value, least, most)."""
-    for name, (value, least, most) in options.items():
-        if not least <= value <= most:
-            raise UsageError(f"{name.replace('_', '-')} is {value:,.12g}; give {least:,.12g} to {most:,.12g}")
 
 
 def deliver_numbers(model: str, truth: Mapping[str, Any], numbers: np.ndarray, out: Location | None) -> Simulation:

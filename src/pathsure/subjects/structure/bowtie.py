@@ -26,8 +26,8 @@ class Parts(Record):
     disconnected: int
 
 
-class BowTie(GraphResult):
-    """`strong_sizes` and `weak_sizes` count the components of each size; `parts` gives each node's, on request."""
+class Components(GraphResult):
+    """What the bow-tie and the summary both open with."""
 
     nodes: int
     links: int
@@ -37,6 +37,11 @@ class BowTie(GraphResult):
     strong_components: int
     weak_components: int
     bowtie: Parts
+
+
+class BowTie(Components):
+    """`strong_sizes` and `weak_sizes` count the components of each size; `parts` gives each node's, on request."""
+
     strong_sizes: Rows
     weak_sizes: Rows
     parts: Rows | None = None

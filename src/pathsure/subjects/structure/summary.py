@@ -7,8 +7,7 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.graph import Graph
 from pathsure.data.result import Record, Rows, detail
-from pathsure.subjects.structure import GraphResult
-from pathsure.subjects.structure.bowtie import BowTie, Parts, anatomy, bowtie_of, tally
+from pathsure.subjects.structure.bowtie import BowTie, Components, anatomy, bowtie_of, tally
 from pathsure.subjects.structure.communities import Communities, communities
 from pathsure.subjects.structure.cuts import by_labels
 from pathsure.subjects.structure.distances import Distances, distances
@@ -50,17 +49,9 @@ class HostsHeadline(Record):
     links_within_hosts: int
 
 
-class Summary(GraphResult):
+class Summary(Components):
     """Cores are 3x3 and cliques have four nodes. `full` holds the results behind the headlines."""
 
-    nodes: int
-    links: int
-    directed: bool
-    self_loops: int
-    repeated_links: int
-    strong_components: int
-    weak_components: int
-    bowtie: Parts
     reachable_share: Estimate | None
     mean_distance: Estimate | None
     longest_seen: int
