@@ -5,16 +5,18 @@ from functools import partial
 
 from pathsure.readers.format import Format, Match
 from pathsure.readers.peers.layout import LABEL_WORDS, PEER_COLUMN, VALUE_COLUMNS, layout_of
+from pathsure.readers.probes.recognise import after_comments
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Layout
 
 _NAMED_LIKE = {"peer-files": r"files|shar|librar", "peer-queries": r"quer|search", "peer-labels": r"label"}
+_JSON_RECORD = re.compile(r'[\s\[]*\{\s*"[^"]*"\s*:')
 _MEDIA = re.compile(r"\.(mp[34g]|mpeg|m4[av]|ogg|flac|wav|wm[av]|avi|mkv|mov|iso|zip|rar|pdf|epub)$", re.IGNORECASE)
 
 
 def _recognise(kind: str, source: Source) -> Match:
     layout = layout_of(source.head)
-    if layout is None:
+    if layout is None or _JSON_RECORD.match(after_comments(source.head)):
         return Match.NO
     if layout.find(*PEER_COLUMN) is not None:
         named = [other for other, aliases in VALUE_COLUMNS.items() if layout.find(*aliases) is not None]

@@ -11,9 +11,20 @@ from pathsure.readers.shapes import shape_of
 from pathsure.readers.tabular import sniff
 
 _HINT = re.compile(r"ping|seq=|ttl=|icmp_|xmt/rcv| : [-\[\d]|transmitted|timed out|[=<]\d+ ?ms", re.IGNORECASE)
-_NOT_TEXT_LINES = re.compile(r'\s*(?:[{<]|\[\s*[\[{"])')  # JSON or XML
+_NOT_TEXT_LINES = re.compile(r'\s*(?:[{<]|\[\s*[\[{"])')
 _OF_A_TRACE = re.compile(r"(?i)traceroute|MPLS|\|.*\|")  # the last is a row of WinMTR
+_ONLY_START_AND_END = re.compile(r"(?i)\s*start time: *\d.*\s+end time: *\d.*\s*")  # a script's, around a silent ping
+_COMMENTS = re.compile(r"(?:\s*(?:#|//).*\n)*\s*")
 _LINES = 200
+
+
+def after_comments(head: str) -> str:
+    return _COMMENTS.sub("", head, count=1)
+
+
+def _is_markup(head: str) -> bool:
+    """Whether this is JSON or XML, and so neither a log nor a table."""
+    return _NOT_TEXT_LINES.match(after_comments(head)) is not None
 
 
 def log_match(head: str, tool: str) -> Match:
@@ -23,9 +34,9 @@ def log_match(head: str, tool: str) -> Match:
 @lru_cache(maxsize=8)
 def _tool(head: str) -> str | None:
     """ping, fping or irtt."""
-    if _NOT_TEXT_LINES.match(head):
+    if _is_markup(head):
         return None
-    if _opens_with_failure(head):
+    if _opens_with_failure(head) or _ONLY_START_AND_END.fullmatch(head):
         return "ping"
     if not (hint := _HINT.search(head)):
         return None
@@ -54,13 +65,13 @@ def _opens_with_failure(head: str) -> bool:
 
 
 def atlas_match(head: str) -> Match:
-    is_json = head.lstrip()[:1] in ("[", "{")
+    is_json = after_comments(head)[:1] in ("[", "{")
     is_ping = '"rcvd"' in head or re.search(r'"type":\s*"ping"', head)
     return Match.SURE if is_json and '"prb_id"' in head and is_ping and '"hop"' not in head else Match.NO
 
 
 def table_match(head: str) -> Match:
-    layout = None if _NOT_TEXT_LINES.match(head) else sniff(head, KNOWN)
+    layout = None if _is_markup(head) else sniff(head, KNOWN)
     columns = layout and find_columns(layout)
     if not columns:
         return Match.NO

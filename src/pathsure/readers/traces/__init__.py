@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from pathsure.readers.format import Format, Match
+from pathsure.readers.probes.recognise import after_comments
 from pathsure.readers.source import Source
 
 # Every format with a signature shows it well within this many characters.
@@ -46,7 +47,7 @@ def _sure(*patterns: str) -> Callable[[Source], Match]:
 
 def _sure_json(pattern: str) -> Callable[[Source], Match]:
     def recognise(source: Source) -> Match:
-        head = source.head.lstrip()
+        head = after_comments(source.head)
         return Match.SURE if head[:1] in ("[", "{") and re.search(pattern, head) else Match.NO
 
     return recognise
@@ -121,6 +122,7 @@ FORMATS = (
         "scamper:read",
     ),
     _row("perfsonar", _sure_json(r'"val":\s*\[\s*\{[^\]]{0,999}?"ttl"|"paths":\s*\[\s*\[\s*\{'), "perfsonar:read"),
+    _row("mtr-xml", _sure(r"^\s*<MTR SRC="), "mtr_xml:read"),
     _row("mtr-json", _sure_json(r'"hubs":|"losspercent":'), "mtr:read_json"),
     _row("jc", _sure_json(r'"hops":\s*\[\s*\{\s*"(?:hop":\s*\d+,\s*"probes|ttl":\s*\d+,\s*"guess)"'), "jc:read"),
     _row("mtr-csv", _sure(r"(?i)Mtr_Version|^\W?MTR\.\d[^,;\n]*[,;]\d+[,;]"), "mtr_csv:read"),
