@@ -1,6 +1,7 @@
 """Older, translated and pasted outputs, through recognition as well as reading."""
 
 import json
+import struct
 
 import polars as pl
 import pytest
@@ -23,6 +24,15 @@ MTR_ROWS = f"""  1.|-- 192.168.1.1    0.0%    10    0.3   0.4   0.3   0.6   0.1
 WINMTR = [("192.168.1.1", 0, 10, 10), ("Request timed out.", 100, 10, 0), (TARGET, 10, 10, 9)]
 TOTALS = {
     "no header": MTR_ROWS,
+    **{
+        name: f"{opening}<MTR SRC={q}box{q} DST={q}{TARGET}{q} TESTS={q}10{q}>\n"
+        + "".join(
+            f"<HUB COUNT={q}{hop}{q} HOST={q}{host}{q}>\n    <{loss}> {lost}%</{loss}>\n    <Snt> 10</Snt>\n</HUB>\n"
+            for hop, host, lost in ((1, "192.168.1.1", 0.0), (2, "???", 100.0), (3, TARGET, 10.0))
+        )
+        + "</MTR>\n"
+        for name, opening, q, loss in (("XML", '<?xml version="1.0"?>\n', '"', "Loss"), ("old XML", "", "", "Loss%"))
+    },
     "quoted in a mail": "".join(f"> {line}\n" for line in MTR_ROWS.splitlines()),
     "mtr 0.7": "box   Snt: 10    Loss%  Last   Avg  Best  Wrst StDev\n192.168.1.1  0.0%  0.3 0.4 0.3 0.6 0.1\n"
     f"???  100.0  0.0 0.0 0.0 0.0 0.0\n{TARGET}  10.0%  9.3 9.4 9.3 9.6 0.1\n",
@@ -123,3 +133,38 @@ def test_a_damaged_mrt_archive_is_refused(tmp_path):
     (tmp_path / "updates").write_bytes(b"not an archive at all, though long enough")
     with pytest.raises(InputError, match="MRT"):
         pathsure.read(tmp_path / "updates", input_format="mrt")
+
+
+def test_verbose_bsd_traceroute(read):
+    stray = "\n36 bytes from 192.0.2.9 to 192.168.1.5: icmp type 3 (Dest Unreachable) code 3\n 4: x45000024\n"
+    traces = read(
+        f"traceroute to {TARGET} ({TARGET}), 64 hops max, 40 byte packets\n"
+        " 1  gw (192.168.1.1) 48 bytes to 192.168.1.5  1.5 ms  2.5 ms\n"
+        f" 2  198.51.100.1 36 bytes to 192.168.1.5  3.5 ms{stray}  4.5 ms\n"
+        f" 3  * {TARGET} 36 bytes to 192.168.1.5  5.5 ms\n"
+    )
+    assert traces.paths()[0][-3:] == ["192.168.1.1", "198.51.100.1", TARGET]
+    assert traces.hop.tolist() == [1, 1, 2, 2, 3, 3]
+    assert traces.rtt_ms[traces.node >= 0].tolist() == [1.5, 2.5, 3.5, 4.5, 5.5]
+
+
+def test_bgpdump_with_dates_and_confederations(read):
+    traces = read(
+        "TABLE_DUMP_V2|05/13/14 16:53:20|A|192.0.2.1|65001|10.0.0.0/8|(65001 65002) [65003,65004] 1 2|IGP\n"
+        "BGP4MP_ET|05/13/14 16:53:20.500000|A|192.0.2.1|1|10.0.0.0/8|1 3|IGP\n"
+    )
+    assert traces.paths() == [["1", "2"], ["1", "3"]]
+    assert traces.time.tolist() == [1_400_000_000, 1_400_000_000.5] and not traces.notes
+
+
+@pytest.mark.parametrize("code", "HI")
+def test_confederations_in_mrt_are_no_hops(tmp_path, code):
+    def record(*segments):
+        path = b"".join(struct.pack(f"!BB{len(ases)}{code}", kind, len(ases), *ases) for kind, *ases in segments)
+        attributes = struct.pack("!BBB", 0x40, 2, len(path)) + path
+        entry = struct.pack("!HH4BBBI4BHH", 0, 0, 203, 0, 113, 0, 24, 1, 0, 192, 0, 2, 1, 1, len(attributes))
+        return struct.pack("!IHHI", 1400000000, 12, 1, len(entry + attributes)) + entry + attributes
+
+    records = record((3, 65001, 65002), (4, 65004, 65003), (2, 1, 2)), record((2, 65001, 3)), record((3, 65001))
+    (tmp_path / "rib").write_bytes(b"".join(records))
+    assert pathsure.read(tmp_path / "rib").paths() == [["1", "2"], ["65001", "3"]]

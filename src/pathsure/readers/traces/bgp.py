@@ -1,4 +1,4 @@
-"""AS paths from `bgpdump -m` and from MRT archives. Each peer is a source, and each path's last AS its target."""
+"""AS paths from bgpdump and from MRT archives. Each peer is a source, and each path's last AS its target."""
 
 import re
 import tempfile
@@ -15,6 +15,7 @@ from pathsure.data.traces import Traces
 from pathsure.readers.source import Source
 from pathsure.readers.traces import BGPDUMP_LINE
 from pathsure.readers.traces.builder import note_cut, trace_reader
+from pathsure.readers.traces.confederations import Confederations
 from pathsure.readers.traces.numbering import numbered
 
 _FIELDS = ("type", "time", "kind", "peer", "peer_as", "prefix", "seventh", "eighth", "ninth")
@@ -46,6 +47,13 @@ def _traces(peers: pl.Series, paths: pl.Series, times: np.ndarray) -> Traces:
     return replace(traces, kind="bgp", sources=sources, source=source, time=times[kept])
 
 
+def _seconds(time: pl.Expr) -> pl.Expr:
+    """-m writes seconds, and -M the date in UTC."""
+    dated = time.str.contains("/", literal=True)
+    date = pl.when(dated).then(time).str.to_datetime("%m/%d/%y %H:%M:%S%.f", time_unit="us")
+    return pl.coalesce(pl.when(~dated).then(time).cast(pl.Float64), date.dt.epoch("us") / 1e6)
+
+
 @trace_reader
 def read_bgpdump(source: Source) -> Traces:
     """Table entries and announcements; withdrawals and changes of state hold no path."""
@@ -59,7 +67,7 @@ def read_bgpdump(source: Source) -> Traces:
         try:
             rows = pl.read_csv(header + block, separator=separator, infer_schema=False, truncate_ragged_lines=True)
             rows = rows.select(pl.all().str.strip_chars()).filter(pl.col("kind").is_in(["A", "B"]))
-            routes = rows.filter(after.is_not_null()).select(pl.col("time").cast(pl.Float64), "peer", path=path)
+            routes = rows.filter(after.is_not_null()).select("peer", time=_seconds(pl.col("time")), path=path)
         except pl.exceptions.PolarsError as error:
             raise source.error(
                 f"has a line that is not as bgpdump -m writes it ({str(error).splitlines()[0]})"
@@ -90,6 +98,7 @@ def read_mrt(source: Source) -> Traces:
         copy = Path(folder, "archive.mrt")
         with copy.open("wb") as out:
             out.writelines(source.raw())
+        confederations = Confederations(copy)
         route = fields.timestamp | fields.human.peer_ip | fields.aspath
         with _refusing(source, FtlError), BgpParser(bgp_records=wanted.route | wanted.error, bgp_route=route) as parse:
             for record in parse(str(copy)):
@@ -97,7 +106,8 @@ def read_mrt(source: Source) -> Traces:
                     errors.append(record.message)
                 elif record.aspath:
                     if record.aspath not in texts:
-                        texts[record.aspath] = str(record.aspath)[1:-1].replace("(", "{").replace(")", "}")
+                        path = confederations.outside(record.aspath)
+                        texts[record.aspath] = str(path)[1:-1].replace("(", "{").replace(")", "}")
                     peers.append(record.peer_ip)
                     paths.append(texts[record.aspath])
                     times.append(record.timestamp)

@@ -26,6 +26,8 @@ _ADDRESS = re.compile(r"(?a)(?<![\w.:-])(?:(?:\d{1,3}\.){3}\d{1,3}|[0-9a-f]{4}(?
 _CLOCK = re.compile(r"\d:\d\d|^\W*1\d{9}(?:\.\d+)?\W*$")
 _PING = re.compile(r"bytes from|icmp_seq|PING ")
 _FROM = re.compile(r"\bfrom: *([^\s,]+)")
+# BSD's -v adds the size and receiver of each reply, and breaks into a hop's line to dump any other ICMP packet.
+_VERBOSE = re.compile(rb" \d+ bytes to \S+|\n\d+ bytes from \S+ to \S+ icmp type .*\n(?: *\d+: x[0-9a-f]+.*\n)*")
 # A last line that stops within a header, or within a hop before the unit of its delay.
 _CUT_LINE = re.compile(
     rb"traceroute6? (?!.*(?:max|packets?|\.\.\.)).*"
@@ -84,6 +86,7 @@ class TracerouteText:
         return _with_likely_targets(traces)
 
     def _parse(self, block: bytes) -> Traces:
+        block = _VERBOSE.sub(b"", block) if b" bytes to " in block else block
         last_line = block.rpartition(b"\n")[2]
         cut = _CUT_LINE.fullmatch(last_line) is not None
         if cut and last_line.startswith(b"traceroute"):
