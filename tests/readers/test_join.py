@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from pathsure.data.probes import Probes
+from pathsure.readers.probes.building import LOCAL_TIMES
 from pathsure.readers.probes.join import join_probes
 
 
@@ -48,3 +49,11 @@ def test_different_probers_are_kept_apart():
         "a -> host": 1200,
         "b -> host": 600,
     }
+
+
+def test_a_dump_in_local_time_gives_way_to_the_same_probes_in_utc():
+    true = log(90_000)
+    for hours in (-8, 0, 5.75):
+        (probes,) = joined(replace(true, time=true.time + 3600 * hours, notes=(LOCAL_TIMES,)), true)
+        assert probes.time.tolist() == true.time.tolist()
+    assert sizes(log(93_600, notes=(LOCAL_TIMES,)), true) == {"host": 1200}

@@ -11,6 +11,7 @@ from pathsure.data.probes import ANSWERED, LOST, UNKNOWN, Probes
 from pathsure.errors import UsageError
 
 LOST_CODE, UNKNOWN_CODE = -1e9, -2e9
+LOCAL_TIMES = "sc_wartsdump prints local times, which were read as UTC. If they are not, give --timezone."
 _CLOCK_STEP_S = 2  # stamps rounded to the second put probes out of order by less
 
 

@@ -9,12 +9,13 @@ from pathlib import PurePath
 import numpy as np
 
 from pathsure.data.probes import ANSWERED, Probes
-from pathsure.readers.probes.building import between, evenly_spaced, sorted_by_time
+from pathsure.readers.probes.building import LOCAL_TIMES, between, evenly_spaced, sorted_by_time
 
 _SAME_MOMENT_S = 1e-4
 _ENOUGH_FOR_A_FLOOR = 500  # replies; on a radio link the floor of a short run wanders
 _NEW_ROUTE_HOPS = 10
 _SHORT_BREAK_S = 600
+_ZONE_STEP_S = 900
 _ROUGH_CLOCK_S = 60  # runs dated to the minute may seem to overlap by this much
 
 
@@ -43,13 +44,36 @@ def join_probes(files: Iterable[tuple[str, list[Probes]]], interval: float | Non
             by_name[join_key(probes)].append((file, probes))
     joined = []
     for name, found in by_name.items():
-        joined += [found[0][1]] if len(found) == 1 else _named(name, _piles(found), interval)
+        joined += [found[0][1]] if len(found) == 1 else _named(name, _piles(_without_local_copies(found)), interval)
     return joined
 
 
 def join_key(probes: Probes) -> str:
     """Only probes with the same key can be joined."""
     return probes.path.removeprefix(between(probes.source, "")) if probes.source else probes.path
+
+
+def _without_local_copies(found: list[tuple[str, Probes]]) -> list[tuple[str, Probes]]:
+    """A dump in an unknown time zone gives way to a file that has the same probes with their true times."""
+    kept = [(file, probes) for file, probes in found if LOCAL_TIMES not in probes.notes]
+    by_size: dict[int, list[int]] = defaultdict(list)
+    for at, (_, probes) in enumerate(kept):
+        by_size[len(probes)].append(at)
+    for file, dump in (each for each in found if LOCAL_TIMES in each[1].notes):
+        twin = next((at for at in by_size[len(dump)] if _same_but_for_zone(kept[at][1], dump)), None)
+        if twin is None:
+            kept.append((file, dump))
+        else:
+            name, probes = kept[twin]
+            note = f"{file} repeats another file, and was counted once."
+            kept[twin] = name, replace(probes, notes=(*probes.notes, note))
+    return kept
+
+
+def _same_but_for_zone(probes: Probes, dump: Probes) -> bool:
+    steps = (dump.time - probes.time) / _ZONE_STEP_S
+    in_step = np.abs(steps - steps.round()).max() * _ZONE_STEP_S <= _SAME_MOMENT_S
+    return bool(in_step) and np.allclose(dump.rtt_ms, probes.rtt_ms, rtol=0, atol=1e-3, equal_nan=True)
 
 
 def _piles(found: list[tuple[str, Probes]]) -> list[_Pile]:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import msgspec
 
 from pathsure.data.probes import Probes
 from pathsure.readers.json_records import record_batches
-from pathsure.readers.probes.building import LOST_CODE, Trains, between
+from pathsure.readers.probes.building import LOCAL_TIMES, LOST_CODE, Trains, between
 from pathsure.readers.source import Source
 from pathsure.readers.times import BadCell, parse_time
 
@@ -87,7 +88,8 @@ def read_dump(source: Source, *, timezone: str | None = None) -> list[Probes]:
                 replies,
             )
         )
-    return _some(source, probes_in(pings))
+    notes = () if timezone else (LOCAL_TIMES,)
+    return [replace(probes, notes=notes) for probes in _some(source, probes_in(pings))]
 
 
 def probes_in(pings: Iterable[Ping]) -> list[Probes]:
