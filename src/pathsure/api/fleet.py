@@ -19,6 +19,7 @@ from pathsure.data.probes import Probes
 from pathsure.data.traces import Traces
 from pathsure.data.windows import Window
 from pathsure.errors import UsageError
+from pathsure.readers.probes.building import noting_interval
 from pathsure.readers.probes.join import join_key, join_probes
 from pathsure.readers.source import Source
 from pathsure.threads import spans
@@ -96,6 +97,15 @@ def analyse_paths(paths: Sequence[tuple[Place, Probes]], job: Job) -> Analysed:
     return done
 
 
+def probes_of_traces(traces: Traces, job: Job) -> list[Probes]:
+    """Traces without a clock follow each other at the job's interval, as they do in `hops`."""
+    paths = traces.to_probes()
+    if (interval := job.reading["interval"]) is None:
+        return paths
+    spaced = zip(paths, traces.spaced(interval).to_probes(), strict=True)
+    return [noting_interval(new) if old.clock == "order" else old for old, new in spaced]
+
+
 def _read(job: Job, batch: list[tuple[int, Source]]) -> tuple[tuple[list[str], list[Unread]], list[list[Piece]]]:
     parts: list[list[Piece]] = [[] for _ in range(BUCKETS)]
     unread = []
@@ -128,7 +138,7 @@ def _join_and_analyse(job: Job, parts: list[list[Piece]], travels: bool) -> Anal
         if key is None:
             from pathsure.readers.traces.join import join_traces
 
-            joined = join_traces([piece.content for piece in pieces], repeats=True).to_probes()
+            joined = probes_of_traces(join_traces([piece.content for piece in pieces], repeats=True), job)
         else:
             joined = join_probes([(piece.file, [piece.content]) for piece in pieces], job.reading["interval"])
         paths += [(pieces[0].place, probes) for probes in joined]

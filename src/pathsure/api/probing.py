@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
-from pathsure.api.fleet import Analysed, Analysis, Job, analyse_files, analyse_paths
+from pathsure.api.fleet import Analysed, Analysis, Job, analyse_files, analyse_paths, probes_of_traces
 from pathsure.api.reading import Unread
 from pathsure.data.probes import Probes
 from pathsure.data.traces import Traces
 from pathsure.data.windows import Window
 from pathsure.errors import UsageError
+from pathsure.readers.probes.building import SPACED
 from pathsure.readers.probes.memory import to_probes
 from pathsure.readers.source import Source, is_location, sources
 from pathsure.readers.times import DateOrder
@@ -75,8 +76,9 @@ def each_path(
     if options.get("input_format") is not None or scheduler is not None:
         raise UsageError("input_format and scheduler apply only to files")
     job = Job([analyse], window_of(options), reader_options(options))
-    paths = data.to_probes() if isinstance(data, Traces) else to_probes(data, **job.reading)
-    return _as_paths(analyse_paths([((0, index), probes) for index, probes in enumerate(paths)], job), [], [])[0]
+    paths = probes_of_traces(data, job) if isinstance(data, Traces) else to_probes(data, **job.reading)
+    done = analyse_paths([((0, index), probes) for index, probes in enumerate(paths)], job)
+    return _as_paths(job, done, [], [])[0]
 
 
 def each_path_in(
@@ -84,14 +86,16 @@ def each_path_in(
 ) -> list[Paths[Any]]:
     """Several analyses in one pass over the files."""
     job = Job(analyses, window_of(options), reader_options(options), options.get("input_format"))
-    return _as_paths(*analyse_files(found, job, scheduler))
+    return _as_paths(job, *analyse_files(found, job, scheduler))
 
 
-def _as_paths(done: Analysed, file_notes: list[str], unread: list[Unread]) -> list[Paths[Any]]:
+def _as_paths(job: Job, done: Analysed, file_notes: list[str], unread: list[Unread]) -> list[Paths[Any]]:
     if not done.places and done.left_out:
         raise UsageError(done.left_out[0][1])
     if not done.places:
         raise max(unread, key=lambda failure: failure.broken).error if unread else UsageError("there are no probes")
+    if job.reading["interval"] is not None and not any(SPACED in remarks.notes for remarks in done.remarks):
+        raise UsageError("--interval is for logs without a clock, and these probes have times of their own")
     left_out = [failure.note for failure in unread] + [f"Left out {reason}." for _, reason in done.left_out]
     notes = (*left_out, *dict.fromkeys(file_notes), *grouped_notes(done.remarks, "notes"))
     return [Paths(column, notes, tuple(unread)) for column in done.columns]

@@ -12,6 +12,7 @@ from pathsure.errors import UsageError
 
 LOST_CODE, UNKNOWN_CODE = -1e9, -2e9
 LOCAL_TIMES = "sc_wartsdump prints local times, which were read as UTC. If they are not, give --timezone."
+SPACED = "The time between probes was taken from --interval."
 _CLOCK_STEP_S = 2  # stamps rounded to the second put probes out of order by less
 
 
@@ -23,7 +24,16 @@ def check_interval(interval: float | None) -> None:
 def evenly_spaced(probes: Probes, interval: float | None) -> Probes:
     """Give times to probes of which only the order is known."""
     check_interval(interval)
-    return replace(probes, time=np.arange(len(probes)) * (interval or 1.0), clock="elapsed" if interval else "order")
+    time = np.arange(len(probes)) * (interval or 1.0)
+    return (
+        noting_interval(replace(probes, time=time, clock="elapsed"))
+        if interval
+        else replace(probes, time=time, clock="order")
+    )
+
+
+def noting_interval(probes: Probes) -> Probes:
+    return probes if SPACED in probes.notes else replace(probes, notes=(*probes.notes, SPACED))
 
 
 class Trains:

@@ -27,10 +27,9 @@ def to_probes(
     of columns, a list of dicts); delays in milliseconds, NaN or None for a lost probe; an array of two columns, time
     and delay; or a dict from each path's name to its delays.
     """
-    if isinstance(data, Probes):
-        return [data]
+    data = [data] if isinstance(data, Probes) else data
     if isinstance(data, list | tuple) and data and all(isinstance(item, Probes) for item in data):
-        return list(data)
+        return [evenly_spaced(probes, interval) if interval and probes.clock == "order" else probes for probes in data]
     if isinstance(data, Mapping) and data and not any(map(_is_column_name, data)):
         return [_from_delays(str(path), delays, interval) for path, delays in data.items()]
     if getattr(data, "ndim", 0) == 1 and hasattr(data, "to_frame") and data.index.dtype.kind in "Mm":

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pathsure.data.probes import LOST, Clock, Probes
 from pathsure.errors import InputError
-from pathsure.readers.probes.building import check_interval, in_time_order, name_sources
+from pathsure.readers.probes.building import SPACED, check_interval, in_time_order, name_sources
 from pathsure.readers.probes.log.clock import LogClock
 from pathsure.readers.probes.log.fates import Fates, TooManyProbes, apply_summaries, decide
 from pathsure.readers.probes.log.run import Events, Run
@@ -184,6 +184,8 @@ def _notes(corrections: Counter[str], timeline: Timeline) -> Iterator[str]:
             f"Runs that failed to start, with no route or no answer from DNS ({count:,}), sent no probes. If those "
             "were outages the loss is understated: ping an address, in one long run."
         )
+    if timeline.interval_used:
+        yield SPACED
     if count := timeline.guessed_runs:
         yield f"Runs without a time ({count:,}) were placed next to the neighbouring run."
 

@@ -21,6 +21,7 @@ class Timeline:
     """What is kept of a path between blocks."""
 
     interval: float | None = None  # as given by the user
+    interval_used: bool = False
     clocked: bool | None = None
     spacing: float = nan
     spacing_known: bool = False
@@ -94,11 +95,13 @@ class Timeline:
             if np.isnan(measured) and fates.runs[0].done and len(fates.runs) == 1:  # a live log, a line at a time
                 measured = (fates.stamp[-1] - np.nan_to_num(fates.rtt[-1]) / 1000 - self.latest) / len(follows)
                 measured /= 1 + (fates.told[-1] == Kind.TIMEOUT.value) / len(follows)
+            self.interval_used |= bool(self.interval) and not measured > 0
             stated = float(np.nanmedian(own)) if np.isfinite(own).any() else nan
             choices = [measured, self.interval or nan, stated, self.spacing]
             if self.spacing_known and len(follows) < 20:
                 choices.insert(0, 0.9 * self.spacing + 0.1 * min(measured, 10 * self.spacing))
         else:
+            self.interval_used = bool(self.interval)
             alone = len(own) == 1 and not self.runs
             choices = [self.spacing, self.interval or nan, own[0] if alone else nan]
         spacing = next((choice for choice in choices if choice > 0), None)
