@@ -142,3 +142,27 @@ def test_an_adjacency_matrix_or_a_missing_end_is_refused():
 def test_as_relationships_saved_from_a_spreadsheet_stay_undirected(load, pattern):
     graph = load("# input clique: 1 2\n" + rows(pattern, [(1, 2), (1, 3), (2, 4)]))
     assert (graph.nodes, graph.links, graph.directed, graph.weights) == (4, 3, False, None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2 3\n2 3\n3 1 4\n4 1\n",
+        "ann,bob,cy\nbob,cy\ncy,ann,di\ndi,ann,bob\n",
+        "".join(f"{n} {n + 500}{f' {n + 900}' * (n % 3 > 0)}\n" for n in range(100)),
+    ],
+)
+def test_a_narrow_adjacency_list_is_refused(load, text):
+    with pytest.raises(InputError, match="adjacency list"):
+        load(text)
+
+
+def test_missing_weights_are_no_adjacency_list(load):
+    assert len(links_of(load("1 2 3\n1 3\n3 1 4\n4 1\n"))) == 4
+    assert len(links_of(load("source target weight\n1 2 3\n2 3\n3 1 4\n4 1\n"))) == 4
+
+
+@pytest.mark.parametrize("pattern", ["{} {}", "{} {} 2", '"{}", "{}"'])
+def test_urls_keep_their_commas(load, pattern):
+    links = [(f"http://x.org/{a},1", f"http://x.org/{b},1") for a, b in LINKS]
+    assert links_of(load(rows(pattern, links))) == set(links)

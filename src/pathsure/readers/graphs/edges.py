@@ -47,6 +47,12 @@ def edge_form(source: Source, undirected: bool = False, third: str | None = None
             " or has a header that names its source and target",
             form.skip + 1,
         )
+    if form.is_adjacency_list:
+        raise source.error(
+            "looks like an adjacency list: each row begins with a new node, and only some have a third cell;"
+            " save it with two nodes a line, or add a header such as source, target, weight",
+            form.skip + 1,
+        )
     if has_two_kinds(form.header):
         doubt = f"An id under {form.header[0]} and the same id under {form.header[1]} count as one node."
         form = replace(form, notes=(*form.notes, doubt))

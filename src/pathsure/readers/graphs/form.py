@@ -29,6 +29,7 @@ EARLIEST_TIME, ROUND = 100_000_000, 100_000
 # NetworkX writes a link's attributes after its ends; the group is the weight among them.
 ATTRIBUTES = r"\s+\{(?:.*'weight': (?:np\.\w+\()?([^,)}]+).*|'.*)?\}\s*$"
 _REMARK = re.compile(r"^([^\s|,;]+(?:\s+[^\s|,;]+)+?)\s+#\s.*")
+_TWO_URLS = re.compile(r"\s*(?:\w+://|[\w-]+\.[\w.-]+/)\S*[^\s,;] +(?:\w+://|[\w-]+\.[\w.-]+/)")
 _QUOTED_OR_BARE = re.compile(r'"([^"]*)"|(\S+)')
 
 
@@ -58,6 +59,21 @@ class Form:
         adjacency = hollow or (square and set(cells) <= {"0", "1"}) or (self.width > 2 and [*self.header[1:]] == labels)
         wide = self.width > WIDEST_UNNAMED and all(map(is_number, cells))
         return (adjacency or wide) and "source" not in named_roles(list(self.header))
+
+    @property
+    def is_adjacency_list(self) -> bool:
+        """Whether each row could be a node and its one or two neighbours, rather than a link and perhaps a weight."""
+        longer = [row for row in self.rows if len(row) == 3]
+        if self.header or "time" in self.columns or not 0 < len(longer) < len(self.rows):
+            return False
+        if len({row[0] for row in self.rows}) < len(self.rows) or any(row[1] == row[2] for row in longer):
+            return False
+        ends, thirds = {cell for row in self.rows for cell in row[:2]}, [row[2] for row in longer]
+        if 2 * sum(cell in ends for cell in thirds) >= len(thirds):
+            return True
+        # The head of a long list names few of its nodes twice, but neighbours still vary and look like the others.
+        shapes = [{re.sub(r"\d+", "0", cell) for cell in cells} for cells in (thirds, ends)]
+        return len(self.rows) > TITLE_ROWS and 2 * len(set(thirds)) > len(thirds) and shapes[0] <= shapes[1]
 
     def without_times(self) -> "Form":
         return replace(self, columns={role: at for role, at in self.columns.items() if role != "time"})
@@ -173,6 +189,8 @@ def find_separator(lines: list[str]) -> str:
         return "|"
     if usual("\t"):
         return SPACES if all(cell.isdecimal() for cells in spaced for cell in cells) else "\t"
+    if sum(bool(_TWO_URLS.match(line)) for line in lines) > 0.7 * len(lines):  # they may hold commas and semicolons
+        return SPACES
     if usual(";"):
         return ";"
     if not usual(","):

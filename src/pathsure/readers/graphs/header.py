@@ -63,8 +63,9 @@ def find_header(rows: Numbered, spaced: bool) -> tuple[int, list[str], tuple[str
     names = {cell for _, cells in rows[1:] for cell in cells}
     width = Counter(map(len, lower)).most_common(1)[0][0]
     for at, cells in enumerate(top):
-        sentence = spaced and len(cells) > width  # such as "Links from January to May"
-        if "source" in (roles := named_roles(cells)) and not sentence and not any(map(is_value, cells)):
+        roles = named_roles(cells)
+        sentence = spaced and len(cells) > max(width, len(roles))  # such as "Links from January to May"
+        if "source" in roles and not sentence and not any(map(is_value, cells)):
             # Among nodes called node3 or "to", a row of "node1 node2" or "from to" is a link.
             others = {_stem(cell) for _, other in rows if other != cells for cell in other}
             if not {_stem(cells[roles["source"]]), _stem(cells[roles["target"]])} <= others:
