@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from pathsure import UsageError, mesh
+from pathsure import InputError, UsageError, mesh
 from pathsure.subjects.mesh import algebra, shortest
 
 
@@ -79,3 +79,12 @@ def test_abilene_matches_its_published_routing_matrix(shared):
     routing = mesh.routing(topology=shared / "data/topologies/abilene/abilene-topo.txt")
     published = np.loadtxt(shared / "data/traffic/abilene/A.txt")
     assert sorted(routing.matrix.sum(axis=0)) == sorted(published.sum(axis=1))
+
+
+@pytest.mark.parametrize(
+    "text", ["1,0,1\n0,1,1\n1,1,0\n", "1 0 0.5 0\n0 1 0.5 1\n", "link,p,q,r\nab,1,0,1\nbc,0,1,1\n"]
+)
+def test_a_routing_matrix_is_refused_as_routes(tmp_path, text):
+    (tmp_path / "routing.csv").write_text(text)
+    with pytest.raises(InputError, match="is a routing matrix"):
+        mesh.select(routes=tmp_path / "routing.csv", paths=1)

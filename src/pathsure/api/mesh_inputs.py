@@ -1,6 +1,7 @@
 """What the mesh functions take, from files or from memory."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -62,6 +63,12 @@ class Network:
         from pathsure.api.campaigns import load_traces
         from pathsure.subjects.mesh.listed import from_traces
 
+        for source in sources(self.routes) if is_location(self.routes) and self.routes not in ("-", ["-"]) else ():
+            if _holds_shares(source):
+                raise source.error(
+                    "is a routing matrix, which does not say where its paths begin and end; --routes needs one path"
+                    " a line, node by node. Give links with --topology, or see `pathsure traffic estimate --routing`"
+                )
         routing = from_traces(load_traces(self.routes, self.input_format, repeats=True))
         return routing if self.sites is None else self._among_sites(routing)
 
@@ -126,6 +133,16 @@ class Reading:
         return measurements.from_table(
             table, quantity=self.quantity, step=step, timezone=self.timezone, date_order=self.date_order
         )
+
+
+def _holds_shares(source: Source) -> bool:
+    """Whether the rows, past any label, are all numbers from 0 to 1."""
+    layout = sniff(source.head)
+    if layout is None or layout.width < 3 or len(layout.rows) < 2:
+        return False
+    cells = [cell.strip() for row in layout.rows for cell in row[1:]]
+    share = re.compile(r"0([.,]\d*)?|1([.,]0*)?(e\+00)?|0\.0*e\+00|\d\.?\d*e-\d+")
+    return len(cells) > 2 * len(layout.rows) - 1 and all(map(share.fullmatch, cells))
 
 
 def _names_pairs(source: Source) -> bool:
