@@ -15,6 +15,7 @@ from pathsure.data.traces import Traces
 from pathsure.errors import UsageError, require_choice
 from pathsure.readers.format import Match
 from pathsure.readers.path_names import match_names
+from pathsure.readers.path_tables import without_remarks
 from pathsure.readers.snapshots import UnknownOrderError, load_snapshots
 from pathsure.readers.source import Location, Source, is_location, sources
 from pathsure.readers.table import best_match, named
@@ -61,7 +62,7 @@ def clean(
         except UnknownOrderError:  # cleaning works in any order
             series = load_snapshots(snapshots, keep_order=True, undirected=undirected, input_format=input_format)
     _require_graphs(series)
-    result = cleaning.clean(*with_paths(series, match_names(rows, series.names) if series.names else rows))
+    result = cleaning.clean(*with_paths(*(_matched(series, rows) if series.names else (series, rows))))
     if write is not None:
         write_series(write, result.snapshots, result.paths)
     return result
@@ -158,6 +159,11 @@ def _rows(paths: PathData) -> list[list[str]]:
     return [[name or SILENT_NAME for name in path] for path in traces.paths()]
 
 
+def _matched(series: Snapshots, rows: list[list[str]]) -> tuple[Snapshots, list[list[str]]]:
+    rows, notes = without_remarks(rows, series.names)
+    return replace(series, notes=(*series.notes, *notes)), match_names(rows, series.names)
+
+
 def _require_graphs(series: Snapshots) -> None:
     if series.used is not None:
         raise UsageError("names are cleaned in snapshots of links, and these are traces")
@@ -179,7 +185,8 @@ def _load(
     series = load_snapshots(
         snapshots, keep_order=keep_order, undirected=undirected, input_format=input_format, apart_from=apart
     )
-    rows, known = match_names(rows, series.names), set(series.names)
+    series, rows = _matched(series, rows)
+    known = set(series.names)
     if not clean_names and (alone := [row[0] for row in rows if len(row) == 1 and row[0] not in known]):
         note = (
             f"Paths of one node are optimal, even those that no snapshot names: {len(alone):,}, such as {alone[0]!r}. "

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathsure.data.addresses import canonical
 
 _SEPARATORS = tuple(map(re.compile, (r"-{1,3}>|=>|→|>", "[,;]", r"\s")))
-_HEADING = re.compile(r"(?i)(?:(?:path|route|source|src|from|via|hop|node|target|dst|dest|destination|to)s?[\W\d_]*)+")
+HEADING = re.compile(r"(?i)(?:(?:path|route|source|src|from|via|hop|node|target|dst|dest|destination|to)s?[\W\d_]*)+")
 _FILLER = re.compile(r"[,;]+|sep=.|```\w*")
 _MOST_WORDS = 12
 
@@ -21,7 +21,7 @@ def match_names(rows: list[list[str]], names: Iterable[str]) -> list[list[str]]:
     inside_names = {separator for separator in _SEPARATORS if separator.search(together)}
     addresses = {canonical(name): name for name in known if ":" in name}
     rows = [_respell(_split(row, known, inside_names), known, addresses) for row in rows]
-    heading = len(rows) > 1 and known.isdisjoint(rows[0]) and _HEADING.fullmatch(" ".join(rows[0]))
+    heading = len(rows) > 1 and known.isdisjoint(rows[0]) and HEADING.fullmatch(" ".join(rows[0]))
     return rows[1:] if heading else rows
 
 

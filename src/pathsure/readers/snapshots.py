@@ -22,6 +22,10 @@ from pathsure.readers.times import BadCell, parse_times, time_in
 from pathsure.threads import in_threads
 
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-._](\d\d?)[-._](\d{4})(?!\d)")
+_MONTH = re.compile(
+    r"(?i)(?<![a-z])(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
+)
 _SHORT_DATES = {
     r"\d\d-\d\d-\d\d": ("%y-%m-%d", "%d-%m-%y", "%m-%d-%y"),
     r"\d{4}(?:19|20)\d\d": ("%d%m%Y", "%m%d%Y"),
@@ -76,7 +80,7 @@ def dates_in(found: Sequence[Source]) -> list[float] | None:
                 return list(parse_times(["/".join(match.groups()) for match in year_last if match])[0])
             except BadCell as error:
                 raise UnknownOrderError(found[error.row].name, "its name leaves day and month open") from error
-        dates = [time_in(name) for name in names]
+        dates = [time_in(name) or _month_in(Path(name).name) for name in names]
         if None not in dates and len(set(dates)) > 1:
             return [date for date in dates if date is not None]
     return _short_dates(found) if len({numbers_in(source.plain_name) for source in found}) > 1 else None
@@ -88,7 +92,14 @@ def numbers_in(name: str) -> tuple[int, ...]:
 
 def name_pattern(source: Source) -> str:
     """What the names of one series have in common."""
-    return re.sub(r"\d+", "0", source.plain_name)
+    return re.sub(r"\d+", "0", _MONTH.sub("0", source.plain_name))
+
+
+def _month_in(name: str) -> float | None:
+    """The start of the month in a name such as jan-2024.txt."""
+    months, numbers = _MONTH.findall(name), numbers_in(name)
+    dated = len(months) == len(numbers) == 1 and 1900 < numbers[0] < 2100
+    return time_in(f"1 {months[0]} {numbers[0]}") if dated else None
 
 
 def _short_dates(found: Sequence[Source]) -> list[float] | None:
