@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import networkx as nx
 import pytest
 
@@ -57,3 +59,48 @@ def test_graphs_in_memory():
     graph = nx.path_graph(3)
     assert len(load_snapshots(graph)) == 1
     assert load_snapshots({"2024-02-01": graph, "2024-01-01": graph}).labels == ("2024-01-01", "2024-02-01")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Paths to watch\na,b,c\na,c\n",
+        "Paths to watch,,\n,,\na,b,c\na,c,\n",
+        'Our paths\nsource,via,target,remarks\na,b,c,primary\na,,c,"old, slow"\n',
+        "id;path;owner\n1;a b c;ann\n2;a -> c;bob\n",
+        "path,notes\na,b,c,primary\na,c,spare\n",
+        "a,b,c,main route\na,c,the spare\n",
+    ],
+)
+def test_titles_and_remarks_are_not_nodes(tmp_path, text):
+    folder(tmp_path, {"day1.txt": LINKS, "paths.csv": text})
+    result = pathsure.routes.forecast(tmp_path, tmp_path / "paths.csv")
+    assert [list(path.path) for path in result.paths] == [["a", "b", "c"], ["a", "c"]]
+
+
+def test_unknown_nodes_are_not_remarks(tmp_path):
+    folder(tmp_path, {"day1.txt": LINKS, "paths.csv": "x,y\na,b,z\na,b,c\n"})
+    result = pathsure.routes.forecast(tmp_path, tmp_path / "paths.csv")
+    assert [path.status for path in result.paths] == ["broken", "broken", "optimal"]
+
+
+def test_named_months_sort_by_time(tmp_path):
+    names = ("dec-2023.txt", "jan-2024.txt", "February_2024.txt", "2024-apr.txt")
+    assert load_snapshots(folder(tmp_path, dict.fromkeys(names, LINKS))).labels == names
+
+
+def test_the_report_forecasts_the_paths_beside_snapshots(tmp_path):
+    links = "a b 1\nb c 1\na c 5\nc d 1\nd e 1\n"
+    days = {f"{month}-2024.txt": links for month in ("jan", "feb", "mar")}
+    result = pathsure.report(folder(tmp_path, days | {"paths.txt": "a | b | c | d\na | c | d\nb | c | d | e\n"}))
+    (section,) = (section for section in result.sections if section.kind == "routes forecast")
+    assert [path.status for path in section.result.paths] == ["optimal", "beaten", "optimal"]
+    assert not result.skipped
+
+
+def test_routes_and_growth_count_the_same_links_after_cleaning(tmp_path):
+    for file in sorted((Path(__file__).parents[2] / "examples/routes/snapshots").glob("snap*"))[:3]:
+        start, rest = (text := file.read_text()).split("\n")[0].split(" | ", 1)
+        (tmp_path / file.name).write_text(f"{text}{start} {start.split()[-1]} | {rest}\n")
+    links = {section.kind: section.result.links for section in pathsure.report(tmp_path).sections}
+    assert links["routes"] == links["graph bursts"]

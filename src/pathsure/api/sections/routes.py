@@ -1,4 +1,4 @@
-"""The report's section for a series of snapshots: churn, the stable core and a backtest."""
+"""The report's section for a series of snapshots: churn, the stable core, a backtest and a forecast."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -71,4 +71,28 @@ def _findings(pile: Pile, items: list[Item], given: Snapshots) -> Iterator[Findi
     )
     if given.used is None:
         pile.take(items)
-        yield growth(pile, items, snapshots)
+        yield from _forecasts(pile, items, given, garbled)
+        yield growth(pile, items, _distinct(snapshots) if garbled else snapshots)
+
+
+def _distinct(series: Snapshots) -> Snapshots:
+    """Cleaning can turn two rows of a snapshot into one link, which growth would count twice."""
+    keys = series.steps * len(series.names) ** 2 + series.link_keys(series.sources, series.targets)
+    rows = np.sort(np.unique(keys, return_index=True)[1])
+    links = {column: getattr(series, column)[rows] for column in ("sources", "targets", "costs")}
+    return replace(series, offsets=np.searchsorted(rows, series.offsets), **links)
+
+
+def _forecasts(pile: Pile, items: list[Item], given: Snapshots, garbled: bool) -> Iterator[Finding]:
+    """One for each list of paths in the snapshots' folder, if it leads through their network."""
+    from pathsure.api.routes import forecast, holds_paths
+
+    known = set(given.names)
+    for item in pile.of_kind("graph", "traces"):
+        if item.source.path.parent == items[0].source.path.parent and holds_paths(item.source):
+            with pile.attempt(item):
+                result = forecast(given, item.source.path, clean_names=garbled, seed=pile.seed)
+                paths = result.paths.columns["path"]
+                if 2 * sum(map(known.isdisjoint, paths)) <= len(paths):
+                    pile.take([item])
+                    yield Finding("routes forecast", [*items, item], result)

@@ -26,7 +26,7 @@ def findings(pile: Pile) -> Iterator[Finding]:
     numbered = Counter(item.source.path.parent for item in pile.of_kind("graph") if numbers_in(item.source.plain_name))
     for item in pile.of_kind("traces"):
         if item.format.name == "paths" and numbered[item.source.path.parent] >= FEWEST:
-            pile.skip(item, "lies beside snapshots, so it seems to list paths for `pathsure routes forecast --paths`")
+            pile.skip(item, "seems to list paths for the snapshots beside it; try `pathsure routes forecast --paths`")
             continue
         with pile.attempt(item):
             if isinstance(traces := pile.read(item), Traces):
