@@ -20,8 +20,13 @@ lint: .venv/installed-dev
 calibrate: .venv/installed-bench
 	$(BIN)/python -m calibration $(AREAS)
 
-bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks $(AREAS)
+bench: .venv/installed-bench $(BIN)/irtt
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m benchmarks $(AREAS)
+
+# Unpacked, not installed: Debian's package would start a server.
+$(BIN)/irtt: | $(BIN)/python
+	cd .venv && apt-get download -qq irtt && dpkg -x irtt_*.deb irtt && ln -s ../irtt/usr/bin/irtt bin/irtt \
+		|| echo "Install irtt to time it beside probe."
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -198,3 +198,10 @@ def test_a_parse_beside_its_log_does_not_spoil_a_pass(tmp_path):
 def test_a_window_of_unknown_probes_is_left_off_the_chart():
     table = {"time": [MIDNIGHT, MIDNIGHT + 86400], "rtt_ms": [12.5, None], "status": ["answered", "unknown"]}
     assert "2 windows" in pathsure.loss(table, per="day", timezone="Asia/Tokyo").render("text")
+
+
+def test_an_interval_may_serve_just_one_side_of_a_comparison(log):
+    dated = log(at_random(0.03))
+    assert pathsure.compare(dated, np.where(at_random(0.002), np.nan, 21.4), interval="1s").loss_change.high < 0
+    with pytest.raises(pathsure.UsageError, match="without a clock"):
+        pathsure.compare(dated, dated, interval="1s")

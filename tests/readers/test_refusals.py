@@ -10,14 +10,21 @@ import pathsure
 @pytest.mark.parametrize(
     "record",
     [
-        {"prb_id": 1, "type": "ping", "rcvd": 1, "result": [{"rtt": 1.5}]},
+        {
+            "prb_id": 1,
+            "type": "ping",
+            "dst_addr": "192.0.2.7",
+            "timestamp": 1714521600,
+            "sent": 1,
+            "rcvd": 1,
+            "result": [{"rtt": 1.5}],
+        },
         {"prb_id": 1, "type": "traceroute", "result": [{"hop": 1, "result": [{"x": "*"}]}]},
     ],
 )
 def test_json_under_a_comment_is_no_table(tmp_path, record):
     (tmp_path / "log").write_text("# measurement 1001\n" + f"{json.dumps(record)}\n" * 5)
-    with pytest.raises(pathsure.InputError, match=r"1\b.*not valid JSON"):
-        pathsure.read(tmp_path / "log")
+    assert len(pathsure.read(tmp_path / "log")) == (1 if record["type"] == "ping" else 5)
     with pytest.raises(pathsure.InputError, match=r"holds .*atlas"):
         pathsure.read(tmp_path / "log", kind="peer-files")
 

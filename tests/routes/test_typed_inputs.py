@@ -93,7 +93,7 @@ def test_the_report_forecasts_the_paths_beside_snapshots(tmp_path):
     links = "a b 1\nb c 1\na c 5\nc d 1\nd e 1\n"
     days = {f"{month}-2024.txt": links for month in ("jan", "feb", "mar")}
     result = pathsure.report(folder(tmp_path, days | {"paths.txt": "a | b | c | d\na | c | d\nb | c | d | e\n"}))
-    (section,) = (section for section in result.sections if section.kind == "routes forecast")
+    (section,) = (section for section in result.sections if section.kind == "routes-forecast")
     assert [path.status for path in section.result.paths] == ["optimal", "beaten", "optimal"]
     assert not result.skipped
 

@@ -41,6 +41,7 @@ class Paths(Generic[T]):
     items: list[T]
     notes: tuple[str, ...] = ()
     unread: tuple[Unread, ...] = ()
+    spaced: bool = False  # whether any took its times from `interval`
 
     @property
     def failures(self) -> tuple[str, ...]:
@@ -70,6 +71,18 @@ def each_path(
     That is files or folders, `Probes`, `Traces`, a data frame, or an array of delays with NaN for lost. A bad file
     among several is reported and spoils nothing else.
     """
+    paths = analysed(data, analyse, scheduler, options)
+    require_interval_used(options, paths)
+    return paths
+
+
+def require_interval_used(options: Options, *inputs: Paths[Any]) -> None:
+    if options.get("interval") is not None and not any(paths.spaced for paths in inputs):
+        raise UsageError("--interval is for logs without a clock, and these probes have times of their own")
+
+
+def analysed(data: Any, analyse: Callable[[Probes], T], scheduler: str | None, options: Options) -> Paths[T]:
+    """As `each_path`, for one of several inputs that share their options."""
     data = list(data) if isinstance(data, Iterator) else data  # such as Path.glob()
     if is_location(data):
         return each_path_in(sources(data), [analyse], scheduler, options)[0]
@@ -78,7 +91,7 @@ def each_path(
     job = Job([analyse], window_of(options), reader_options(options))
     paths = probes_of_traces(data, job) if isinstance(data, Traces) else to_probes(data, **job.reading)
     done = analyse_paths([((0, index), probes) for index, probes in enumerate(paths)], job)
-    return _as_paths(job, done, [], [])[0]
+    return _as_paths(done, [], [])[0]
 
 
 def each_path_in(
@@ -86,19 +99,18 @@ def each_path_in(
 ) -> list[Paths[Any]]:
     """Several analyses in one pass over the files."""
     job = Job(analyses, window_of(options), reader_options(options), options.get("input_format"))
-    return _as_paths(job, *analyse_files(found, job, scheduler))
+    return _as_paths(*analyse_files(found, job, scheduler))
 
 
-def _as_paths(job: Job, done: Analysed, file_notes: list[str], unread: list[Unread]) -> list[Paths[Any]]:
+def _as_paths(done: Analysed, file_notes: list[str], unread: list[Unread]) -> list[Paths[Any]]:
     if not done.places and done.left_out:
         raise UsageError(done.left_out[0][1])
     if not done.places:
         raise max(unread, key=lambda failure: failure.broken).error if unread else UsageError("there are no probes")
-    if job.reading["interval"] is not None and not any(SPACED in remarks.notes for remarks in done.remarks):
-        raise UsageError("--interval is for logs without a clock, and these probes have times of their own")
+    spaced = any(SPACED in remarks.notes for remarks in done.remarks)
     left_out = [failure.note for failure in unread] + [f"Left out {reason}." for _, reason in done.left_out]
     notes = (*left_out, *dict.fromkeys(file_notes), *grouped_notes(done.remarks, "notes"))
-    return [Paths(column, notes, tuple(unread)) for column in done.columns]
+    return [Paths(column, notes, tuple(unread), spaced) for column in done.columns]
 
 
 def grouped_notes(rows: Sequence[Any], field: str = "caveats") -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from pathsure.api.probing import Options, Paths, each_path, grouped_notes, window_of
+from pathsure.api.probing import Options, Paths, analysed, each_path, grouped_notes, require_interval_used, window_of
 from pathsure.data.probes import Probes
 from pathsure.data.windows import Window
 from pathsure.errors import UsageError, require_choice, require_confidence
@@ -71,7 +71,8 @@ def compare(
         raise UsageError("give either a second input, or --at with the time of the change")
     per, zone = options.get("per"), window_of(options).zone
     whole: Options = {**options, "per": None}
-    sides = [each_path(data, lambda probes: probes, **whole) for data in (before, after) if data is not None]
+    sides = [analysed(data, lambda probes: probes, None, whole) for data in (before, after) if data is not None]
+    require_interval_used(options, *sides)
     change = parse_bound(at, "--at", options.get("timezone"), options.get("date_order"))
     if change and change.kind == "daily":
         raise UsageError("--at needs the date as well as the time of the change")

@@ -8,7 +8,7 @@ from typing import cast
 from pathsure.api.delay import delay_result
 from pathsure.api.fleet import Analysis
 from pathsure.api.loss import loss_result, path_loss
-from pathsure.api.probing import Options, each_path_in, reader_options
+from pathsure.api.probing import Options, each_path_in, reader_options, require_interval_used
 from pathsure.api.sections.pile import Finding, Item, Pile
 from pathsure.api.sla import check_analysis, check_result
 from pathsure.errors import InputError
@@ -34,6 +34,8 @@ def findings(pile: Pile) -> Iterator[Finding]:
             with pile.attempt(item):
                 pile.read(item, **reader_options(options))
         return
+    if not pile.of_kind("traces"):  # which may be what the interval is for
+        require_interval_used(options, losses)
     reasons = {failure.error.file: failure.error.reason for failure in losses.unread}
     for item in items:
         if item.source.name in reasons:

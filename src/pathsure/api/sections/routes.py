@@ -72,15 +72,7 @@ def _findings(pile: Pile, items: list[Item], given: Snapshots) -> Iterator[Findi
     if given.used is None:
         pile.take(items)
         yield from _forecasts(pile, items, given, garbled)
-        yield growth(pile, items, _distinct(snapshots) if garbled else snapshots)
-
-
-def _distinct(series: Snapshots) -> Snapshots:
-    """Cleaning can turn two rows of a snapshot into one link, which growth would count twice."""
-    keys = series.steps * len(series.names) ** 2 + series.link_keys(series.sources, series.targets)
-    rows = np.sort(np.unique(keys, return_index=True)[1])
-    links = {column: getattr(series, column)[rows] for column in ("sources", "targets", "costs")}
-    return replace(series, offsets=np.searchsorted(rows, series.offsets), **links)
+        yield growth(pile, items, snapshots)
 
 
 def _forecasts(pile: Pile, items: list[Item], given: Snapshots, garbled: bool) -> Iterator[Finding]:
@@ -95,4 +87,4 @@ def _forecasts(pile: Pile, items: list[Item], given: Snapshots, garbled: bool) -
                 paths = result.paths.columns["path"]
                 if 2 * sum(map(known.isdisjoint, paths)) <= len(paths):
                     pile.take([item])
-                    yield Finding("routes forecast", [*items, item], result)
+                    yield Finding("routes-forecast", [*items, item], result)

@@ -64,7 +64,7 @@ def snapshot_growth(series: Snapshots, settings: Settings) -> GraphBursts:
     nodes, keys = len(series.names), []
     for first, stop in pairwise(series.offsets):
         sources, targets = series.sources[first:stop], series.targets[first:stop]
-        keys.append(np.sort(series.link_keys(sources, targets)[sources != targets]))
+        keys.append(np.unique(series.link_keys(sources, targets)[sources != targets]))
     dips, losses = find_dips(keys)
     partial = np.zeros(len(series), dtype=bool)
     for dip in dips:
