@@ -6,12 +6,10 @@ import numpy as np
 
 from pathsure.data.result import Record, Result, Rows
 from pathsure.data.snapshots import Snapshots
+from pathsure.subjects.growth.faults import find_dips
 from pathsure.subjects.routes.backtest import Backtest
 from pathsure.subjects.routes.history import History
 from pathsure.subjects.routes.recipe import giant_components
-
-PARTIAL = 0.5  # of the links of the fullest snapshot nearby
-NEARBY = 30
 
 
 class Core(Record):
@@ -43,11 +41,9 @@ def stability(snapshots: Snapshots) -> Stability:
     present = np.isfinite(costs) & between
     links, kept = present.sum(axis=1), present[1:] & present[:-1]
     stayed = kept.sum(axis=1)
-    # A growing or shrinking network is small on one side only; a partial view is small beside both.
-    before, after = (
-        [side[max(0, i - NEARBY) : i + 1].max() for i in range(len(side))] for side in (links, links[::-1])
-    )
-    partial = links < PARTIAL * np.minimum(before, after[::-1])
+    partial = np.zeros(len(links), dtype=bool)
+    for dip in find_dips([np.flatnonzero(row) for row in present])[0] if len(links) >= 3 else ():
+        partial[dip.first : dip.stop] = True
     full = np.flatnonzero(~partial)
     free, connected = np.all([giant_components(history, step) for step in full.tolist()], axis=0)
     stable = present[full].all(axis=0)
