@@ -22,6 +22,7 @@ from pathsure.errors import UsageError
 from pathsure.readers.probes.building import noting_interval
 from pathsure.readers.probes.join import join_key, join_probes
 from pathsure.readers.source import Source
+from pathsure.show.view import MOST_CHARTS
 from pathsure.threads import spans
 
 Analysis = Callable[[Probes], Any]
@@ -30,8 +31,6 @@ Place = tuple[int, int]  # the file's number, and the path's within it
 KINDS = ("probes", "traces")
 BUCKETS = 32
 MOST_BATCHES = 64
-# Charts are drawn for this many of the worst paths, so a worker sends back the probes of only that many.
-CHARTED = 8
 
 
 class Piece(NamedTuple):
@@ -147,9 +146,10 @@ def _join_and_analyse(job: Job, parts: list[list[Piece]], travels: bool) -> Anal
 
 
 def _lightened(rows: list[Any]) -> list[Any]:
+    """A worker sends back the probes of only the paths that may get a chart."""
     if not rows or not hasattr(rows[0], "probes"):
         return rows
-    charted = {id(row) for row in sorted(rows, key=lambda row: -row.severity)[:CHARTED]}
+    charted = {id(row) for row in sorted(rows, key=lambda row: -row.severity)[:MOST_CHARTS]}
     return [row if id(row) in charted else replace(row, probes=row.probes.take(np.arange(0))) for row in rows]
 
 

@@ -79,7 +79,7 @@ def _recognised(source: Source, input_format: str | None) -> Item:
     if match < Match.LIKELY:  # almost any text could be read as something
         names = ", ".join(other.name for other in formats() if other.recognise(source))
         raise source.error(f"is not clearly in any one format; name it with --input-format and one of: {names}")
-    return Item(source, row, match)
+    return Item(source, row)
 
 
 def _unused(recognised: list[Item], findings: list[Finding], skipped: list[Skipped]) -> tuple[Skipped, ...]:

@@ -20,6 +20,9 @@ def detail(**options: Any) -> Any:
 class Record:
     """Subclasses are frozen, keyword-only dataclasses. A trailing underscore (`in_`) is dropped in output."""
 
+    # Numbers that say which of a list's records this is, rather than measure something.
+    identified_by: ClassVar[tuple[str, ...]] = ()
+
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, kw_only=True, repr=not hasattr(cls, "render"))(cls)
 

@@ -58,7 +58,7 @@ def _samples(name: str, value: Any, labels: dict[str, str]) -> Iterator[Sample]:
         if not math.isnan(value):
             yield _in_base_units(name, "", labels, float(value))
     elif isinstance(value, Record):
-        yield from _fields(name, value.published(), labels)
+        yield from _fields(name, *_contents(value), labels)
     elif isinstance(value, Mapping):
         for key, item in value.items():
             yield from _samples(name, item, _with_label(labels, "key", key))
@@ -66,8 +66,7 @@ def _samples(name: str, value: Any, labels: dict[str, str]) -> Iterator[Sample]:
         yield from _items(name, value, labels)
 
 
-def _fields(prefix: str, fields: Mapping[str, Any], labels: dict[str, str]) -> Iterator[Sample]:
-    own = _identity(fields)
+def _fields(prefix: str, fields: Mapping[str, Any], own: list[str], labels: dict[str, str]) -> Iterator[Sample]:
     for key in own:
         labels = _with_label(labels, key, fields[key])
     for key, value in fields.items():
@@ -87,18 +86,20 @@ def _items(name: str, items: Any, labels: dict[str, str]) -> Iterator[Sample]:
         return
     seen: dict[tuple[str, ...], int] = defaultdict(int)
     for item in items:
-        fields = item.published() if isinstance(item, Record) else vars(item)
-        identity = tuple(str(fields[key]) for key in _identity(fields))
+        fields, own = _contents(item)
+        identity = tuple(str(fields[key]) for key in own)
         if not identity:
             return
         seen[identity] += 1
         repeat = labels if seen[identity] == 1 else _with_label(labels, "repeat", seen[identity])
-        yield from _fields(name.removesuffix("s"), fields, repeat)
+        yield from _fields(name.removesuffix("s"), fields, own, repeat)
 
 
-def _identity(fields: Mapping[str, Any]) -> list[str]:
-    keys = (*LABELS, "paths") if "method" in fields and "notes" not in fields else LABELS  # a trial of so many paths
-    return [key for key in keys if isinstance(fields.get(key), str | int | np.integer)]
+def _contents(record: Any) -> tuple[Mapping[str, Any], list[str]]:
+    """The fields of a record or of one of `Rows`, and those among them that are labels."""
+    fields = record.published() if isinstance(record, Record) else vars(record)
+    keys = (*LABELS, *getattr(record, "identified_by", ()))
+    return fields, [key for key in keys if isinstance(fields.get(key), str | int | np.integer)]
 
 
 def _with_label(labels: dict[str, str], key: str, value: object) -> dict[str, str]:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pathsure.data.result import Result
 
 Status = Literal["bad", "unsure", "good", "info"]
+MOST_CHARTS = 8  # of many paths, the worst so many are drawn
 STATUS_WORDS = {"bad": "Problem", "unsure": "Undecided", "good": "Fine"}
 
 

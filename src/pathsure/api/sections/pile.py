@@ -7,7 +7,7 @@ from typing import Any
 
 from pathsure.data.result import Result
 from pathsure.errors import InputError, PathsureError
-from pathsure.readers.format import Format, Match
+from pathsure.readers.format import Format
 from pathsure.readers.source import Source
 from pathsure.subjects.report import Skipped
 
@@ -18,7 +18,6 @@ class Item:
 
     source: Source
     format: Format
-    match: Match
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Pile:
     skipped: list[Skipped] = field(default_factory=list)
 
     def of_kind(self, *kinds: str) -> list[Item]:
-        """The files of these kinds, whether or not another area has used them."""
+        """The files of these kinds that no earlier area has taken."""
         return [item for item in self.items if item.format.kind in kinds]
 
     def take(self, items: Sequence[Item]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pathsure.data.result import Rows
-from pathsure.data.windows import Window
+from pathsure.show.axes import on_axis, time_axis
 from pathsure.show.view import Axis, Block, Chart, Drawing, Facts, Series, Status, Table, View, describe
 from pathsure.show.words import Figure, count, duration, listing, number, percent, plural
 from pathsure.subjects.bursts.result import CLEAR_BELOW, Bursts
@@ -31,15 +31,6 @@ def time_speller(dated: bool, unit: str | None, zone: tzinfo = UTC) -> Speller:
         return Figure(moment.astimezone(zone).strftime(_PATTERNS[unit or "second"]), float(time))
 
     return spell
-
-
-def time_axis(dated: bool, zone: tzinfo) -> Axis:
-    return Axis(f"time ({zone})", "time") if dated else Axis("time")
-
-
-def on_axis(times: Any, dated: bool, zone: tzinfo) -> np.ndarray:
-    """Rising times as `time_axis` shows them."""
-    return Window(zone=zone).local(np.asarray(times)) if dated else np.asarray(times)
 
 
 def _chance(bound: float) -> Figure:

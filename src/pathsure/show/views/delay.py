@@ -8,12 +8,10 @@ import numpy as np
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import Probes
-from pathsure.data.windows import Window
-from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
+from pathsure.show import axes
+from pathsure.show.view import MOST_CHARTS, Axis, Block, Chart, Facts, Series, Table, View, describe
 from pathsure.show.words import Figure, count, milliseconds, moment, number, path_name, percent, plural
 from pathsure.subjects.delay.summary import DelayResult, PathDelay
-
-MOST_CHARTS = 8
 
 
 @describe.register
@@ -24,7 +22,7 @@ def _delay(result: DelayResult) -> View:
         return View(
             "Delay", f"{path_name(path)}: {delay_answer(path)}", [*_blocks(path), intervals], advice=_advice(path)
         )
-    paths = sorted(result.paths, key=lambda path: -path.p95_ms.value if path.p95_ms else math.inf)
+    paths = sorted(result.paths, key=lambda path: -path.severity)
     worst, changed = paths[0], sum(len(path.changes) > 0 for path in paths)
     things = rows_in_words(paths)
     answer = f"Of {things}, {path_name(worst)} has the highest p95 delay, {delay_figure(worst.p95_ms)}"
@@ -109,13 +107,12 @@ def delay_series(path: PathDelay) -> list[Series]:
 
 
 def time_axis(probes: Probes) -> Axis:
-    axes = {"wall": Axis(f"time ({probes.zone})", "time"), "elapsed": Axis("seconds"), "order": Axis("probe")}
-    return axes[probes.clock]
+    return axes.time_axis(probes.clock == "wall", probes.zone, "probe" if probes.clock == "order" else "seconds")
 
 
 def on_axis(time: np.ndarray, probes: Probes) -> np.ndarray:
     """Rising times as `time_axis` shows them."""
-    return Window(zone=probes.zone).local(time) if probes.clock == "wall" else time
+    return axes.on_axis(time, probes.clock == "wall", probes.zone)
 
 
 def _blocks(path: PathDelay) -> Iterator[Block]:

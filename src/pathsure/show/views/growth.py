@@ -4,8 +4,9 @@ from datetime import tzinfo
 import numpy as np
 
 from pathsure.data.result import Rows
+from pathsure.show.axes import on_axis, time_axis
 from pathsure.show.view import Axis, Block, Chart, Series, Table, View, describe
-from pathsure.show.views.bursts import Speller, burst_table, on_axis, span, time_axis, time_speller, timeline
+from pathsure.show.views.bursts import Speller, burst_table, span, time_speller, timeline
 from pathsure.show.words import count, listing, number, percent, plural
 from pathsure.subjects.bursts.result import CLEAR_BELOW
 from pathsure.subjects.growth.result import Comparison, GraphBursts

@@ -6,8 +6,8 @@ import numpy as np
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import LOST, Probes
-from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
-from pathsure.show.views.delay import MOST_CHARTS, on_axis, rows_in_words, time_axis
+from pathsure.show.view import MOST_CHARTS, Axis, Block, Chart, Facts, Series, Status, Table, View, describe
+from pathsure.show.views.delay import on_axis, rows_in_words, time_axis
 from pathsure.show.words import count, duration, moment, number, path_name, percent, plural
 from pathsure.subjects.loss.plan import PathPlan, PlanResult
 from pathsure.subjects.loss.summary import FEW_EPISODES, LossResult, PathLoss

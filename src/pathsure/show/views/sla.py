@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import islice, starmap
 
 from pathsure.data.estimate import Estimate
-from pathsure.show.view import Block, Facts, Status, Table, View, describe
-from pathsure.show.views.delay import MOST_CHARTS, delay_figure, rows_in_words
+from pathsure.show.view import MOST_CHARTS, Block, Facts, Status, Table, View, describe
+from pathsure.show.views.delay import delay_figure, rows_in_words
 from pathsure.show.words import Amount, Figure, count, milliseconds, path_name, percent, plural
 from pathsure.subjects.sla.check import VERDICTS, CheckResult, LimitCheck, PathCheck
 from pathsure.subjects.sla.compare import CompareResult, PathComparison, direction

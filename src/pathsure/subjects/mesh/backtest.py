@@ -25,6 +25,8 @@ _SCORED_CELLS = 2_000_000  # times × paths on which single paths are scored
 class Trial(Record):
     """`error` is the summary's root mean square error, and `relative_error` that over the error of its past mean."""
 
+    identified_by = ("paths",)
+
     method: str
     paths: int
     error: float

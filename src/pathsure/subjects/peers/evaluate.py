@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from pathsure.data.names import positions
 from pathsure.data.peers import PeerTexts
 from pathsure.errors import UsageError
 from pathsure.subjects.peers.averages import mean, mean_share, moments, trial_count
 from pathsure.subjects.peers.candidates import query_candidates
 from pathsure.subjects.peers.evaluation import Evaluation, Performance, Strategy
 from pathsure.subjects.peers.later import answer_later, strategies
-from pathsure.subjects.peers.libraries import Libraries, positions
+from pathsure.subjects.peers.libraries import Libraries
 from pathsure.subjects.peers.oracle import Oracle
 from pathsure.subjects.peers.pool import Pool
 from pathsure.subjects.peers.trials import MEASURES, Design, classify

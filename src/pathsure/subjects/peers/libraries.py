@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from pathsure.data.names import positions
 from pathsure.data.peers import PeerTexts
 from pathsure.subjects.peers.tokens import token_table
 
@@ -51,13 +52,6 @@ def index_files(files: PeerTexts, other_peers: pl.Series | None = None) -> Libra
     names = incidence(table["row"].to_numpy(), positions(table["token"], tokens), (len(distinct), len(tokens)))
     holdings = incidence(positions(files.peers, peers), positions(files.texts, distinct), (len(peers), len(distinct)))
     return Libraries(peers, tokens, names, holdings)
-
-
-def positions(values: pl.Series, among: pl.Series) -> np.ndarray:
-    """Where each value stands in a series of distinct values, or -1."""
-    places = among.to_frame("value").with_row_index("place")
-    found = values.to_frame("value").join(places, on="value", how="left", maintain_order="left")
-    return found["place"].cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from pathsure.compiled import kernel
+from pathsure.data.names import positions
 from pathsure.data.peers import PeerTexts
-from pathsure.subjects.peers.libraries import Libraries, incidence, lists, positions
+from pathsure.subjects.peers.libraries import Libraries, incidence, lists
 
 Lists = tuple[np.ndarray, np.ndarray]
 
