@@ -13,6 +13,20 @@ from xopen import xopen
 from pathsure.errors import UsageError
 
 
+def refuse_overwriting(out: str | os.PathLike[str] | None, *inputs: object, option: str = "--out") -> None:
+    """`inputs` are arguments as given: those that name no file or folder, nor a list of them, are passed over."""
+    if out is None or not (target := Path(out).resolve()).is_file():
+        return
+    for value in inputs:
+        for given in value if isinstance(value, list | tuple) else [value]:
+            if not isinstance(given, str | os.PathLike) or not given:
+                continue
+            place = Path(given).resolve()
+            # A page is never an input, so an earlier report in the folder may be replaced.
+            if place == target or (place in target.parents and target.suffix != ".html"):
+                raise UsageError(f"{option} {out} is one of the inputs; choose another name or folder")
+
+
 @contextmanager
 def whole_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """Write bytes to `path`, compressed if its name says so. What stood there stays until the writing succeeds."""

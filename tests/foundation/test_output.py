@@ -159,3 +159,21 @@ def test_a_page_stays_under_15_megabytes(result):
     page = Report(sections=tuple(sections), skipped=()).render("html")
     assert len(page.encode()) < 15_000_000
     assert "left out to keep this page small" in page
+
+
+def test_functions_that_write_never_replace_their_input(log, tmp_path):
+    graph = tmp_path / "links.txt"
+    graph.write_text("a b\nb c\nc a\n")
+    before = log.read_text(), graph.read_text()
+    for write in (
+        lambda: pathsure.report(log, out=log),
+        lambda: pathsure.report(tmp_path, out=log),
+        lambda: pathsure.simulate.campaign(graph, sources=1, targets=1, out=graph),
+        lambda: pathsure.simulate.mesh(topology=graph, undirected=True, out=graph),
+        lambda: pathsure.graph.slices(graph, collapse=graph),
+    ):
+        with pytest.raises(pathsure.UsageError, match="one of the inputs"):
+            write()
+    assert (log.read_text(), graph.read_text()) == before
+    for _ in range(2):  # an earlier page in the folder may be replaced
+        assert pathsure.report(tmp_path, out=tmp_path / "report.html").sections

@@ -14,6 +14,7 @@ import numpy as np
 
 from pathsure.data.graph import Graph
 from pathsure.errors import UsageError, require_confidence, require_count
+from pathsure.output import refuse_overwriting
 from pathsure.readers.graphs.load import format_of, load_graph, sources_of
 from pathsure.readers.source import Location, Source
 from pathsure.subjects.structure.stored import Stored
@@ -127,9 +128,8 @@ def slices(
     if not re.fullmatch(r"host|domain|tld|(keyword|labels|attribute)=.*[^,\s].*", by, re.IGNORECASE):
         raise UsageError(f"by is {by!r}; choose host, domain, tld, keyword=WORD, labels=FILE or attribute=NAME")
     found = sources_of(graph)
-    inputs = [*(source.path for source in found), reading.get("names") or "", by.partition("=")[2]]
-    if collapse is not None and Path(collapse).resolve() in [Path(path).resolve() for path in inputs]:
-        raise UsageError(f"{collapse} is an input; choose another name for the collapsed graph")
+    inputs = [source.path for source in found], reading.get("names"), by.partition("=")[2]
+    refuse_overwriting(collapse, *inputs, option="--collapse")
     loaded = _at_most(_untimed(found or graph, **reading), MOST_LINKS_FOR_CORES, "slices")
     options: dict[str, Any] = {"top": top, "eigenvalues": eigenvalues, "confidence": confidence}
     result = slices(loaded, _cut(loaded, by), rng=_rng(seed), fans=fans, centers=centers, **options)

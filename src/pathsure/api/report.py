@@ -6,7 +6,7 @@ from typing import Any
 
 from pathsure.api.sections.pile import Finding, Item, Pile
 from pathsure.errors import InputError, UsageError, require_confidence
-from pathsure.output import whole_file
+from pathsure.output import refuse_overwriting, whole_file
 from pathsure.progress import track
 from pathsure.readers.format import Match
 from pathsure.readers.source import Location, Locations, Source, sources
@@ -47,7 +47,9 @@ def report(
     require_confidence(confidence)
     window = dict.fromkeys(("from_", "to", "per", "timezone", "date_order", "interval")) | window
     pile = Pile([], confidence, seed, window, {"max_loss": max_loss, "max_delay": max_delay}, scheduler, input_format)
-    for source in track(sources(files), "Recognising"):
+    found = sources(files)
+    refuse_overwriting(out, [source.path for source in found if not is_document(source)])
+    for source in track(found, "Recognising"):
         try:
             pile.items.append(_recognised(source, input_format))
             source.release()

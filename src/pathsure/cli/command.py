@@ -11,7 +11,8 @@ import typer
 
 from pathsure.cli.options import Format, Out
 from pathsure.cli.terminal import after_closed_pipe
-from pathsure.errors import PathsureError, UsageError, require_confidence
+from pathsure.errors import PathsureError, require_confidence
+from pathsure.output import refuse_overwriting, whole_file
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,9 +38,8 @@ def command(
             if arguments["confidence"] is not None:
                 require_confidence(arguments["confidence"])
             format = arguments.pop("format")
-            if "out" not in own:
-                refuse_overwriting_input(arguments)
             out = None if "out" in own else arguments.pop("out")
+            refuse_overwriting(out, *arguments.values())
             result = function(**{key: value for key, value in arguments.items() if key not in idle})
             if result is not None:
                 try:
@@ -60,22 +60,7 @@ def command(
     return register
 
 
-def refuse_overwriting_input(arguments: Mapping[str, Any]) -> None:
-    if arguments["out"] is None or not (target := Path(arguments["out"])).is_file():
-        return
-    target = target.resolve()
-    for key, value in arguments.items():
-        for given in value if isinstance(value, list) else [value]:
-            if key == "out" or not isinstance(given, str | Path) or not given:
-                continue
-            place = Path(given).resolve()
-            # A page is never an input, so an earlier report in the folder may be replaced.
-            if place == target or (place in target.parents and target.suffix != ".html"):
-                raise UsageError(f"--out {arguments['out']} is one of the inputs; choose another name or folder")
-
-
 def _deliver(result: Any, format: str | None, out: str | None) -> None:
-    from pathsure.output import whole_file
     from pathsure.show.render import SUFFIXES
 
     if out is None or out == "-":

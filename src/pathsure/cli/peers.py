@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -7,6 +6,7 @@ from typer import Option
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DATES, Confidence, Seed
+from pathsure.output import refuse_overwriting
 
 app = typer.Typer(help="Find the peers worth connecting to by asking each only a few questions.")
 
@@ -36,10 +36,7 @@ def choose(
     seed: Seed = 0,
 ) -> "pathsure.Result":
     """Learn which questions to ask, and rank the unlabelled peers by the chance that they are good."""
-    if save_model and Path(save_model).resolve() in {
-        Path(given).resolve() for given in (files, labels, queries or files)
-    }:
-        raise pathsure.UsageError(f"--save-model {save_model} is one of the inputs; choose another name")
+    refuse_overwriting(save_model, files, labels, queries, option="--save-model")
     choice = pathsure.peers.choose(
         files,
         labels,

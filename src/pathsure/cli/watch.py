@@ -47,11 +47,10 @@ def watch(
 ) -> None:
     """Follow a log or a pipe, and print a line for each alarm, outage, silence and recovery."""
     from pathsure.api.live import stopping_on_signals
-    from pathsure.cli.command import refuse_overwriting_input
-    from pathsure.output import whole_file
+    from pathsure.output import refuse_overwriting, whole_file
 
     out = None if out == "-" else out
-    refuse_overwriting_input({"out": out, "file": file})
+    refuse_overwriting(out, file)
     format = format or {".prom": "prometheus", ".csv": "csv"}.get(Path(out or "").suffix.lower(), "json")  # type: ignore[assignment]
     if format == "prometheus" and out is not None:
         if textfile is not None:

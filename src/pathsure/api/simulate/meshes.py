@@ -10,7 +10,7 @@ from pathsure.api.simulate.writing import deliver
 from pathsure.data.graph import Graph
 from pathsure.data.routing import Measurements, Quantity, Routing
 from pathsure.errors import UsageError, require_choice
-from pathsure.output import whole_file
+from pathsure.output import refuse_overwriting, whole_file
 from pathsure.processes.mesh import backbone, link_delays
 from pathsure.processes.simulation import Simulation
 from pathsure.readers.mesh import QUANTITIES
@@ -63,6 +63,8 @@ def mesh(
         )
     if out is not None and bool(history_times) != (history_out is not None):
         raise UsageError("--history-times and --history-out go together")
+    for option, place in (("--out", out), ("--history-out", history_out)):
+        refuse_overwriting(place, *network.values(), option=option)
     rng = np.random.default_rng(seed)
     routing = _routing(network, nodes, topology_out, rng)
     rows, count = history_times + times, len(routing.paths)

@@ -8,6 +8,7 @@ import polars as pl
 from pathsure.api.simulate.writing import deliver
 from pathsure.data.traces import Traces
 from pathsure.errors import UsageError
+from pathsure.output import refuse_overwriting
 from pathsure.processes.campaign import largest_piece, run_campaign
 from pathsure.processes.graphs import preferential_attachment
 from pathsure.processes.simulation import Simulation
@@ -35,6 +36,7 @@ def campaign(
     `sources` and `targets` are counts, or shares such as "5%". Without a graph, one of 20,000 nodes is grown by
     preferential attachment. The result's `data` are the `Traces`.
     """
+    refuse_overwriting(out, graph)
     rng = np.random.default_rng(seed)
     silent_share = share(silent, "--silent")
     if graph is None:
