@@ -1,12 +1,16 @@
 """Measuring a job, in this process or as a whole process."""
 
+import io
+import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -60,13 +64,19 @@ def _spell(cost: Cost) -> str:
 
 
 def in_process(job: Callable[[], object], repeats: int = 3) -> Cost:
-    """The best of `repeats` runs; with two or more, compilation is left out."""
-    times = []
+    """The best of `repeats` runs; with two or more, compilation is left out. Memory is the most that a run added."""
+    times, added = [], []
     for _ in range(repeats):
-        start = time.perf_counter()
+        Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
+        before, start = _peak_mebibytes(), time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
-    return Cost(min(times))
+        added.append(_peak_mebibytes() - before)
+    return Cost(min(times), max(1, *added[-2:]))
+
+
+def _peak_mebibytes() -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def process(*command: object, repeats: int = 1, statuses: tuple[int, ...] = (0,)) -> Cost:
@@ -79,7 +89,7 @@ def process(*command: object, repeats: int = 1, statuses: tuple[int, ...] = (0,)
             seconds, peak, status = map(float, record.read().split())
         if status not in statuses:
             raise RuntimeError(f"{command} failed:\n{run.stderr}")
-        costs.append(Cost(seconds, peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)))
+        costs.append(Cost(seconds, peak / 1024))
     return min(costs, key=lambda cost: cost.seconds)
 
 
@@ -89,3 +99,39 @@ def pathsure(*arguments: object, repeats: int = 2, statuses: tuple[int, ...] = (
 
 def python(code: str, *arguments: object, repeats: int = 1) -> Cost:
     return process(sys.executable, "-c", code, *arguments, repeats=repeats)
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A script that does the job on the files in `sys.argv[1:]`. `scale` is for one given a fraction of the job."""
+
+    name: str
+    code: str
+    files: Sequence[object]
+    scale: float = 1
+
+    def costs(self) -> tuple[Cost, Cost]:
+        """With its libraries already imported, and as a whole process."""
+        whole = python(self.code, *self.files)
+        repeats = 2 if whole.seconds < 3 else 1
+        with mock.patch.object(sys, "argv", ["-c", *map(str, self.files)]), redirect_stdout(io.StringIO()):
+            exec("\n".join(re.findall(r"(?m)^(?:import|from) .*", self.code)), {})
+            loaded = in_process(lambda: exec(self.code, {}), repeats)
+        return loaded.scaled(self.scale), Cost(whole.seconds + loaded.seconds * (self.scale - 1), whole.mebibytes)
+
+
+def both_ways(
+    job: str,
+    call: Callable[[], object],
+    arguments: Sequence[object],
+    peer: Peer | None = None,
+    statuses: tuple[int, ...] = (0,),
+) -> Iterator[Row]:
+    """One job on the same files, as a library `call` and as a command with these `arguments`."""
+    command = pathsure(*arguments, repeats=1, statuses=statuses)
+    quick = command.seconds < 3
+    if quick:
+        command = min(command, pathsure(*arguments, statuses=statuses), key=lambda cost: cost.seconds)
+    name, (loaded, whole) = (peer.name, peer.costs()) if peer else ("", (None, None))
+    yield Row(f"{job}, library", in_process(call, 3 if quick else 1), name, loaded)
+    yield Row(f"{job}, command", command, name, whole)
