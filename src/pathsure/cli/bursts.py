@@ -1,13 +1,11 @@
 from typing import Annotated, Any, Literal
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DATES, Files, InputFormat
+from pathsure.cli.parameters import Group, Option
 
-app = typer.Typer()
+app = Group()
 
 Scale = Annotated[float, Option(help="How many times faster each level is than the one below.")]
 Gamma = Annotated[float, Option(help="The cost of a step up, in units of ln n. Higher gives fewer bursts.")]

@@ -7,9 +7,10 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import typer
+import click
 
 from pathsure.cli.options import Format, Out
+from pathsure.cli.parameters import Group, Option
 from pathsure.cli.terminal import after_closed_pipe
 from pathsure.errors import PathsureError, require_confidence
 from pathsure.output import refuse_overwriting, whole_file
@@ -21,7 +22,7 @@ _EVERYWHERE = {"confidence": float | None, "seed": int | None, "input_format": s
 
 
 def command(
-    app: typer.Typer, *, example: str, name: str | None = None, options: Mapping[str, Any] | None = None
+    app: Group, *, example: str, name: str | None = None, options: Mapping[str, Any] | None = None
 ) -> Callable[[F], F]:
     """Add a command to `app`. Its result is rendered by `--format` to `--out`, and its `exit_status` is honoured.
 
@@ -30,7 +31,7 @@ def command(
 
     def register(function: F) -> F:
         own = {p.name: p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD}
-        idle = {key: Annotated[kind, typer.Option(hidden=True)] for key, kind in _EVERYWHERE.items() if key not in own}
+        idle = {key: Annotated[kind, Option(hidden=True)] for key, kind in _EVERYWHERE.items() if key not in own}
         added = {**(options or {}), "format": Format, **({} if "out" in own else {"out": Out}), **idle}
 
         @wraps(function)
@@ -44,8 +45,8 @@ def command(
             if result is not None:
                 try:
                     _deliver(result, format, out)
-                except BrokenPipeError:  # Typer would exit with 1, which to Nagios is a verdict
-                    raise typer.Exit(after_closed_pipe()) from None
+                except BrokenPipeError:  # Click would exit with 1, which to Nagios is a verdict
+                    raise click.exceptions.Exit(after_closed_pipe()) from None
             if failures := getattr(result, "failures", ()):
                 raise PathsureError(failures[0] + f" (and {len(failures) - 1:,} more files)" * (len(failures) > 1))
             return int(getattr(result, "exit_status", 0))
@@ -53,8 +54,7 @@ def command(
         keyword = inspect.Parameter.KEYWORD_ONLY
         extra = [inspect.Parameter(key, keyword, default=None, annotation=kind) for key, kind in added.items()]
         run.__signature__ = inspect.Signature([*own.values(), *extra])  # type: ignore[attr-defined]
-        run.__annotations__ = {**{key: parameter.annotation for key, parameter in own.items()}, **added}
-        app.command(name, epilog=f"Example: {example}")(run)
+        app.add_function(run, example, name)
         return function
 
     return register

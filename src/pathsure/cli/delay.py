@@ -1,12 +1,11 @@
 from typing import Any
 
-import typer
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import CLUSTER, WINDOW, Confidence, Files, InputFormat
+from pathsure.cli.parameters import Group
 
-app = typer.Typer()
+app = Group()
 
 
 @command(app, example="pathsure delay ping.log --per day", options=WINDOW | CLUSTER)

@@ -1,17 +1,14 @@
 from typing import Annotated, Any
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli import growth
 from pathsure.cli.command import command
 from pathsure.cli.options import DATES, Confidence, Files, InputFormat, Seed
+from pathsure.cli.parameters import Group, Option
 
-app = typer.Typer(help="The shape of a crawl, an AS graph or an overlay.")
-app.add_typer(growth.app)
+app = Group("The shape of a crawl, an AS graph or an overlay.")
 
-Undirected = Annotated[bool, Option("--undirected", help="Each link works both ways.")]
+Undirected = Annotated[bool, Option(help="Each link works both ways.")]
 Names = Annotated[str | None, Option(metavar="FILE", help="A table of each node's URL or name.")]
 Core = Annotated[str, Option(metavar="IxJ", help="Cores of I fans that all link to the same J centers.")]
 Eigenvalues = Annotated[int, Option(metavar="K", help="Also give the K largest adjacency eigenvalues.")]
@@ -37,7 +34,7 @@ def summary(
 @command(app, example="pathsure graph bowtie crawl.txt --each-node --out parts.csv", options=READING)
 def bowtie(
     files: Files,
-    each_node: Annotated[bool, Option("--each-node", help="Also give each node's part.")] = False,
+    each_node: Annotated[bool, Option(help="Also give each node's part.")] = False,
     undirected: Undirected = False,
     input_format: InputFormat = None,
     **reading: Any,
@@ -52,8 +49,8 @@ def bowtie(
 def distances(
     files: Files,
     sources: Annotated[int, Option(help="How many random nodes to search from.")] = 1000,
-    backward: Annotated[bool, Option("--backward", help="Follow links against their direction.")] = False,
-    core: Annotated[bool, Option("--core", help="Keep to the largest strong component.")] = False,
+    backward: Annotated[bool, Option(help="Follow links against their direction.")] = False,
+    core: Annotated[bool, Option(help="Keep to the largest strong component.")] = False,
     undirected: Undirected = False,
     confidence: Confidence = 0.95,
     seed: Seed = 0,
@@ -134,10 +131,13 @@ def communities(
 @command(app, example="pathsure graph store crawl.txt.gz --out crawl", options=READING | DATES)
 def store(
     files: Files,
-    out: Annotated[str, Option("--out", metavar="FOLDER", help="The folder to write.")],
+    out: Annotated[str, Option(metavar="FOLDER", help="The folder to write.")],
     undirected: Undirected = False,
     input_format: InputFormat = None,
     **reading: Any,
 ) -> "pathsure.Result":
     """Write a memory-mapped form that every graph command opens at once."""
     return pathsure.graph.store(files, out, undirected=undirected, input_format=input_format, **reading)
+
+
+app.commands.update(growth.app.commands)

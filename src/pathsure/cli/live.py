@@ -2,14 +2,12 @@ import shutil
 import sys
 from typing import Annotated, Any, Literal
 
-import typer
-from typer import Argument, Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import Confidence, MaxLoss
+from pathsure.cli.parameters import Argument, Group, Option
 
-app = typer.Typer()
+app = Group()
 
 _CLEAR_LINE = "\r\x1b[K"
 _SHOWINGS_A_LOG_LINE = 10
@@ -20,27 +18,23 @@ def probe(
     target: Annotated[str, Argument(metavar="HOST:PORT", help="A STAMP or TWAMP Light reflector. Default port: 862.")],
     rate: Annotated[float, Option(help="Probes a second.")] = 10.0,
     duration: Annotated[
-        str | None, Option("--duration", metavar="TIME", help="Default: 60s, or a day at most with an --until option.")
+        str | None, Option(metavar="TIME", help="Default: 60s, or a day at most with an --until option.")
     ] = None,
     count: Annotated[int | None, Option(help="Stop after this many probes.")] = None,
     sampling: Annotated[Literal["poisson", "periodic"], Option(help="Random gaps, or equal ones.")] = "poisson",
     out: Annotated[
-        str | None, Option("--out", metavar="FILE", help="Append each probe to this CSV log; - for standard output.")
+        str | None, Option(metavar="FILE", help="Append each probe to this CSV log; - for standard output.")
     ] = None,
     timeout: Annotated[str, Option(metavar="TIME", help="A probe without a reply in this time is lost.")] = "3s",
     max_loss: MaxLoss = None,
     until_margin: Annotated[
         str | None, Option(metavar="SHARE", help="Stop when the loss rate is known this closely, such as 0.1%.")
     ] = None,
-    until_decided: Annotated[
-        bool, Option("--until-decided", help="Stop when loss is surely under or over --max-loss.")
-    ] = False,
+    until_decided: Annotated[bool, Option(help="Stop when loss is surely under or over --max-loss.")] = False,
     episode: Annotated[
         str | None, Option(metavar="TIME", help="How long loss episodes last, until some are seen. Default: 1s.")
     ] = None,
-    stateful: Annotated[
-        bool, Option("--stateful", help="Another maker's reflector is known to number its own replies.")
-    ] = False,
+    stateful: Annotated[bool, Option(help="Another maker's reflector is known to number its own replies.")] = False,
     confidence: Confidence = 0.95,
     seed: Annotated[int | None, Option(min=0, help="Repeat the same gaps. Default: new ones each time.")] = None,
 ) -> "pathsure.Result | None":
@@ -75,9 +69,7 @@ def reflect(
         str, Option(metavar="HOST:PORT", help="0.0.0.0 or [::] answers other machines. Ports under 1024 need root.")
     ] = "127.0.0.1:862",
     max_rate: Annotated[float, Option(help="The most probes a second answered for each sender.")] = 20_000,
-    duration: Annotated[
-        str | None, Option("--duration", metavar="TIME", help="Stop after this long. Default: at Ctrl-C.")
-    ] = None,
+    duration: Annotated[str | None, Option(metavar="TIME", help="Stop after this long. Default: at Ctrl-C.")] = None,
 ) -> "pathsure.Result":
     """Answer STAMP and TWAMP Light probes."""
     return pathsure.reflect(listen, max_rate=max_rate, duration=duration)

@@ -1,16 +1,15 @@
 from typing import Annotated, Any, Literal
 
-import typer
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import CLUSTER, WINDOW, Confidence, Files, InputFormat, Seed
+from pathsure.cli.parameters import Group, Option
 
-app = typer.Typer()
+app = Group()
 
 Method = Annotated[
     Literal["auto", "sail", "empirical", "iid"],
-    typer.Option(help="How to allow for bursts: from the spectrum, a gamma model, the autocovariance, or not at all."),
+    Option(help="How to allow for bursts: from the spectrum, a gamma model, the autocovariance, or not at all."),
 ]
 
 
@@ -30,7 +29,7 @@ def loss(
 @command(app, example="pathsure plan ping.log --margin 0.1%", options=WINDOW)
 def plan(
     files: Files,
-    margin: Annotated[str, typer.Option(metavar="SHARE", help="Half the width of the wanted interval, such as 0.1%.")],
+    margin: Annotated[str, Option(metavar="SHARE", help="Half the width of the wanted interval, such as 0.1%.")],
     confidence: Confidence = 0.95,
     input_format: InputFormat = None,
     **options: Any,

@@ -3,14 +3,15 @@
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
 
-import typer
+import click
 
 from pathsure import progress
+from pathsure.cli.parameters import Group
 from pathsure.cli.terminal import Terminal, after_closed_pipe
 from pathsure.errors import PathsureError
 
@@ -40,6 +41,7 @@ def run() -> int:
     """The program's entry point."""
     # Importing Numba makes many lasting objects, and looking through them for garbage takes a third of a second.
     gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, so that no draft is left
     status = main()
     gc.freeze()
     return status
@@ -54,12 +56,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     progress.listener = Terminal()
     try:
-        status = _program(arguments[0])(arguments, prog_name="pathsure", standalone_mode=False)
+        status = _program(arguments[0]).main(arguments, "pathsure", standalone_mode=False, max_content_width=120)
         sys.stdout.flush()
         return int(status or 0)
-    except typer.TyperException as error:
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+    except click.ClickException as error:
         _complain(error.format_message())
-    except (KeyboardInterrupt, typer.Abort):
+    except (KeyboardInterrupt, click.Abort):
         return _INTERRUPTED
     except BrokenPipeError:
         return after_closed_pipe()
@@ -82,24 +86,12 @@ def _complain(message: str) -> None:
     print("pathsure:", printable(" ".join(message.split())), file=sys.stderr)
 
 
-def _program(first_word: str) -> typer.Typer:
-    program = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-    program.callback()(_root)
-    wanted = [first_word] if first_word in COMMANDS or first_word in GROUPS else [*COMMANDS, *GROUPS]
-    for module in dict.fromkeys(COMMANDS.get(word, word) for word in wanted):
-        program.add_typer(import_module(f"pathsure.cli.{module}").app, name=module if module in GROUPS else None)
+def _program(first_word: str) -> Group:
+    program = Group(
+        "What network measurements really say, with honest uncertainty. Start with: pathsure report FILE..."
+    )
+    click.version_option(package_name="pathsure", message="pathsure %(version)s", help="Show the version.")(program)
+    for word in [first_word] if first_word in COMMANDS or first_word in GROUPS else [*COMMANDS, *GROUPS]:
+        app = import_module(f"pathsure.cli.{COMMANDS.get(word, word)}").app
+        program.add_command(app if word in GROUPS else app.commands[word], word)
     return program
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print("pathsure", version("pathsure"))
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """What network measurements really say, with honest uncertainty. Start with: pathsure report FILE..."""

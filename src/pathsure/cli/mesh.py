@@ -1,18 +1,16 @@
 from typing import Annotated, Any, Literal
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DATES, Confidence, InputFormat, Seed
+from pathsure.cli.parameters import Group, Option
 from pathsure.errors import UsageError
 
-app = typer.Typer(help="Measure a few paths, and know the whole network.")
+app = Group("Measure a few paths, and know the whole network.")
 
 
-def _option(kind: Any, panel: str, help: str, metavar: str | None = None, *flags: str) -> Any:
-    return Annotated[kind | None, Option(*flags, metavar=metavar, help=help, rich_help_panel=panel)]
+def _option(kind: Any, section: str, help: str, metavar: str | None = None) -> Any:
+    return Annotated[kind | None, Option(metavar=metavar, help=help, section=section)]
 
 
 NETWORK = {
@@ -21,7 +19,7 @@ NETWORK = {
     "sites": _option(
         list[str], "Network", "The nodes with probers: a,b,c, a pattern such as 'Paris*', or a file.", "NODES"
     ),
-    "undirected": _option(bool, "Network", "Each link of the topology runs both ways.", None, "--undirected"),
+    "undirected": _option(bool, "Network", "Each link of the topology runs both ways."),
     "metric": _option(Literal["weights", "distance", "hops"], "Network", "Default: the first that the topology has."),
     "split": _option(
         Literal["paths", "hops"], "Network", "Equal-cost routes share evenly by whole paths (default), or at each hop."
@@ -65,9 +63,7 @@ def select(
     method: Annotated[
         Literal["greedy", "qr"], Option(help="Greedy variance reduction, or SVD and pivoted QR.")
     ] = "greedy",
-    for_: Annotated[
-        Literal["average", "paths"], Option("--for", help="Predict the summary, or every path.")
-    ] = "average",
+    for_: Annotated[Literal["average", "paths"], Option(help="Predict the summary, or every path.")] = "average",
     history: History = None,
     noise: Noise = None,
     require: Annotated[
@@ -79,7 +75,7 @@ def select(
     per_site: Annotated[
         int | None, Option(metavar="N", help="The most chosen paths that begin or end at a site.")
     ] = None,
-    round_trips: Annotated[bool, Option("--round-trips", help="Probes go there and back, as ping's do.")] = False,
+    round_trips: Annotated[bool, Option(help="Probes go there and back, as ping's do.")] = False,
     rounds: Annotated[
         int | None, Option(metavar="N", help="Passes of exchanges; 0 is plain greedy. Default: by size.")
     ] = None,
@@ -94,7 +90,7 @@ def select(
 def predict(
     measured: Measured,
     history: History = None,
-    each_path: Annotated[bool, Option("--each-path", help="Predict every path too.")] = False,
+    each_path: Annotated[bool, Option(help="Predict every path too.")] = False,
     last: Annotated[int | None, Option(metavar="N", help="Report only the last N times.")] = None,
     link_means: Annotated[
         str | None, Option(metavar="FILE", help="Prior means: CSV of source, target, and delay_ms or loss.")

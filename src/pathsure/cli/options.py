@@ -2,49 +2,46 @@
 
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from pathsure.cli.parameters import COMMON, Argument, Option
 
 File = Annotated[str, Argument(metavar="FILE", help="A file or folder, plain or compressed; - for standard input.")]
 Files = Annotated[
     list[str], Argument(metavar="FILE...", help="Files or folders, plain or compressed; - for standard input.")
 ]
 
-_COMMON = "Common options"
 Format = Annotated[
     Literal["text", "json", "csv", "prometheus", "html"] | None,
-    Option("--format", help="Output format. Default: by the name of --out, else text.", rich_help_panel=_COMMON),
+    Option(help="Output format. Default: by the name of --out, else text.", section=COMMON),
 ]
-Out = Annotated[str | None, Option("--out", metavar="FILE", help="Write the result here.", rich_help_panel=_COMMON)]
-Confidence = Annotated[float, Option(help="How often intervals should hold the truth.", rich_help_panel=_COMMON)]
-Seed = Annotated[int, Option(min=0, help="The same seed gives the same output.", rich_help_panel=_COMMON)]
+Out = Annotated[str | None, Option(metavar="FILE", help="Write the result here.", section=COMMON)]
+Confidence = Annotated[float, Option(help="How often intervals should hold the truth.", section=COMMON)]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same output.", section=COMMON)]
 InputFormat = Annotated[
-    str | None, Option(metavar="NAME", help="Default: recognised from the content.", rich_help_panel=_COMMON)
+    str | None, Option(metavar="NAME", help="Default: recognised from the content.", section=COMMON)
 ]
-DataOut = Annotated[str, Option("--out", metavar="FILE", help="Write the simulated data here.")]
+DataOut = Annotated[str, Option(metavar="FILE", help="Write the simulated data here.")]
 
 _TIME = "Time"
 From = Annotated[
     str | None,
-    Option("--from", metavar="TIME", help="Start at this date, time or number of seconds.", rich_help_panel=_TIME),
+    Option(metavar="TIME", help="Start at this date, time or number of seconds.", section=_TIME),
 ]
-To = Annotated[str | None, Option("--to", metavar="TIME", help="Stop just before this time.", rich_help_panel=_TIME)]
-Per = Annotated[
-    Literal["hour", "day", "month"] | None, Option(help="Give a result for each window.", rich_help_panel=_TIME)
-]
+To = Annotated[str | None, Option(metavar="TIME", help="Stop just before this time.", section=_TIME)]
+Per = Annotated[Literal["hour", "day", "month"] | None, Option(help="Give a result for each window.", section=_TIME)]
 Timezone = Annotated[
     str | None,
-    Option(metavar="ZONE", help="Of windows, and of times that name none. Default: UTC.", rich_help_panel=_TIME),
+    Option(metavar="ZONE", help="Of windows, and of times that name none. Default: UTC.", section=_TIME),
 ]
 DateOrder = Annotated[
     Literal["day-first", "month-first"] | None,
-    Option(help="How to read dates such as 01/02/2024, where the file leaves it open.", rich_help_panel=_TIME),
+    Option(help="How to read dates such as 01/02/2024, where the file leaves it open.", section=_TIME),
 ]
 Interval = Annotated[
     str | None,
-    Option(metavar="DURATION", help="The spacing of probes in a log without a clock.", rich_help_panel=_TIME),
+    Option(metavar="DURATION", help="The spacing of probes in a log without a clock.", section=_TIME),
 ]
 Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.", rich_help_panel=_COMMON)
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.", section=COMMON)
 ]
 MaxLoss = Annotated[str | None, Option(metavar="SHARE", help="The most loss allowed, such as 1% or 0.01.")]
 MaxDelay = Annotated[

@@ -1,16 +1,14 @@
 from typing import Annotated, Any, Literal
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DATES, Confidence, Seed
+from pathsure.cli.parameters import Group, Option
 from pathsure.output import refuse_overwriting
 
-app = typer.Typer(help="Find the peers worth connecting to by asking each only a few questions.")
+app = Group("Find the peers worth connecting to by asking each only a few questions.")
 
-SharedFiles = Annotated[str, Option("--files", metavar="TSV", help="A peer, then the name of a file that it shares.")]
+SharedFiles = Annotated[str, Option(metavar="TSV", help="A peer, then the name of a file that it shares.")]
 Features = Annotated[int, Option(help="How many tokens to ask each stranger about.")]
 
 

@@ -1,12 +1,11 @@
 from typing import Any
 
-import typer
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import CLUSTER, LIMITS, WINDOW, Confidence, Files, InputFormat, Seed
+from pathsure.cli.parameters import Group
 
-app = typer.Typer()
+app = Group()
 
 
 @command(app, example="pathsure report ping.log traces/ --out report.html", options=LIMITS | WINDOW | CLUSTER)

@@ -1,13 +1,11 @@
 from typing import Annotated, Literal
 
-import typer
-from typer import Argument, Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import Files, InputFormat, Seed
+from pathsure.cli.parameters import Argument, Group, Option
 
-app = typer.Typer(help="Which of today's best paths will still be best, from snapshots of a network.")
+app = Group("Which of today's best paths will still be best, from snapshots of a network.")
 
 Series = Annotated[
     list[str],
@@ -18,9 +16,9 @@ Series = Annotated[
 ]
 PathsFile = Annotated[str | None, Option(metavar="FILE", help="One path a line, from source to target.")]
 Horizon = Annotated[int, Option(help="How many snapshots ahead.")]
-CleanNames = Annotated[bool, Option("--clean-names", help="First map garbled names to true ones.")]
-KeepOrder = Annotated[bool, Option("--keep-order", help="Take the snapshots in the order given.")]
-Undirected = Annotated[bool, Option("--undirected", help="Every link works both ways.")]
+CleanNames = Annotated[bool, Option(help="First map garbled names to true ones.")]
+KeepOrder = Annotated[bool, Option(help="Take the snapshots in the order given.")]
+Undirected = Annotated[bool, Option(help="Every link works both ways.")]
 
 
 @command(app, example="pathsure routes forecast snapshots/ --paths paths.txt --horizon 5")

@@ -1,16 +1,15 @@
 from typing import Annotated, Any, Literal
 
-import typer
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import CLUSTER, LIMITS, WINDOW, Confidence, Files, InputFormat
+from pathsure.cli.parameters import Argument, Group, Option
 
-app = typer.Typer()
+app = Group()
 
 Scope = Annotated[
     Literal["both", "period", "long-run"],
-    typer.Option(help="Judge the time measured, the long run, or both: fail on the first, pass only on both."),
+    Option(help="Judge the time measured, the long run, or both: fail on the first, pass only on both."),
 ]
 
 
@@ -24,9 +23,9 @@ def check(
 
 @command(app, example="pathsure compare before.log after.log", options=WINDOW)
 def compare(
-    before: Annotated[str, typer.Argument(metavar="BEFORE", help="A file or folder from before the change.")],
-    after: Annotated[str | None, typer.Argument(metavar="AFTER", help="One from after it.")] = None,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="Split one input at this time instead.")] = None,
+    before: Annotated[str, Argument(metavar="BEFORE", help="A file or folder from before the change.")],
+    after: Annotated[str | None, Argument(metavar="AFTER", help="One from after it.")] = None,
+    at: Annotated[str | None, Option(metavar="TIME", help="Split one input at this time instead.")] = None,
     confidence: Confidence = 0.95,
     input_format: InputFormat = None,
     **options: Any,

@@ -1,13 +1,11 @@
 from typing import Annotated, Any, Literal
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import WINDOW, Confidence, Files, InputFormat, Seed
+from pathsure.cli.parameters import Group, Option
 
-app = typer.Typer()
+app = Group()
 
 SourceFrom = Annotated[
     str | None,

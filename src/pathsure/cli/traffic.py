@@ -1,13 +1,11 @@
 from typing import Annotated, Literal
 
-import typer
-from typer import Argument, Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import Confidence, Seed
+from pathsure.cli.parameters import Argument, Group, Option
 
-app = typer.Typer(help="Traffic between all pairs of nodes, from link loads or with gaps.")
+app = Group("Traffic between all pairs of nodes, from link loads or with gaps.")
 
 
 @command(app, example="pathsure traffic estimate --routing routing.csv --loads loads.csv --out flows.csv")

@@ -7,16 +7,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
-from typer import Argument, Option
-
 import pathsure
 from pathsure.cli.options import Confidence, DateOrder, InputFormat, Interval, Timezone
+from pathsure.cli.parameters import Argument, Group, Option
 
-app = typer.Typer()
+app = Group()
 
 
-@app.command(epilog="Example: ping -D -O 192.0.2.1 | pathsure watch - --max-loss 1%")
 def watch(
     file: Annotated[str, Argument(metavar="FILE", help="A growing log of probes, or - for standard input.")],
     max_loss: Annotated[str, Option(metavar="SHARE", help="Alarm when loss is surely over this, such as 1%.")],
@@ -33,10 +30,10 @@ def watch(
     ] = "3s",
     format: Annotated[
         Literal["json", "text", "csv", "prometheus"] | None,
-        Option("--format", help="Of the events; default: json. prometheus gives each path's state instead."),
+        Option(help="Of the events; default: json. prometheus gives each path's state instead."),
     ] = None,
     out: Annotated[
-        str | None, Option("--out", metavar="FILE", help="Write the events here at the end; or keep the state here.")
+        str | None, Option(metavar="FILE", help="Write the events here at the end; or keep the state here.")
     ] = None,
     confidence: Confidence = 0.95,
     input_format: InputFormat = None,
@@ -95,3 +92,6 @@ def _stop_when_unread(stop: threading.Event) -> None:
             poller.register(sys.stdout, select.POLLERR)
             poller.poll()
             stop.set()
+
+
+app.add_function(watch, example="ping -D -O 192.0.2.1 | pathsure watch - --max-loss 1%")

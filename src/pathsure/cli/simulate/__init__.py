@@ -3,9 +3,9 @@
 import pkgutil
 from importlib import import_module
 
-import typer
+from pathsure.cli.parameters import Group
 
-app = typer.Typer(help="Write data with a known truth, and print that truth.")
+app = Group("Write data with a known truth, and print that truth.")
 
 for module in pkgutil.iter_modules(__path__):
-    app.add_typer(import_module(f"{__name__}.{module.name}").app)
+    app.commands.update(import_module(f"{__name__}.{module.name}").app.commands)

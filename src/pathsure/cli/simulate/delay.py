@@ -1,13 +1,11 @@
 from typing import Annotated, Literal
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DataOut, Seed
+from pathsure.cli.parameters import Group, Option
 
-app = typer.Typer()
+app = Group()
 
 
 @command(app, example="pathsure simulate queue --load 0.7 --out queue.csv")

@@ -1,13 +1,11 @@
 from typing import Annotated
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DataOut, Seed
+from pathsure.cli.parameters import Group, Option
 
-app = typer.Typer()
+app = Group()
 
 Nodes = Annotated[int, Option(help="How many nodes to make.")]
 LinksPerNode = Annotated[int, Option(help="The links that each new node makes.")]
@@ -18,8 +16,8 @@ def gnp(
     out: DataOut,
     nodes: Nodes = 10_000,
     mean_degree: Annotated[float | None, Option(help="Links out of a node, on average. Default: 7.")] = None,
-    p: Annotated[float | None, Option("--p", help="The chance of each link, in place of --mean-degree.")] = None,
-    undirected: Annotated[bool, Option("--undirected", help="Each link works both ways.")] = False,
+    p: Annotated[float | None, Option(help="The chance of each link, in place of --mean-degree.")] = None,
+    undirected: Annotated[bool, Option(help="Each link works both ways.")] = False,
     seed: Seed = 0,
 ) -> "pathsure.Result":
     """A random graph, G(n,p)."""
@@ -39,9 +37,7 @@ def copying(
     out: DataOut,
     nodes: Nodes = 10_000,
     links_per_node: LinksPerNode = 7,
-    uniform_share: Annotated[
-        float, Option(help="The share of links that go to a page at random.", show_default="1/11")
-    ] = 1 / 11,
+    uniform_share: Annotated[float, Option(help="The share of links that go to a page at random.")] = 1 / 11,
     node_deletion: Annotated[float, Option(help="Pages deleted for each page made.")] = 0.0,
     link_deletion: Annotated[float, Option(help="Links deleted for each link made.")] = 0.0,
     seed: Seed = 0,

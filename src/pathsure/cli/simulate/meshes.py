@@ -1,14 +1,12 @@
 from typing import Annotated, Any, Literal
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.mesh import NETWORK, flat
 from pathsure.cli.options import DataOut, Seed
+from pathsure.cli.parameters import Group, Option
 
-app = typer.Typer()
+app = Group()
 
 
 @command(app, example="pathsure simulate mesh --nodes 12 --topology-out backbone.gml --out mesh.csv", options=NETWORK)

@@ -1,19 +1,17 @@
 from typing import Annotated
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import Seed
+from pathsure.cli.parameters import Group, Option
 
-app = typer.Typer()
+app = Group()
 
 
 @command(app, example="pathsure simulate snapshots --nodes 2000 --steps 15 --out series/")
 def snapshots(
     out: Annotated[str, Option(metavar="FOLDER", help="A new folder for the snapshots, paths.txt and truth.json.")],
-    nodes: int = 500,
+    nodes: Annotated[int, Option(help="How many nodes.")] = 500,
     steps: Annotated[int, Option(help="How many snapshots to write.")] = 12,
     paths: Annotated[int, Option(help="How many paths, each optimal in one of the snapshots.")] = 1000,
     horizon: Annotated[int, Option(help="How many later steps truth.json covers.")] = 5,

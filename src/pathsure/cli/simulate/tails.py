@@ -1,18 +1,16 @@
 from typing import Annotated
 
-import typer
-from typer import Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DataOut, Seed
+from pathsure.cli.parameters import Group, Option
 
-app = typer.Typer()
+app = Group()
 
 Size = Annotated[int, Option(help="How many values.")]
 Alpha = Annotated[float, Option(help="The exponent of the density.")]
 Words = Annotated[int, Option(help="The length of the text.")]
-Text = Annotated[bool, Option("--text", help="Write the text itself, in place of each word's count.")]
+Text = Annotated[bool, Option(help="Write the text itself, in place of each word's count.")]
 
 
 @command(app, example="pathsure simulate pareto --alpha 2.5 --out sizes.txt")
@@ -46,7 +44,7 @@ def multiplicative(
     steps: Annotated[int, Option(help="How many times each size is multiplied.")] = 400,
     drift: Annotated[float, Option(help="The mean of each factor's log.")] = -0.02,
     volatility: Annotated[float, Option(help="The standard deviation of each factor's log.")] = 0.2,
-    floor: Annotated[bool, Option("--floor", help="Let no size fall below 1, which gives a power law.")] = False,
+    floor: Annotated[bool, Option(help="Let no size fall below 1, which gives a power law.")] = False,
     seed: Seed = 0,
 ) -> "pathsure.Result":
     """Multiplicative growth: a lognormal, or with a floor, a power law."""

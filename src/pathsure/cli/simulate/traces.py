@@ -1,13 +1,11 @@
 from typing import Annotated
 
-import typer
-from typer import Argument, Option
-
 import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DataOut, InputFormat, Seed
+from pathsure.cli.parameters import Argument, Group, Option
 
-app = typer.Typer()
+app = Group()
 
 
 @command(app, example="pathsure simulate campaign graph.txt --sources 10 --targets 5% --out paths.txt")
@@ -19,7 +17,7 @@ def campaign(
     sources: Annotated[str, Option(metavar="N", help="How many nodes send traces, or a share such as 1%.")] = "10",
     targets: Annotated[str, Option(metavar="N", help="How many nodes are aimed at, or a share.")] = "5%",
     silent: Annotated[str, Option(metavar="SHARE", help="The share of nodes that never answer on the way.")] = "0",
-    edge_targets: Annotated[bool, Option("--edge-targets", help="Aim only at the nodes of least degree.")] = False,
+    edge_targets: Annotated[bool, Option(help="Aim only at the nodes of least degree.")] = False,
     seed: Seed = 0,
     input_format: InputFormat = None,
 ) -> "pathsure.Result":
