@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from pathsure.data.traces import Numbering, offsets_of, ranks_within
+from pathsure.data.ragged import Numbering, offsets_of, ranks_within
 
 SILENT_NAME = "*"
 

@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from pathsure.data.probes import ANSWERED, LOST, UNKNOWN, Clock, Probes
-from pathsure.data.traces import HopTotals, Traces, offsets_of, ranks_within
+from pathsure.data.ragged import offsets_of, ranks_within
+from pathsure.data.traces import HopTotals, Traces
 from pathsure.errors import InputError
 
 _MOST_PROBES = 50_000_000

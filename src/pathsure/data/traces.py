@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from pathsure.data.ragged import Numbering, offsets_of, ranks_within
+
 if TYPE_CHECKING:
     from pathsure.data.graph import Graph
     from pathsure.data.probes import Probes
@@ -277,24 +279,3 @@ class Traces:
         from pathsure.data.trace_probes import to_probes
 
         return to_probes(self)
-
-
-class Numbering(dict[str, int]):
-    """Numbers names as they are first looked up."""
-
-    def __missing__(self, name: str) -> int:
-        self[name] = number = len(self)
-        return number
-
-    def of(self, names: Iterable[str]) -> np.ndarray:
-        """The names' numbers, and then -1, so that position -1 stays -1."""
-        return np.array([*map(self.__getitem__, names), SILENT], np.int32)
-
-
-def offsets_of(lengths: Any) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def ranks_within(offsets: np.ndarray) -> np.ndarray:
-    """0, 1, 2 and so on, afresh from each offset."""
-    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))

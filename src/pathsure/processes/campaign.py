@@ -6,7 +6,8 @@ import numpy as np
 
 from pathsure.compiled import kernel
 from pathsure.data.graph import Graph
-from pathsure.data.traces import SILENT, Traces, offsets_of
+from pathsure.data.ragged import offsets_of
+from pathsure.data.traces import SILENT, Traces
 from pathsure.traverse.components import component_sizes, largest_component, weak_components
 from pathsure.traverse.trees import random_tree
 

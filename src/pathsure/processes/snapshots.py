@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
+from pathsure.data.ragged import Numbering, offsets_of
 from pathsure.data.snapshots import Paths, Snapshots
-from pathsure.data.traces import Numbering, offsets_of
 from pathsure.processes.graphs import preferential_attachment
 
 _SYLLABLES = ["ka", "lor", "ven", "ti", "mar", "os", "del", "ru", "ban", "se", "qui", "nor", "al", "tek", "zu", "pol"]

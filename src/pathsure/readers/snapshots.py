@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from pathsure.data.graph import Graph
+from pathsure.data.ragged import Numbering, offsets_of
 from pathsure.data.snapshots import SILENT_NAME, Paths, Snapshots
-from pathsure.data.traces import Numbering, Traces, offsets_of
+from pathsure.data.traces import Traces
 from pathsure.errors import InputError, UsageError
 from pathsure.readers.graphs.load import format_of
 from pathsure.readers.graphs.objects import as_graph

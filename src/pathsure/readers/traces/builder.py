@@ -8,7 +8,8 @@ from typing import ParamSpec
 import numpy as np
 
 from pathsure.data.addresses import canonical
-from pathsure.data.traces import SILENT, HopTotals, Numbering, Traces
+from pathsure.data.ragged import Numbering
+from pathsure.data.traces import SILENT, HopTotals, Traces
 from pathsure.errors import PathsureError
 from pathsure.readers.source import Source
 from pathsure.readers.times import times_from_numbers

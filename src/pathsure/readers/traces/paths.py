@@ -5,7 +5,8 @@ import re
 import polars as pl
 
 from pathsure.data.addresses import canonical
-from pathsure.data.traces import Traces, offsets_of
+from pathsure.data.ragged import offsets_of
+from pathsure.data.traces import Traces
 from pathsure.readers.source import Source
 from pathsure.readers.traces.builder import trace_reader
 from pathsure.readers.traces.numbering import lines_of, numbered

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pathsure.data.traces import Numbering, Traces
+from pathsure.data.ragged import Numbering
+from pathsure.data.traces import Traces
 from pathsure.readers.json_records import record_batches
 from pathsure.readers.source import Source
 from pathsure.readers.times import parse_time

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from pathsure.data.traces import Traces, offsets_of
+from pathsure.data.ragged import offsets_of
+from pathsure.data.traces import Traces
 from pathsure.readers.source import Source
 from pathsure.readers.times import time_in
 from pathsure.readers.traces.builder import note_cut, trace_reader

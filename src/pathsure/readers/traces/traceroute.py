@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pathsure.data.addresses import canonical
-from pathsure.data.traces import SILENT, Numbering, Traces, offsets_of
+from pathsure.data.ragged import Numbering, offsets_of
+from pathsure.data.traces import SILENT, Traces
 from pathsure.readers.source import Source
 from pathsure.readers.times import DateOrder
 from pathsure.readers.traces import TRACE_OPENING, as_printed, hop_lines

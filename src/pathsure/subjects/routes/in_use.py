@@ -6,8 +6,8 @@ and by the records of the other routes that cross its links.
 
 import numpy as np
 
+from pathsure.data.ragged import ranks_within
 from pathsure.data.snapshots import Paths
-from pathsure.data.traces import ranks_within
 from pathsure.subjects.routes.arrays import Floats, Ints, Tally, best_in_group, groups, scramble, totals
 from pathsure.subjects.routes.calibrate import calibrated, terms
 from pathsure.subjects.routes.history import History, Routes
