@@ -17,8 +17,9 @@ from pathsure.readers.probes import atlas, scamper
 from pathsure.readers.probes.building import between, check_interval
 from pathsure.readers.probes.columns import KNOWN, NAMES, find_columns
 from pathsure.readers.probes.log.parser import LogParser
+from pathsure.readers.probes.outcomes import in_whole_ms
 from pathsure.readers.probes.recognise import atlas_match, log_match, table_match
-from pathsure.readers.probes.table import in_whole_ms, probes_in
+from pathsure.readers.probes.rows import continued, probes_in
 from pathsure.readers.source import HEAD_BYTES, MAX_LINE_BYTES
 from pathsure.readers.tabular import Layout, Table, read_rows, sniff
 from pathsure.readers.times import DateOrder
@@ -147,7 +148,7 @@ class _TableRows:
         self._next: dict[str, float] = {}
         self._last_start: float | None = None
         self._elapsed = 0.0
-        self._whole_ms = False
+        self._begun = self._whole_ms = False
         self._file, self._paths = PurePath(name).name, set[str]()
 
     def feed(self, lines: bytes) -> list[Probes]:
@@ -158,7 +159,9 @@ class _TableRows:
             found = self._probes(table) if len(table) else []
         except InputError as error:
             raise InputError(error.file, error.cause, error.line and error.line + self.lines) from None
-        self._layout, self.lines = replace(self._layout, skip=0), self.lines + lines.count(b"\n")
+        if not self._begun:
+            self._layout, self._begun = continued(self._layout, found[0].clock if found else None), bool(found)
+        self.lines += lines.count(b"\n")
         return self._continued(found, table) if found and found[0].clock != "wall" else found
 
     def _probes(self, table: Table) -> list[Probes]:

@@ -9,7 +9,8 @@ from pathsure.data.probes import Probes
 from pathsure.errors import InputError
 from pathsure.readers.probes.building import evenly_spaced
 from pathsure.readers.probes.columns import KNOWN
-from pathsure.readers.probes.table import fates_of, probes_in
+from pathsure.readers.probes.outcomes import fates_of
+from pathsure.readers.probes.rows import probes_in
 from pathsure.readers.tabular import column_key, table_in_memory
 from pathsure.readers.tabular.frames import NAME
 from pathsure.readers.tabular.layout import split_unit

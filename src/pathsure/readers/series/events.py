@@ -12,7 +12,6 @@ from pathsure.readers.series.documents import read_dated_text
 from pathsure.readers.series.tables import Column, choose, counts_in, open_table
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Table
-from pathsure.readers.tabular.numbers import MISSING
 from pathsure.readers.times import DateOrder, Times
 
 _SPARSEST = 100
@@ -54,7 +53,7 @@ def read_batches(
     if hit is None:
         raise InputError(table.name, "batches need columns called hits and total: name others with --hits and --totals")
     time, total = None if time in (hit, total) else time, None if total == hit else total
-    unmeasured = _empty_cells(table, hit)
+    unmeasured = table.missing(hit)
     if 0 < unmeasured.sum() < len(table) and time is not None:
         table = table.keep(~unmeasured)
     counts, sizes = counts_in(table, hit), None if total is None else counts_in(table, total)
@@ -68,13 +67,6 @@ def read_batches(
     if unmeasured.any():
         return replace(batches, notes=(*batches.notes, f"Rows with no count were left out: {unmeasured.sum():,}."))
     return batches if total is not None else _with_empty_periods(batches)
-
-
-def _empty_cells(table: Table, column: int) -> np.ndarray:
-    cells = table.frame.to_series(column)
-    if cells.dtype.is_float():
-        return np.isnan(cells.to_numpy())
-    return table.series(column).str.to_lowercase().is_in(list(MISSING)).to_numpy()
 
 
 def _with_empty_periods(batches: Batches) -> Batches:

@@ -1,4 +1,4 @@
-"""Tables as people save them. `sniff` looks at the head of a file; only reading a table imports Polars."""
+"""Tables as people save them. `sniff` looks at the head of a file; only a large or irregular table needs Polars."""
 
 from pathsure.readers.tabular.frames import table_in_memory
 from pathsure.readers.tabular.layout import Layout, column_key
@@ -6,7 +6,7 @@ from pathsure.readers.tabular.matrix import Matrix, read_matrix
 from pathsure.readers.tabular.numbers import IN_MS, is_number
 from pathsure.readers.tabular.rows import text_of
 from pathsure.readers.tabular.sniffing import sniff
-from pathsure.readers.tabular.table import Table, read_rows, read_table
+from pathsure.readers.tabular.table import Table, layout_of, read_rows, read_table
 
 __all__ = [
     "IN_MS",
@@ -15,6 +15,7 @@ __all__ = [
     "Table",
     "column_key",
     "is_number",
+    "layout_of",
     "read_matrix",
     "read_rows",
     "read_table",

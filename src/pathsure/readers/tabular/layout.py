@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from pathsure.readers.shapes import shape_of
 from pathsure.readers.tabular.numbers import MISSING, PROVES_COMMA, PROVES_POINT, UNITS, is_number, plain
@@ -18,6 +18,7 @@ _SPACED_CELL = {
     SPACES: re.compile(r'"([^"]*)"|(\S+)'),
     SPACES_OUTSIDE_DATES: re.compile(r'"([^"]*)"|(\d+[-/.]\d+[-/.]\d+ \d\d?:\S+(?: [AaPp][Mm]\b)?|\S+)'),
 }
+_TOTALS = {"total", "totals", "sum", "summe", "gesamt", "grandtotal", "average", "mean"}
 
 Row = list[str]
 
@@ -34,12 +35,13 @@ class Layout:
 
     def find(self, *aliases: str) -> int | None:
         """The column called by the first of these names that one has, whatever its case, punctuation or unit."""
-        names = self.names or []
-        for alias in map(column_key, aliases):
-            for keys in (map(column_key, names), (split_unit(name)[0] for name in names)):
-                if alias in (listed := list(keys)):
-                    return listed.index(alias)
-        return None
+        return next((self._positions[key] for key in map(column_key, aliases) if key in self._positions), None)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        """Of columns with the same key the first counts, and a whole name before one less its unit."""
+        backwards = list(enumerate(self.names or []))[::-1]
+        return {split_unit(name)[0]: at for at, name in backwards} | {column_key(name): at for at, name in backwards}
 
     def name(self, column: int) -> str:
         return (self.names and self.names[column]) or f"column {column + 1}"
@@ -49,7 +51,7 @@ class Layout:
         """How a comment among the data begins. A name in the first column may begin with a bare #."""
         return "# " if self.kinds[0] == "text" else "#"
 
-    @property
+    @cached_property
     def decimal(self) -> str | None:
         """The decimal mark, where the first rows prove one."""
         numeric = [at for at, kind in enumerate(self.kinds) if kind == "number"]
@@ -58,9 +60,15 @@ class Layout:
         return None if comma == point else "," if comma else "."
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """`RTT (ms)` and `rtt_ms` are both `rttms`."""
     return re.sub(r"[\W_]", "", plain(name))
+
+
+def is_total(cell: str) -> bool:
+    """Whether a row that begins so sums up the others."""
+    return column_key(cell) in _TOTALS
 
 
 @lru_cache(maxsize=1024)

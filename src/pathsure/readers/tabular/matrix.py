@@ -34,7 +34,9 @@ def read_matrix(name: str, data: Text) -> Matrix:
     if layout is None or not layout.rows:
         raise InputError(name, "there are no numbers" if layout is None else "the table has a header and no rows")
     table = read_rows(name, data, layout, keep_empty=True)
-    if any(cells.has_nulls() or not cells.dtype.is_float() for cells in table.frame):
+    if not isinstance(table.cells, list) and any(
+        cells.has_nulls() or not cells.dtype.is_float() for cells in table.cells
+    ):
         table = _checked(table, data)
     label = _label_column(layout)
     # A named column without a single number, such as remarks, is no part of the matrix.

@@ -52,10 +52,11 @@ def read_frame(
     import polars as pl
 
     separator, body, skip = layout.separator[0], data, layout.skip
-    head = head_of(data)
     if separator == " " and b'"' not in (whole := bytes_of(data)):
         separator, body, skip = "\t", _spaces_as_tabs(whole, layout), 0
-    if separator != " " and not re.search(rb'(?:^|[,;|]) +"', head):
+    # Polars is a third faster where it need not look for quotes and comments.
+    quoted, commented = (isinstance(body, Path) or mark in body for mark in (b'"', b"#"))
+    if separator != " " and not (quoted and _has_space_before_quote(head_of(data))):
         for floats in [numeric, ()] if numeric else [()]:
             types = dict.fromkeys(named, pl.Categorical()) | dict.fromkeys(floats, pl.Float64())
             schema = {str(at): types.get(at, pl.String()) for at in range(layout.width)}
@@ -66,7 +67,8 @@ def read_frame(
                     separator=separator,
                     skip_lines=skip,
                     schema=schema,
-                    comment_prefix=layout.comment,
+                    quote_char='"' if quoted else None,
+                    comment_prefix=layout.comment if commented else None,
                     glob=False,
                 )
                 if frame.width == layout.width:
@@ -77,6 +79,10 @@ def read_frame(
             raise InputError(name, f"this row has {len(cells)} cells, where the table has {layout.width}", line=line)
         rows.append((cells + [""] * layout.width)[: layout.width])
     return pl.DataFrame(rows, {str(at): pl.String for at in range(layout.width)}, orient="row")
+
+
+def _has_space_before_quote(head: bytes) -> bool:
+    return b' "' in head and re.search(rb'(?:^|[,;|]) +"', head) is not None
 
 
 def _spaces_as_tabs(data: bytes, layout: Layout) -> bytes:

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathsure.errors import InputError
-from pathsure.readers.tabular.layout import Layout, column_key
-from pathsure.readers.tabular.numbers import parse_numbers
+from pathsure.readers.tabular.layout import Layout, is_total
+from pathsure.readers.tabular.numbers import MISSING, parse_numbers
 from pathsure.readers.tabular.rows import Text, as_lines, file_rows, head_of, read_frame
+from pathsure.readers.tabular.small import Columns, plain_numbers, small_columns
 from pathsure.readers.tabular.sniffing import sniff
 from pathsure.readers.times import BadCell, DateOrder, Times, find_zone, parse_times, times_from_numbers
 from pathsure.readers.times.zones import to_utc
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
 _PLAIN_NUMBER = re.compile(r"(?:-?\d+\.?\d*(?:[eE][-+]?\d+)?|nan|NaN)?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:?\d\d)?")
-_TOTALS = {"total", "totals", "sum", "summe", "grandtotal", "average", "mean"}
 _MANY_ROWS = 20_000
 
 
@@ -36,12 +36,20 @@ class Table:
 
     name: str
     layout: Layout
-    frame: pl.DataFrame  # a column is Float64 where it held plain numbers, else String or Categorical
+    cells: Columns | pl.DataFrame  # in a frame, a column is Float64, String or Categorical
     records: NDArray[np.integer] | None  # which record of the file each row is, if any were left out
     data: Text | None  # None for a table that came from memory
 
     def __len__(self) -> int:
-        return self.frame.height
+        return len(self.cells[0]) if isinstance(self.cells, list) else self.cells.height
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        import polars as pl
+
+        if isinstance(self.cells, list):
+            return pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in enumerate(self.cells)])
+        return self.cells
 
     def find(self, *aliases: str) -> int | None:
         return self.layout.find(*aliases)
@@ -59,7 +67,7 @@ class Table:
         if wanted.all():
             return self
         records = np.flatnonzero(wanted) if self.records is None else self.records[wanted]
-        return replace(self, frame=self.frame.filter(wanted), records=records)
+        return replace(self, cells=self.frame.filter(wanted), records=records)
 
     def line(self, row: int) -> int:
         """The line of the file on which a row begins, counted from 1."""
@@ -88,18 +96,29 @@ class Table:
         `units` maps the units that the header or a cell may name (s, ms, us, ns, %) to factors; `words` maps other
         lower-case cells to values.
         """
-        cells = self.frame.to_series(column)
         scale = (units or {}).get(self.layout.units[column] or "", 1.0)
         with self._locating(column):
-            if cells.dtype.is_float():
-                values = cells.to_numpy(writable=True) if scale == 1 else cells.to_numpy() * scale
-            else:
-                values = parse_numbers(cells.cast(str), self.layout.decimal, units, scale, words)
+            if (values := self._plain_numbers(column)) is None:
+                values = parse_numbers(self._column(column).cast(str), self.layout.decimal, units, scale, words)
+            elif scale != 1:
+                values *= scale
             if (infinite := np.isinf(values)).any():
                 if not words or "inf" not in words:
                     raise BadCell(infinite.argmax(), "the number is infinite")
                 values[infinite] = words["inf"]
         return values
+
+    def _plain_numbers(self, column: int) -> NDArray[np.float64] | None:
+        if isinstance(self.cells, list):
+            return None if self.layout.decimal == "," else plain_numbers(self.cells[column])
+        cells = self.cells.to_series(column)
+        return cells.to_numpy(writable=True) if cells.dtype.is_float() else None
+
+    def missing(self, column: int) -> NDArray[np.bool_]:
+        """Which cells are empty, `nan` or `n/a`."""
+        if (values := self._plain_numbers(column)) is not None:
+            return np.isnan(values)
+        return self.series(column).str.to_lowercase().is_in(list(MISSING)).to_numpy()
 
     def times(
         self, column: int, timezone: str | None = None, date_order: DateOrder | None = None, clock: int | None = None
@@ -108,6 +127,10 @@ class Table:
         with self._locating(column):
             if clock is None and self.layout.kinds[column] == "number":
                 times = times_from_numbers(self.numbers(column), timezone, self.layout.units[column])
+            elif isinstance(self.cells, list):
+                parts = [self.cells[at] for at in (column, clock) if at is not None]
+                lines = "\n".join(map(" ".join, zip(*parts, strict=True))) + "\n"
+                times = parse_times(lines.encode(), timezone, date_order)
             else:
                 cells = self.series(column) if clock is None else self.series(column) + " " + self.series(clock)
                 times = _iso_times(cells, timezone) or parse_times(as_lines(cells), timezone, date_order)
@@ -120,28 +143,47 @@ class Table:
         return self._written(column).str.strip_chars().fill_null("")
 
     def texts(self, column: int) -> list[str]:
-        return self.series(column).to_list()
+        return list(self.cells[column]) if isinstance(self.cells, list) else self.series(column).to_list()
 
     def labels(self, column: int) -> tuple[NDArray[np.integer], list[str]]:
         """A column of repeated names: each row's index into the names, which are in order of first appearance."""
+        codes, spellings = self._spellings(column)
+        index: dict[str, int] = {}
+        code_of = np.zeros(max(spellings, default=0) + 1, np.int32)
+        for code, name in spellings.items():
+            code_of[code] = index.setdefault(normalize("NFC", " ".join(name.split())), len(index))
+        # Small codes sort by radix.
+        return (code_of.astype(np.int16) if len(index) < 1 << 15 else code_of).take(codes), list(index)
+
+    def _spellings(self, column: int) -> tuple[NDArray[np.integer], dict[int, str]]:
+        """A code for each row, and the cell of each code in order of first appearance."""
+        if isinstance(self.cells, list):
+            spellings = dict(enumerate(dict.fromkeys(self.cells[column])))
+            code_of = {name: code for code, name in spellings.items()}
+            return np.fromiter(map(code_of.__getitem__, self.cells[column]), np.intp), spellings
         import polars as pl
 
-        cells = self.frame.to_series(column)
-        cells = (cells if cells.dtype == pl.Categorical else self._written(column).cast(pl.Categorical)).fill_null("")
-        physical = cells.to_physical()
-        firsts = physical.arg_unique()
-        used = physical.gather(firsts).to_numpy()
-        index: dict[str, int] = {}
-        code_of = np.zeros(used.max(initial=0) + 1, np.int32)
-        code_of[used] = [
-            index.setdefault(normalize("NFC", " ".join(name.split())), len(index)) for name in cells.gather(firsts)
-        ]
-        # Small codes sort by radix.
-        code_of = code_of.astype(np.int16) if len(index) < 1 << 15 else code_of
-        return np.concatenate([code_of[chunk.to_numpy()] for chunk in physical.get_chunks()]), list(index)
+        cells = self._column(column)
+        cells = cells if cells.dtype == pl.Categorical else self._written(column).cast(pl.Categorical)
+        cells = cells.fill_null("") if cells.has_nulls() else cells
+        codes = cells.to_physical().to_numpy()
+        firsts = np.full(codes.max(initial=0) + 1, len(codes))
+        changes = np.flatnonzero(np.r_[len(codes) > 0, codes[1:] != codes[:-1]])
+        np.minimum.at(firsts, codes[changes], changes)
+        firsts = np.sort(firsts[firsts < len(codes)])
+        return codes, dict(zip(codes[firsts].tolist(), cells.gather(firsts).to_list(), strict=True))
+
+    def _column(self, column: int) -> pl.Series:
+        import polars as pl
+
+        return (
+            pl.Series(self.cells[column], dtype=pl.String)
+            if isinstance(self.cells, list)
+            else self.cells.to_series(column)
+        )
 
     def _written(self, column: int) -> pl.Series:
-        cells = self.frame.to_series(column)
+        cells = self._column(column)
         if not cells.dtype.is_float():
             return cells.cast(str)
         if self.data is None:
@@ -160,21 +202,28 @@ def read_table(
     names saves a second pass when they look like numbers. Empty rows, comments, repeated headers and a last row of
     totals are left out; with `keep_empty`, empty rows between the data stay.
     """
-    layout = sniff(head_of(data).decode(errors="replace"), known)
+    return read_rows(name, data, layout_of(name, head_of(data).decode(errors="replace"), known), text, keep_empty)
+
+
+def layout_of(name: str, head: str, known: Collection[str] = ()) -> Layout:
+    """As `sniff`, for a table that must have rows."""
+    layout = sniff(head, known)
     if layout is None:
         raise InputError(name, "the file is empty")
     if not layout.rows:
         raise InputError(name, "the table has a header and no rows")
-    return read_rows(name, data, layout, text, keep_empty)
+    return layout
 
 
 def read_rows(name: str, data: Text, layout: Layout, text: Collection[str] = (), keep_empty: bool = False) -> Table:
     """As `read_table`, with a layout that is already known."""
-    named, decimal = {layout.find(alias) for alias in text}, layout.decimal
+    if (columns := small_columns(data, layout)) is not None:
+        return Table(name, layout, columns, None, data)
+    named = {layout.find(alias) for alias in text}
     numeric = [
         at
         for at, kind in enumerate(layout.kinds)
-        if kind == "number" and at not in named and decimal != ","
+        if kind == "number" and at not in named and layout.decimal != ","
         if all(_PLAIN_NUMBER.fullmatch(row[at]) for row in layout.rows)
     ]
     frame = read_frame(name, data, layout, numeric, named)
@@ -211,7 +260,7 @@ def _wanted_rows(frame: pl.DataFrame, layout: Layout, keep_empty: bool) -> NDArr
 
 def _ends_in_totals(frame: pl.DataFrame, last: int) -> bool:
     first = frame.to_series(0)
-    return len(first) > 1 and column_key(str(first[last])) in _TOTALS and (first == first[last]).sum() == 1
+    return len(first) > 1 and is_total(str(first[last])) and (first == first[last]).sum() == 1
 
 
 def _iso_times(cells: pl.Series, timezone: str | None) -> Times | None:

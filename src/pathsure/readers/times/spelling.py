@@ -1,6 +1,7 @@
 """How a date and time is spelled: which columns of a shape of text hold which field."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
@@ -31,26 +32,24 @@ _MONTHS = (
 _NAME = rf"(?<![^\W\d_])(?P<name>(?:{'|'.join(_MONTHS)})[^\W\d_]{{0,7}})\.?"
 _ORDINAL = r"(?:st|nd|rd|th|\.)?"
 _START, _END = r"(?<![0.])", r"(?!0|\.0)"
-_DATES = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        rf"{_START}(?P<year>0000) ?[-/._年년] ?(?P<month>00?) ?[-/._月월] ?(?P<day>00?){_END}[日일]?",
-        rf"{_START}(?P<first>00?)(?P<mark>[-/.]) ?(?P<second>00?)(?P=mark) ?(?P<year>0000){_END}",
-        rf"{_START}(?P<first>00?)(?P<mark>[/.])(?P<second>00?)(?P=mark)(?P<year>00){_END}",
-        rf"{_START}(?P<year>0000)[-/ ]{_NAME}[-/ ](?P<day>00?){_END}",
-        rf"{_START}(?P<day>00?){_ORDINAL}[-/ ]*(?:de )?{_NAME}[-/, ]*(?:de )?(?P<year>0000|(?<=[-/])00){_END}",
-        rf"{_NAME}[-/ ]+(?P<day>00?){_ORDINAL}[-/, ]+(?P<year>0000){_END}",
-        rf"{_START}(?P<month>00?)[月월] *(?P<day>00?)[日일]?[, ]+(?P<year>0000){_END}",
-        rf"{_START}(?P<year>0000)(?P<month>00)(?P<day>00){_END}",
-        rf"{_START}(?P<day>00?){_ORDINAL} +{_NAME}(?! *0)",
-        rf"{_NAME} +(?P<day>00?){_END}",
-    )
-]
+# Compiling these takes longer than reading a small log, so it is left to their first use.
+_DATES = (
+    rf"{_START}(?P<year>0000) ?[-/._年년] ?(?P<month>00?) ?[-/._月월] ?(?P<day>00?){_END}[日일]?",
+    rf"{_START}(?P<first>00?)(?P<mark>[-/.]) ?(?P<second>00?)(?P=mark) ?(?P<year>0000){_END}",
+    rf"{_START}(?P<first>00?)(?P<mark>[/.])(?P<second>00?)(?P=mark)(?P<year>00){_END}",
+    rf"{_START}(?P<year>0000)[-/ ]{_NAME}[-/ ](?P<day>00?){_END}",
+    rf"{_START}(?P<day>00?){_ORDINAL}[-/ ]*(?:de )?{_NAME}[-/, ]*(?:de )?(?P<year>0000|(?<=[-/])00){_END}",
+    rf"{_NAME}[-/ ]+(?P<day>00?){_ORDINAL}[-/, ]+(?P<year>0000){_END}",
+    rf"{_START}(?P<month>00?)[月월] *(?P<day>00?)[日일]?[, ]+(?P<year>0000){_END}",
+    rf"{_START}(?P<year>0000)(?P<month>00)(?P<day>00){_END}",
+    rf"{_START}(?P<day>00?){_ORDINAL} +{_NAME}(?! *0)",
+    rf"{_NAME} +(?P<day>00?){_END}",
+)
 _AFTERNOON, _MORNING = r"p\.? ?m\.?|下午|午後|오후", r"a\.? ?m\.?|上午|午前|오전"
 _ZONE = r" ?(?:(?:UTC|GMT) ?)?(?P<sign>[-+])(?P<zone_hour>00?):?(?P<zone_minute>00)?(?![-0/.])"
 _SECONDS = r"(?P<seconds>00(?:[.,]0+|:000(?!0))?)"
 _TIMES = [
-    re.compile(rf"{pattern}(?: ?(?P<half>{_AFTERNOON}|{_MORNING})(?![a-z]))?(?:{_ZONE})?", re.IGNORECASE)
+    rf"{pattern}(?: ?(?P<half>{_AFTERNOON}|{_MORNING})(?![a-z]))?(?:{_ZONE})?"
     for pattern in (
         rf"(?<![0+])(?<![0:]:)(?<![a-f]0)(?P<hour>00?):(?P<minute>00)(?::{_SECONDS})?(?!0|:[0a-f])",
         rf"(?<!0)(?P<hour>00?)[时時시] ?(?P<minute>00?)[分분](?: ?{_SECONDS}[秒초])?",
@@ -159,11 +158,11 @@ def find_spelling(shape: str, epochs: bool = True, unmasked: str | None = None) 
         rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
         return found
 
-    clock = next(filter(None, (pattern.search(rest) for pattern in _TIMES)), None)
+    clock = first_match(_TIMES, rest)
     time = take(clock)
     zone = clock and _ZONE_NAME.match(rest, clock.end())
     take(zone)
-    date = take(next(filter(None, (pattern.search(rest) for pattern in _DATES)), None))
+    date = take(first_match(_DATES, rest))
     if not time and "year" not in date:
         epoch = _EPOCH.search(shape) if epochs else None
         if epoch is None:
@@ -182,6 +181,10 @@ def find_spelling(shape: str, epochs: bool = True, unmasked: str | None = None) 
         zone=zone[1] if zone else None,
         order=_stated_order(rest, date.get("mark")),
     )
+
+
+def first_match(patterns: Iterable[str], text: str) -> re.Match[str] | None:
+    return next(filter(None, (re.search(pattern, text, re.IGNORECASE) for pattern in patterns)), None)
 
 
 def _stated_order(rest: str, mark: str | None) -> DateOrder | None:
