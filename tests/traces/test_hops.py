@@ -105,6 +105,11 @@ def test_a_route_that_gives_way_and_comes_back():
     assert [(route.traces, len(route.hops)) for route in path.routes] == [(50, 3), (10, 4)]
 
 
+def test_the_flows_of_one_multipath_trace_are_no_change_of_route():
+    flows = Traces.from_paths([["s", "a", branch, "t"] for branch in "b" * 12 + "c" * 12])
+    assert only_path(flows).route_changes and not only_path(replace(flows, time=np.full(24, 2e9))).route_changes
+
+
 def test_the_chance_of_few_runs_matches_counting():
     runs = [1 + np.count_nonzero(np.diff(order)) for order in set(permutations([0] * 3 + [1] * 4))]
     for most in range(2, 8):

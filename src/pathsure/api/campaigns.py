@@ -8,6 +8,7 @@ from pathsure.data.traces import Traces
 from pathsure.errors import InputError, UsageError
 from pathsure.readers.source import Locations, is_location
 from pathsure.readers.traces.join import join_traces
+from pathsure.readers.traces.related import campaigns_among
 
 TraceData = Locations | Traces | Iterable[Traces] | Iterable[Iterable[Any]]
 
@@ -30,7 +31,13 @@ def load_traces(
             raise InputError(pings[0], "holds pings, and this needs traces")
         notes += [f"Left out {name}: it holds pings." for name in pings]
         parts = [held for _, held in found if isinstance(held, Traces)]
-        return join_traces(parts, source_from, repeats=repeats).noting(*notes)
+        traces = join_traces(parts, source_from, repeats=repeats)
+        if not repeats and (count := len(campaigns_among(parts, [None] * len(parts)))) > 1:
+            notes.append(
+                f"The files seem to hold {count:,} unrelated campaigns, which differ in IP version or date or share no "
+                "node, and totals over all describe none. `pathsure report` takes them one at a time."
+            )
+        return traces.noting(*notes)
     if input_format is not None:
         raise UsageError("input_format applies only to files")
     # A data frame would give its columns, and a record its keys.

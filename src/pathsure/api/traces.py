@@ -14,7 +14,7 @@ from pathsure.api.probing import Options, grouped_notes, reader_options, window_
 from pathsure.data.trace_probes import clock_of, with_lost_targets
 from pathsure.data.traces import Traces
 from pathsure.data.windows import Window
-from pathsure.errors import UsageError, require_choice, require_confidence
+from pathsure.errors import UsageError, require_choice, require_confidence, require_count
 from pathsure.progress import track
 from pathsure.readers.source import Location, Source
 from pathsure.readers.traces import aliases as alias_files
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pathsure.subjects.hops.results import Hops
 
 MOST_AHEAD = 1_000_000_000
+UNUSED_INTERVAL = "--interval is for logs without a clock, and these traces have times of their own"
 
 
 def census(
@@ -54,9 +55,11 @@ def census(
     require_choice("method", method, get_args(Method))
     require_confidence(confidence)
     for name, more in (("--more-sources", more_sources), ("--more-targets", more_targets)):
-        if more is not None and not (0 <= more <= MOST_AHEAD and more == int(more)):
-            raise UsageError(f"{name} is {more}; give a whole number from 0 to {MOST_AHEAD:,}")
+        require_count(name, more, 0, MOST_AHEAD)
     routers, window = _routers(aliases), window_of(options)
+    whole_time = window == Window(zone=window.zone)
+    if whole_time and options.get("interval") is not None:
+        raise UsageError("a census needs --interval only to place traces for --from, --to or --per")
     traces = _load(data, options, source_from=source_from, repeats=False)
     if routers is not None and routers.keys().isdisjoint(traces.names):
         traces = traces.noting("The aliases name nothing that the traces saw, so each interface counts as a router.")
@@ -73,7 +76,7 @@ def census(
         )
         return replace(found, window=label)
 
-    if window == Window(zone=window.zone):
+    if whole_time:
         return count(traces)
     order = np.argsort(traces.time, kind="stable")
     pieces = [(label, order[which]) for label, which in window.cut(*reversed(clock_of(traces.take(order))))]
@@ -127,7 +130,12 @@ def _load(data: TraceData, options: Options, *, source_from: str | None, repeats
     spacing = reading.pop("interval")
     traces = load_traces(data, options.get("input_format"), source_from=source_from, repeats=repeats, **reading)
     traces = with_lost_targets(traces) if repeats else traces
-    return traces if spacing is None else traces.spaced(spacing)
+    if spacing is None:
+        return traces
+    # A census puts all traces on one clock, and seconds from the start cannot be set beside dates.
+    if not (traces.lacks_clock() if repeats else np.isnan(traces.time).all()):
+        raise UsageError(UNUSED_INTERVAL)
+    return traces.spaced(spacing).noting("Traces without a clock were placed --interval apart.")
 
 
 def _pairs(traces: Traces) -> Iterator[tuple[str, np.ndarray]]:

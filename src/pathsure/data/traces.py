@@ -187,6 +187,15 @@ class Traces:
         """For each trace, whether it has totals in place of probes."""
         return self.totals.astype(bool)
 
+    def pair_keys(self) -> np.ndarray:
+        """For each trace, a number that stands for its source and target."""
+        return (self.source.astype(np.int64) << 32) + self.target
+
+    def lacks_clock(self) -> bool:
+        """Whether some source and target have no trace with a time."""
+        keys, timeless = self.pair_keys(), np.isnan(self.time)
+        return not np.isin(keys[timeless], keys[~timeless]).all()
+
     def spaced(self, seconds: float) -> Traces:
         """With the traces of each source and target that has no clock placed this far apart."""
         time = self.time.copy()
@@ -262,8 +271,9 @@ class Traces:
 
     def pairs(self) -> dict[str, np.ndarray]:
         """The positions of the traces of each source and target, in order of time, under ``source -> target``."""
-        order = np.lexsort((self.time, self.target, self.source))
-        breaks = np.flatnonzero((np.diff(self.source[order]) != 0) | (np.diff(self.target[order]) != 0)) + 1
+        keys = self.pair_keys()
+        order = np.lexsort((self.time, keys))
+        breaks = np.flatnonzero(np.diff(keys[order])) + 1
         groups = sorted(np.split(order, breaks), key=np.min) if len(self) else []
         names = [*self.names, UNKNOWN_TARGET]
         return {f"{self.sources[self.source[group[0]]]} -> {names[self.target[group[0]]]}": group for group in groups}

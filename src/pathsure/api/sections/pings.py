@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple, cast
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -23,58 +23,84 @@ from pathsure.subjects.loss.rates import Losses
 
 _NAME = re.compile(r"[\w.:-]*\w")
 _NAME_AND_ADDRESS = re.compile(rb"(?m)^(?:PING|Pinging) ([^\s(]+) ?[(\[]([0-9a-f.:]+)[)\]]")
+# mtr names its target as the replies to ping do, by the reverse of its address.
+_REVERSE_NAME = re.compile(r"bytes from ([^\s(]+) \(([0-9a-f.:]+)\)")
 _SAME_TIME_S = 600
 
 
-class _Pair(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """The traces of one section, without those of `left_out` paths. Trace i came from ``items[file[i]]``."""
+
+    traces: Traces
+    items: list[Item]
+    file: np.ndarray
+    left_out: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Pair:
     """One source and target. Each goes by several names: those of the files that traced it count for the source."""
 
+    section: Traced
+    name: str
     sources: set[str]
     targets: set[str]
     time: np.ndarray
 
 
-def with_pings(pile: Pile, hops: Hops, traces: Traces, items: list[Item], file: np.ndarray) -> tuple[Hops, list[Item]]:
-    """`hops` with the pings of each path, and the files that hold them. Trace i came from ``items[file[i]]``."""
-    pairs = {}
+class Pings:
+    """Matched with all sections at once, so that pings of unknown origin are not claimed by two sources."""
+
+    def __init__(self, pile: Pile, sections: list[Traced]) -> None:
+        self.pile = pile
+        self.matches = _matches(pile, [pair for section in sections for pair in _pairs(section)])
+
+    def beside(self, section: Traced, hops: Hops) -> tuple[Hops, list[Item]]:
+        """`hops` with the pings of each path, and the files that hold them."""
+        window, pings = window_of(cast(Options, self.pile.window)), {}
+        used: dict[Item, Probes] = {}
+        for pair, found in self.matches.items():
+            if pair.section is not section:
+                continue
+            probes, *others = join_probes((item.source.name, [probes]) for item, probes in found)
+            if others:  # several probers pinged it, and nothing tells which one traced it
+                continue
+            with suppress(PathsureError):
+                for label, which in window.cut(probes.time, probes.clock):
+                    pings[pair.name, label] = _summary(probes.take(which), self.pile.confidence)
+                    used |= dict(found)
+        paths = (replace(one, ping=pings.get((one.path.removesuffix(" (totals)"), one.window))) for one in hops.paths)
+        return replace(hops, paths=tuple(paths)), list(used)
+
+
+def _pairs(section: Traced) -> Iterator[_Pair]:
+    traces = section.traces
     for name, chosen in traces.pairs().items():
         if (target := traces.target[chosen[0]]) >= 0:
-            files = {short_name([items[index].source.name]) for index in np.unique(file[chosen])}
+            files = {short_name([section.items[index].source.name]) for index in np.unique(section.file[chosen])}
             address, source = traces.names[target], traces.sources[traces.source[chosen[0]]]
             names = {address, traces.hostnames.get(address, address)}
-            pairs[name] = _Pair({source, *files}, names, traces.time[chosen])
-    window, pings = window_of(cast(Options, pile.window)), {}
-    used: dict[Item, Probes] = {}
-    for name, found in _matches(pile, pairs).items():
-        probes, *others = join_probes((item.source.name, [probes]) for item, probes in found)
-        if others:  # several probers pinged it, and nothing tells which one traced it
-            continue
-        with suppress(PathsureError):
-            for label, which in window.cut(probes.time, probes.clock):
-                pings[name, label] = _summary(probes.take(which), pile.confidence)
-                used |= dict(found)
-    paths = (replace(path, ping=pings.get((path.path.removesuffix(" (totals)"), path.window))) for path in hops.paths)
-    return replace(hops, paths=tuple(paths)), list(used)
+            yield _Pair(section, name, {source, *files}, names, traces.time[chosen])
 
 
-def _matches(pile: Pile, pairs: dict[str, _Pair]) -> dict[str, list[tuple[Item, Probes]]]:
-    """Pings of a pair's target that have its source or its file's name; else any, if no other source traced it."""
+def _matches(pile: Pile, pairs: list[_Pair]) -> dict[_Pair, list[tuple[Item, Probes]]]:
+    """Pings of a pair's target that have its source or its file's name; else any, if no other source traced it then."""
     by_target = defaultdict(list)
-    for name, pair in pairs.items():
+    for pair in pairs:
         for target in pair.targets:
-            by_target[target].append(name)
+            by_target[target].append(pair)
     named, nameless = defaultdict(list), defaultdict(list)
-    traced_files = {source for pair in pairs.values() for source in pair.sources}
+    traced_files = {source for pair in pairs for source in pair.sources}
     for item, whole, targets in _pings(pile, set(by_target)):
-        candidates = {name for target in targets for name in by_target.get(target, ())}
+        during = {pair: _during(whole, pair.time) for target in sorted(targets) for pair in by_target.get(target, ())}
+        candidates = {pair: probes for pair, probes in during.items() if probes.sent}
         sources = {whole.source, short_name([item.source.name])}
-        for name in candidates:
-            if not (probes := _during(whole, pairs[name].time)).sent:
-                continue
-            if sources & pairs[name].sources:
-                named[name].append((item, probes))
+        for pair, probes in candidates.items():
+            if sources & pair.sources:
+                named[pair].append((item, probes))
             elif len(candidates) == 1 and probes.source is None and not sources & traced_files:
-                nameless[name].append((item, probes))
+                nameless[pair].append((item, probes))
     return nameless | named
 
 
@@ -91,10 +117,12 @@ def _pings(pile: Pile, targets: set[str]) -> Iterator[tuple[Item, Probes, set[st
             for block in item.source.blocks():
                 for host, address in _NAME_AND_ADDRESS.findall(block):
                     addresses[host.decode()].add(canonical(address.decode()))
+            reverse = {canonical(address): host for host, address in _REVERSE_NAME.findall(item.source.head)}
             for probes in pile.read(item, **reader_options(cast(Options, pile.window))):
                 name = join_key(probes)
                 if len(addresses[name]) < 2:
-                    yield item, probes, {name, *addresses[name]}
+                    names = {name, *addresses[name]}
+                    yield item, probes, names | {reverse.get(address, name) for address in names}
 
 
 def _during(probes: Probes, time: np.ndarray) -> Probes:

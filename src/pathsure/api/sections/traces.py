@@ -1,28 +1,58 @@
-"""The report's sections on traces: where the trouble begins, and how much of the network was seen."""
+"""The report's sections on traces: for each campaign, where the trouble begins and how much of the network was seen."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from pathsure.api.sections.pile import Finding, Item, Pile
-from pathsure.api.sections.pings import with_pings
+from pathsure.api.sections.pings import Pings, Traced
 from pathsure.api.sections.routes import FEWEST
-from pathsure.api.traces import census, hops
+from pathsure.api.traces import UNUSED_INTERVAL, census, hops
 from pathsure.data.trace_probes import with_lost_targets
 from pathsure.data.traces import Traces
+from pathsure.errors import UsageError
 from pathsure.readers.snapshots import numbers_in
-from pathsure.readers.traces.join import join_traces
+from pathsure.readers.traces.join import join_traces, without_copies
+from pathsure.readers.traces.related import campaigns_among, is_dated
 from pathsure.subjects.hops.routing import LEAST_STAY
 
 _CAMPAIGN_PATHS = 5  # fewer are no campaign
 _MOST_LONE_PATHS = 50  # among more, hops are shown only for the paths that were traced again
 _MOST_PATHS = 500  # those with the most probes
 
+Files = dict[Item, Traces]
+
 
 def findings(pile: Pile) -> Iterator[Finding]:
-    by_kind: dict[str, dict[Item, Traces]] = {}
+    files = _read(pile)
+    if pile.window["interval"] and files and all(map(is_dated, files.values())) and not pile.of_kind("probes"):
+        raise UsageError(UNUSED_INTERVAL)
+    campaigns, strays = [], defaultdict[tuple[str, Path], list[Files]](list)
+    for campaign in _campaigns(files):
+        item, traces = next(iter(campaign.items()))
+        large = traces.kind == "bgp" or _count_paths(campaign) >= _CAMPAIGN_PATHS
+        (campaigns if large else strays[traces.kind, item.source.path.parent]).append(campaign)
+    shown = [traced for campaign in campaigns if (traced := _worth_showing(campaign))]
+    # Each path is judged alone, so a folder's stray traces may share a section.
+    for few in strays.values():
+        if traced := _worth_showing({item: traces for campaign in few for item, traces in campaign.items()}):
+            shown.append(traced)
+        else:
+            campaigns += few
+    pings = Pings(pile, shown)
+    for traced in shown:
+        with pile.attempt(*traced.items):
+            yield _hops(pile, traced, pings)
+    for campaign in campaigns:
+        with pile.attempt(*campaign):
+            yield _census(pile, campaign)
+
+
+def _read(pile: Pile) -> Files:
+    files: Files = {}
     numbered = Counter(item.source.path.parent for item in pile.of_kind("graph") if numbers_in(item.source.plain_name))
     for item in pile.of_kind("traces"):
         if item.format.name == "paths" and numbered[item.source.path.parent] >= FEWEST:
@@ -30,35 +60,55 @@ def findings(pile: Pile) -> Iterator[Finding]:
             continue
         with pile.attempt(item):
             if isinstance(traces := pile.read(item), Traces):
-                by_kind.setdefault(traces.kind, {})[item] = traces
-    for held in by_kind.values():
-        yield from _sections(pile, list(held), list(held.values()))
+                files[item] = traces
+    return files
 
 
-def _sections(pile: Pile, items: list[Item], parts: list[Traces]) -> Iterator[Finding]:
+def _campaigns(files: Files) -> list[Files]:
+    """Without dates, only a shared folder suggests that files in one format were made together."""
+    makers = [(item.format.name, is_dated(traces) or item.source.path.parent) for item, traces in files.items()]
+    held = list(files.items())
+    return [dict(held[index] for index in group) for group in campaigns_among(list(files.values()), makers)]
+
+
+def _count_paths(files: Files) -> int:
+    if (most := max(len(np.unique(traces.pair_keys())) for traces in files.values())) >= _CAMPAIGN_PATHS:
+        return most
+    return len(np.unique(join_traces(list(files.values()), repeats=True).pair_keys()))
+
+
+def _worth_showing(files: Files) -> Traced | None:
+    # BGP and RTrack list routes and no probes, so their silence is no loss.
+    if all(item.format.name in ("bgpdump", "mrt", "rtrack") for item in files):
+        return None
+    parts = without_copies(list(files.values()))
     traces = with_lost_targets(join_traces(parts, repeats=True))
-    _, pair, repeats = np.unique(
-        (traces.source.astype(np.int64) << 32) + traces.target, return_inverse=True, return_counts=True
-    )
-    shown = (repeats[pair] > 1) | traces.summed if len(repeats) > _MOST_LONE_PATHS else np.ones(len(traces), bool)
-    has_delays = bool(traces.summed.any()) or not np.isnan(traces.rtt_ms).all()
-    # Without delays, a path is worth a table of its own only if it was traced often enough to show a change.
-    shown &= has_delays | (repeats[pair] >= 2 * LEAST_STAY)
-    candidates = np.unique(pair[shown])
+    _, pair, repeats = np.unique(traces.pair_keys(), return_inverse=True, return_counts=True)
     probes = np.bincount(pair, np.diff(traces.offsets))
     probes[pair[traces.summed]] = np.inf  # a row of totals stands for many probes
-    shown &= np.isin(pair, candidates[np.argsort(-probes[candidates], kind="stable")[:_MOST_PATHS]])
-    paths = min(len(candidates), _MOST_PATHS)
-    with_hops = traces.kind != "bgp" and paths > 0
-    if with_hops:
-        with pile.attempt(*items):
-            result = hops(traces.take(shown), confidence=pile.confidence, **pile.window)
-            if left_out := len(repeats) - paths:
-                note = f"{left_out:,} paths with fewer probes are not shown; `pathsure hops` gives them."
-                result = replace(result, notes=(*result.notes, note))
-            files = np.repeat(np.arange(len(items)), list(map(len, parts)))
-            result, pings = with_pings(pile, result, traces.take(shown), items, files[shown])
-            yield Finding("hops", [*items, *pings], result)
-    if len(repeats) >= _CAMPAIGN_PATHS or not with_hops:
-        with pile.attempt(*items):
-            yield Finding("census", items, census(parts, confidence=pile.confidence, seed=pile.seed, **pile.window))
+    # Without delays, a path is worth a table of its own only if it was traced often enough to show a change.
+    fewest = 2 * LEAST_STAY if np.isnan(traces.rtt_ms).all() else 2 if len(repeats) > _MOST_LONE_PATHS else 1
+    candidates = np.flatnonzero((repeats >= fewest) | np.isinf(probes))
+    chosen = candidates[np.argsort(-probes[candidates], kind="stable")[:_MOST_PATHS]]
+    if not len(chosen):
+        return None
+    shown, file = np.isin(pair, chosen), np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    return Traced(traces.take(shown), list(files), file[shown], len(repeats) - len(chosen))
+
+
+def _hops(pile: Pile, traced: Traced, pings: Pings) -> Finding:
+    window = pile.window | ({} if traced.traces.lacks_clock() else {"interval": None})
+    result = hops(traced.traces, confidence=pile.confidence, **window)
+    if traced.left_out:
+        note = f"{traced.left_out:,} paths with fewer probes are not shown; `pathsure hops` gives them."
+        result = replace(result, notes=(*result.notes, note))
+    result, used = pings.beside(traced, result)
+    return Finding("hops", [*traced.items, *used], result)
+
+
+def _census(pile: Pile, files: Files) -> Finding:
+    windowed = any(pile.window[name] is not None for name in ("from_", "to", "per"))
+    window = pile.window | ({} if windowed and not any(map(is_dated, files.values())) else {"interval": None})
+    return Finding(
+        "census", list(files), census(list(files.values()), confidence=pile.confidence, seed=pile.seed, **window)
+    )

@@ -1,10 +1,13 @@
 """Which interfaces belong to one router."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar
 
 from pathsure.data.addresses import canonical
 from pathsure.readers.source import Source
+
+T = TypeVar("T", bound=Hashable)
 
 
 def read(source: Source) -> list[list[str]]:
@@ -30,17 +33,20 @@ def _named_columns(header: list[str]) -> list[int]:
 
 
 def routers_of(groups: Iterable[Iterable[str]]) -> dict[str, str]:
-    """For each name, the first name of all the groups that it is joined to."""
-    parent: dict[str, str] = {}
+    return firsts_of([canonical(str(name)) for name in group] for group in groups)
 
-    def root(name: str) -> str:
-        while (above := parent.setdefault(name, name)) != name:
-            parent[name] = parent[above]
-            name = parent[name]
-        return name
+
+def firsts_of(groups: Iterable[Sequence[T]]) -> dict[T, T]:
+    """For each member, the first member of all the groups that it is joined to."""
+    parent: dict[T, T] = {}
+
+    def root(member: T) -> T:
+        while (above := parent.setdefault(member, member)) != member:
+            parent[member] = parent[above]
+            member = parent[member]
+        return member
 
     for group in groups:
-        names = [canonical(str(name)) for name in group]
-        for name in names:
-            parent[root(name)] = root(names[0])
-    return {name: root(name) for name in list(parent)}
+        for member in group:
+            parent[root(member)] = root(group[0])
+    return {member: root(member) for member in list(parent)}

@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from pathsure.data.addresses import canonical
+from pathsure.data.names import positions
+from pathsure.data.ragged import Numbering, offsets_of
 from pathsure.data.traces import Traces
 from pathsure.readers.source import Source
 from pathsure.readers.traces import BGPDUMP_LINE
@@ -19,6 +22,7 @@ from pathsure.readers.traces.confederations import Confederations
 from pathsure.readers.traces.numbering import numbered
 
 _FIELDS = ("type", "time", "kind", "peer", "peer_as", "prefix", "seventh", "eighth", "ninth")
+_TABLE_DUMPS = (12, 13)
 
 
 def as_hops(path: str) -> list[str | None]:
@@ -37,14 +41,27 @@ def _plain(number: str) -> str:
     return str(int(high) * 65536 + int(low)) if high else low
 
 
+def _routes(paths: pl.Series) -> tuple[Traces, np.ndarray]:
+    """The paths that hold an AS, and which ones those are. Most are plain numbers, and need only lose prepending."""
+    odd = paths.str.contains(r"[^\d ]").arg_true()
+    tidied = [" ".join(hop or "*" for hop in as_hops(path)) for path in paths.gather(odd)]
+    words = paths.clone().scatter(odd, pl.Series(tidied, dtype=pl.String)).str.split(" ").to_frame("hop")
+    hops = words.with_row_index("path").explode("hop").filter(pl.col("hop") != "")
+    hops = hops.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))
+    lengths = np.bincount(hops["path"].to_numpy(), minlength=len(paths))
+    names, nodes = numbered(hops["hop"].replace("*", None))
+    return Traces.from_routes(names, offsets_of(lengths[lengths > 0]), nodes), lengths > 0
+
+
 def _traces(peers: pl.Series, paths: pl.Series, times: np.ndarray) -> Traces:
-    distinct, which = numbered(paths)
-    routes = list(map(as_hops, distinct))
-    usable = np.array([*map(bool, routes), False])
-    kept = usable[which] & peers.is_not_null().to_numpy()
-    traces = Traces.from_paths(routes).take((np.cumsum(usable) - 1)[which[kept]])
-    sources, source = numbered(peers.filter(kept))
-    return replace(traces, kind="bgp", sources=sources, source=source, time=times[kept])
+    distinct = paths.drop_nulls().unique(maintain_order=True)
+    (routes, usable), which = _routes(distinct), positions(paths, distinct)
+    kept = np.append(usable, False)[which] & peers.is_not_null().to_numpy()
+    spellings, peer = numbered(peers.filter(kept))
+    sources = Numbering()
+    source = sources.of(map(canonical, spellings))[peer]
+    traces = routes.take((np.cumsum(usable) - 1)[which[kept]])
+    return replace(traces, kind="bgp", sources=list(sources), source=source, time=times[kept])
 
 
 def _seconds(time: pl.Expr) -> pl.Expr:
@@ -111,6 +128,9 @@ def read_mrt(source: Source) -> Traces:
                     peers.append(record.peer_ip)
                     paths.append(texts[record.aspath])
                     times.append(record.timestamp)
+    # An entry of a table tells when its route was learnt. It was seen when the table was dumped, as bgpdump says too.
+    if int.from_bytes(source.head_bytes[4:6]) in _TABLE_DUMPS:
+        times = [int.from_bytes(source.head_bytes[:4])] * len(times)
     traces = _traces(pl.Series(peers, dtype=pl.String), pl.Series(paths, dtype=pl.String), np.array(times, float))
     if errors and errors[-1].startswith("Incomplete MRT"):
         note_cut(source)

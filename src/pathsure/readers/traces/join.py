@@ -47,6 +47,7 @@ def join_traces(parts: Sequence[Traces], source_from: str | None = None, *, repe
     """
     if len({part.kind == "bgp" for part in parts}) > 1:
         raise UsageError("BGP paths list ASes and traceroutes list addresses; give the two kinds separately")
+    parts = without_copies(parts) if repeats else parts
     unnamed = [(name, part) for part in parts for name in sorted(part.unnamed)]
     if source_from is not None:
         if not unnamed:
@@ -67,6 +68,22 @@ def join_traces(parts: Sequence[Traces], source_from: str | None = None, *, repe
         f"{len(unnamed):,} files name no source. By their first hops and targets they were taken to come from "
         f"{len(vantages):,} source{'s' * (len(vantages) > 1)}; --source-from groups them by name instead."
     )
+
+
+def without_copies(parts: Sequence[Traces]) -> list[Traces]:
+    """Downloads overlap, and files get converted. A trace with the time and delays of one in an earlier file goes."""
+    kept, known = [], set[tuple[float, str, float]]()
+    for part in parts:
+        if len(parts) > 1 and not np.isnan(part.rtt_ms).all() and not np.isnan(part.time).any():
+            delays = np.bincount(part.trace_of_rows(), np.nan_to_num(part.rtt_ms), len(part))
+            targets = np.array([*part.names, ""], object)[part.target]
+            sources = np.array(["" if name in part.unnamed else name for name in part.sources], object)[part.source]
+            keys = list(zip(part.time.tolist(), sources + " " + targets, delays.tolist(), strict=True))
+            if (copies := np.array([key in known for key in keys], bool)).any():
+                part = part.take(~copies).noting("Traces that stand in several files were counted once.")
+            known.update(keys)
+        kept.append(part)
+    return kept
 
 
 def _vantages(unnamed: list[tuple[str, Traces]], repeats: bool) -> list[_Vantage]:

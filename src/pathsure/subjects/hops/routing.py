@@ -45,9 +45,13 @@ def stretches(pair: Traces) -> list[Stretch]:
     answers = zip(*(column[answered].tolist() for column in (pair.trace_of_rows(), pair.hop, pair.node)), strict=True)
     at_hop: dict[int, list[int]] = defaultdict(list)
     firsts: list[dict[int, int]] = [{} for _ in range(len(pair))]
+    # Traces of one moment, such as the flows of a multipath trace, come sorted by branch and not by time.
+    moment, turns = np.cumsum(np.diff(pair.time, prepend=np.nan) != 0).tolist(), {}
     for trace, hop, node in dict.fromkeys(answers):
-        at_hop[hop].append(node)
+        turns[moment[trace], hop, node] = None
         firsts[trace].setdefault(hop, node)
+    for _, hop, node in turns:
+        at_hop[hop].append(node)
     rivals: dict[Mark, set[Mark]] = defaultdict(set)
     for hop, nodes in at_hop.items():
         for one, other in _exclusive(nodes):
