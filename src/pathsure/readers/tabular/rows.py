@@ -46,7 +46,7 @@ def bytes_of(data: Text) -> bytes:
 
 
 def read_frame(
-    name: str, data: Text, layout: Layout, numeric: Collection[int] = (), named: Collection[int | None] = ()
+    name: str, data: Text, layout: Layout, numeric: Collection[int] = (), named: Collection[int] = ()
 ) -> pl.DataFrame:
     """One row for each of `file_rows`. Polars reads a regular file; the csv module reads or refuses the others."""
     import polars as pl

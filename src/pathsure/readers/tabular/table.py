@@ -163,15 +163,11 @@ class Table:
             return np.fromiter(map(code_of.__getitem__, self.cells[column]), np.intp), spellings
         import polars as pl
 
-        cells = self._column(column)
-        cells = cells if cells.dtype == pl.Categorical else self._written(column).cast(pl.Categorical)
-        cells = cells.fill_null("") if cells.has_nulls() else cells
-        codes = cells.to_physical().to_numpy()
-        firsts = np.full(codes.max(initial=0) + 1, len(codes))
-        changes = np.flatnonzero(np.r_[len(codes) > 0, codes[1:] != codes[:-1]])
-        np.minimum.at(firsts, codes[changes], changes)
-        firsts = np.sort(firsts[firsts < len(codes)])
-        return codes, dict(zip(codes[firsts].tolist(), cells.gather(firsts).to_list(), strict=True))
+        if (cells := self._column(column)).dtype == pl.Categorical:
+            return _coded(cells)
+        runs = self._written(column).rle().struct
+        codes, spellings = _coded(runs.field("value").cast(pl.Categorical))
+        return np.repeat(codes, runs.field("len").to_numpy()), spellings
 
     def _column(self, column: int) -> pl.Series:
         import polars as pl
@@ -191,6 +187,15 @@ class Table:
         # 007 and 7 are different names.
         cells = read_frame(self.name, self.data, self.layout).to_series(column)
         return cells if self.records is None else cells.gather(self.records)
+
+
+def _coded(cells: pl.Series) -> tuple[NDArray[np.integer], dict[int, str]]:
+    cells = cells.fill_null("") if cells.has_nulls() else cells
+    codes = cells.to_physical().to_numpy()
+    firsts = np.full(codes.max(initial=0) + 1, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    firsts = np.sort(firsts[firsts < len(codes)])
+    return codes, dict(zip(codes[firsts].tolist(), cells.gather(firsts).to_list(), strict=True))
 
 
 def read_table(
@@ -226,7 +231,9 @@ def read_rows(name: str, data: Text, layout: Layout, text: Collection[str] = (),
         if kind == "number" and at not in named and layout.decimal != ","
         if all(_PLAIN_NUMBER.fullmatch(row[at]) for row in layout.rows)
     ]
-    frame = read_frame(name, data, layout, numeric, named)
+    # Names that come in long runs are quicker to tell apart as text.
+    mixed = [at for at in named if at is not None and len({row[at] for row in layout.rows}) > 1]
+    frame = read_frame(name, data, layout, numeric, mixed)
     keep = _wanted_rows(frame, layout, keep_empty)
     table = Table(name, layout, frame, None, data)
     return table if keep is None else table.keep(keep)

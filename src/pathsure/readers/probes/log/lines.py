@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pathsure.readers.shapes import Span, columns
-from pathsure.readers.times.spelling import Spelling, find_spelling
+from pathsure.readers.times.spelling import Spelling, find_spelling, first_match
 
 
 class Kind(IntEnum):
@@ -65,71 +65,66 @@ _NO_START_WORDS = (
     r"|ping request could not find host"
 )
 _NO_ANSWER = re.compile(r"^\W*$|time[d ]*out|fail|down|unreach|no (?:reply|response|answer)|lost", re.IGNORECASE)
-_NOT_A_TIME = re.compile(
-    rf"(?<![0a-z.:])(?a:{_IP})(?!0)|{_HOST}|(?<=[=<])0[0.,]*|(?<== )0[0./]*(?![-:0])|(?<![0.])0{{1,5}} ?{_BYTES}",
-    re.IGNORECASE,
+_NOT_A_TIME = (
+    rf"(?i)(?<![0a-z.:])(?a:{_IP})(?!0)|{_HOST}|(?<=[=<])0[0.,]*|(?<== )0[0./]*(?![-:0])|(?<![0.])0{{1,5}} ?{_BYTES}"
 )
+_LIST = rf"^\W*?(?=[\w:]){_FPING} +: (?P<delays>(?:(?:0+\.0+|000+|-)(?: +|$))++)$"
 
-_PATTERNS = [
-    (kind, tool, re.compile(pattern, re.IGNORECASE))
-    for kind, tool, pattern in (
-        (
-            Kind.NOTHING,
-            "",
-            r"DUP!|duplicate for \[|BAD CHECKSUM| Redirect[ (]|^(?!.*xmt/).*min/avg/max|^\W*[$>#] ?f?ping",
-        ),
-        (Kind.REPLY, "fping", rf"{_FPING} +: \[(?P<seq>0+)\], 0+ bytes, (?P<rtt>{_NUMBER}) ms"),
-        (Kind.TIMEOUT, "fping", rf"{_FPING} +: \[(?P<seq>0+)\], timed out"),
-        (Kind.SUMMARY, "fping", rf"{_FPING} +: xmt/rcv/%\w+ = (?P<sent>0+)/(?P<received>0+)/"),
-        (Kind.LIST, "fping", rf"^\W*?(?=[\w:]){_FPING} +: (?P<delays>(?:(?:0+\.0+|000+|-)(?: +|$))++)$"),
-        (Kind.HEADER, "irtt", r"\[Connecting\] connecting to (?P<name>\S+)"),
-        (Kind.REPLY, "irtt", rf"\bseq=(?P<seq>0+) rtt{_DELAY}"),
-        (Kind.SUMMARY, "irtt", r"packets sent/received: (?P<sent>0+)/(?P<received>0+)"),
-        (Kind.DURATION, "irtt", r"duration: (?P<duration>[0.hms]+) \(wait (?P<wait>[0.mµns]+)\)"),
-        (Kind.REPLY, "unix", rf"{_SEQ}\b.*?(?:(?:ttl|hlim)=0+|(?<=0)\.|(?<=0)(?= time))\W+[^\s=]+ ?{_DELAY}"),
-        (Kind.REPLY, "unix", rf"=(?P<seq>0+) (?:ttl|hlim)=0+ [^\s=]+ ?{_DELAY}"),
-        (Kind.REPLY, "unix", rf"{_SEQ} (?:ttl|hlim)=0+(?: \(truncated\))?\s*$"),
-        (Kind.NOTHING, "", rf"{_SEQ} (?:t|tt|ttl|h|hl|hli|hlim)\b"),  # a reply that was cut short
-        (Kind.ERROR, "unix", rf"{_ADDRESS.replace('?P<address>', '')}.*?(?:icmp_[sr]eq|pořadí)=(?P<seq>0+) +\w"),
-        (Kind.TIMEOUT, "unix", r"^[^:=]*?(?:icmp_[sr]eq|pořadí)[= ](?P<seq>0+)(?!0)[^=]*$"),
-        (Kind.TIMEOUT, "unix", r"\bRequest (?P<seq>0+) timed out"),  # NX-OS
-        (Kind.UNNUMBERED, "unix", r"ping0?: send(?:to|msg): |0 bytes from [^=]*: (?:Destination \w+ Unr|Time to live)"),
-        (Kind.NO_START, "", _NO_START_WORDS),
-        (Kind.HEADER, "bsd", r"\bPING0?\(.*\) (?P<source>\S+) --> (?P<name>(?P<address>\S+))"),
-        (Kind.HEADER, "bsd", r"(?-i:PING) (?P<name>\S*) \((?P<address>[^\s()]+)\)(?: from (?P<source>\S+))?: 0+ data"),
-        (
-            Kind.HEADER,
-            "iputils",
-            r"\b(?-i:PING|Ping(?=.*0\(0)) (?P<name>[^\s(]*) ?\((?:[^\s()]+ \()?(?P<address>[^\s()]+)\)\)?"
-            r"(?: [^\s0]+ (?P<source>[0a-f]*[.:][0a-f.:]*0*[0a-f]) )?.*0",
-        ),
-        (Kind.HEADER, "bsd", r"(?-i:PING) (?P<name>[^\s(]+): 0+ (?:data )?byte"),
-        (Kind.HEADER, "bsd", r"^ping (?P<source>\S+) to (?P<name>\S+): 0+ bytes"),  # sc_warts2text
-        (Kind.TITLE, "unix", r"--- (?:[^\s.:0]+ )*?(?P<name>(?a:[\w.:%-]*[.:][\w.:%-]+|[\w-]+(?= ping))) .*---"),
-        (Kind.REPLY, "windows", rf"{_ADDRESS}[^=<]*(?:= ?0+[^=<]*)?{_DELAY}(?<!0)\s+TTL ?="),
-        (Kind.REPLY, "windows", rf"{_ADDRESS}[^=<]*:[^=<0]*{_DELAY}(?<!0)\s*$"),
-        (
-            Kind.SUMMARY,
-            "windows",
-            r"^[^=0]*= ?(?P<sent>0+)[^\w=][^=0]*= ?(?P<received>0+)[^\w=][^=0]*= ?(?P<lost>0+)(?!\w)",
-        ),
-        (
-            Kind.SUMMARY,
-            "unix",
-            rf"^[^=]*?(?<![0a-z.:/\[-])(?P<sent>0+)[^=0/.:]{{2,}}(?P<received>0+)[^=0/.:]"
-            rf"[^=]*?(?<![0.,])(?:%(?=0)|(?={_NUMBER} ?%))"
-            rf"(?P<percent>{_NUMBER})(?:[^=0]*(?P<milliseconds>0+) ?[^\s0]+\s*$)?",
-        ),
-        (Kind.TIMEOUT, "windows", _TIMEOUT_WORDS),
-        (Kind.INTERRUPT, "windows", r"^\W*(?:control|ctrl|strg)[-+]c\s*$"),
-    )
-]
+# Compiling these takes longer than reading a small table, so it is left to their first use.
+_PATTERNS = (
+    (
+        Kind.NOTHING,
+        "",
+        r"DUP!|duplicate for \[|BAD CHECKSUM| Redirect[ (]|^(?!.*xmt/).*min/avg/max|^\W*[$>#] ?f?ping",
+    ),
+    (Kind.REPLY, "fping", rf"{_FPING} +: \[(?P<seq>0+)\], 0+ bytes, (?P<rtt>{_NUMBER}) ms"),
+    (Kind.TIMEOUT, "fping", rf"{_FPING} +: \[(?P<seq>0+)\], timed out"),
+    (Kind.SUMMARY, "fping", rf"{_FPING} +: xmt/rcv/%\w+ = (?P<sent>0+)/(?P<received>0+)/"),
+    (Kind.LIST, "fping", _LIST),
+    (Kind.HEADER, "irtt", r"\[Connecting\] connecting to (?P<name>\S+)"),
+    (Kind.REPLY, "irtt", rf"\bseq=(?P<seq>0+) rtt{_DELAY}"),
+    (Kind.SUMMARY, "irtt", r"packets sent/received: (?P<sent>0+)/(?P<received>0+)"),
+    (Kind.DURATION, "irtt", r"duration: (?P<duration>[0.hms]+) \(wait (?P<wait>[0.mµns]+)\)"),
+    (Kind.REPLY, "unix", rf"{_SEQ}\b.*?(?:(?:ttl|hlim)=0+|(?<=0)\.|(?<=0)(?= time))\W+[^\s=]+ ?{_DELAY}"),
+    (Kind.REPLY, "unix", rf"=(?P<seq>0+) (?:ttl|hlim)=0+ [^\s=]+ ?{_DELAY}"),
+    (Kind.REPLY, "unix", rf"{_SEQ} (?:ttl|hlim)=0+(?: \(truncated\))?\s*$"),
+    (Kind.NOTHING, "", rf"{_SEQ} (?:t|tt|ttl|h|hl|hli|hlim)\b"),  # a reply that was cut short
+    (Kind.ERROR, "unix", rf"{_ADDRESS.replace('?P<address>', '')}.*?(?:icmp_[sr]eq|pořadí)=(?P<seq>0+) +\w"),
+    (Kind.TIMEOUT, "unix", r"^[^:=]*?(?:icmp_[sr]eq|pořadí)[= ](?P<seq>0+)(?!0)[^=]*$"),
+    (Kind.TIMEOUT, "unix", r"\bRequest (?P<seq>0+) timed out"),  # NX-OS
+    (Kind.UNNUMBERED, "unix", r"ping0?: send(?:to|msg): |0 bytes from [^=]*: (?:Destination \w+ Unr|Time to live)"),
+    (Kind.NO_START, "", _NO_START_WORDS),
+    (Kind.HEADER, "bsd", r"\bPING0?\(.*\) (?P<source>\S+) --> (?P<name>(?P<address>\S+))"),
+    (Kind.HEADER, "bsd", r"(?-i:PING) (?P<name>\S*) \((?P<address>[^\s()]+)\)(?: from (?P<source>\S+))?: 0+ data"),
+    (
+        Kind.HEADER,
+        "iputils",
+        r"\b(?-i:PING|Ping(?=.*0\(0)) (?P<name>[^\s(]*) ?\((?:[^\s()]+ \()?(?P<address>[^\s()]+)\)\)?"
+        r"(?: [^\s0]+ (?P<source>[0a-f]*[.:][0a-f.:]*0*[0a-f]) )?.*0",
+    ),
+    (Kind.HEADER, "bsd", r"(?-i:PING) (?P<name>[^\s(]+): 0+ (?:data )?byte"),
+    (Kind.HEADER, "bsd", r"^ping (?P<source>\S+) to (?P<name>\S+): 0+ bytes"),  # sc_warts2text
+    (Kind.TITLE, "unix", r"--- (?:[^\s.:0]+ )*?(?P<name>(?a:[\w.:%-]*[.:][\w.:%-]+|[\w-]+(?= ping))) .*---"),
+    (Kind.REPLY, "windows", rf"{_ADDRESS}[^=<]*(?:= ?0+[^=<]*)?{_DELAY}(?<!0)\s+TTL ?="),
+    (Kind.REPLY, "windows", rf"{_ADDRESS}[^=<]*:[^=<0]*{_DELAY}(?<!0)\s*$"),
+    (
+        Kind.SUMMARY,
+        "windows",
+        r"^[^=0]*= ?(?P<sent>0+)[^\w=][^=0]*= ?(?P<received>0+)[^\w=][^=0]*= ?(?P<lost>0+)(?!\w)",
+    ),
+    (
+        Kind.SUMMARY,
+        "unix",
+        rf"^[^=]*?(?<![0a-z.:/\[-])(?P<sent>0+)[^=0/.:]{{2,}}(?P<received>0+)[^=0/.:]"
+        rf"[^=]*?(?<![0.,])(?:%(?=0)|(?={_NUMBER} ?%))"
+        rf"(?P<percent>{_NUMBER})(?:[^=0]*(?P<milliseconds>0+) ?[^\s0]+\s*$)?",
+    ),
+    (Kind.TIMEOUT, "windows", _TIMEOUT_WORDS),
+    (Kind.INTERRUPT, "windows", r"^\W*(?:control|ctrl|strg)[-+]c\s*$"),
+)
 _WINDOWS_SIZE = re.compile(r"(?<![0a-z.:-])0{1,5}(?![0.:])", re.IGNORECASE)
-_WINDOWS_TARGETS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (rf"(?P<name>(?a:[\w.-]+)) ?\[{_ADDRESS}\]", rf"(?P<name>{_ADDRESS})")
-]
-_SENDER = re.compile(rf"{_ADDRESS}\)?[:,]? +[^\s=]+=", re.IGNORECASE)
+_WINDOWS_TARGETS = (rf"(?P<name>(?a:[\w.-]+)) ?\[{_ADDRESS}\]", rf"(?P<name>{_ADDRESS})")
+_SENDER = rf"(?i){_ADDRESS}\)?[:,]? +[^\s=]+="
 _ENDPOINTS = re.compile(r"\bfrom:? +(?P<source>[\w.:-]*\w),? +to:? +[\w.:-]+", re.IGNORECASE)
 _TO_MS = {"s": 1e3, "µs": 1e-3, "us": 1e-3, "usec": 1e-3, "ns": 1e-6}
 _COLOUR = re.compile(r"\x1b\[[0;]*[A-Za-z]")
@@ -139,7 +134,7 @@ _LONGEST = 400  # no line but fping's list is longer; a limit keeps the patterns
 def classify(shape: str) -> Line:
     if len(shape) <= _LONGEST:
         return _classify(shape)
-    match = next(pattern for kind, _, pattern in _PATTERNS if kind == Kind.LIST).match(shape)
+    match = re.match(_LIST, shape)
     return Line(Kind.LIST, "fping", _fields(shape, match)) if match else Line(Kind.NOTHING)
 
 
@@ -148,7 +143,7 @@ def _classify(shape: str) -> Line:
     text = re.sub(r"[^\S ]", " ", _COLOUR.sub(_blank, shape))
     interrupted = "^C" in text or "\x03" in text
     text = text.replace("^C", "  ").replace("\x03", " ")
-    masked = re.sub(r"(?<=icmp_seq )0+|(?<=time )0+(?=ms)", _blank, _NOT_A_TIME.sub(_blank, text))
+    masked = re.sub(r"(?<=icmp_seq )0+|(?<=time )0+(?=ms)", _blank, re.sub(_NOT_A_TIME, _blank, text))
     stamp = find_spelling(masked, unmasked=shape)
     if stamp is not None:
         text = "".join(
@@ -159,7 +154,7 @@ def _classify(shape: str) -> Line:
         stamp = stamp if stamp.timed else None
     kind, tool, match = _meaning(text.rstrip(), stamp)
     fields = _fields(shape, match) if match else {}
-    if (kind, tool) == (Kind.REPLY, "unix") and (sender := _SENDER.search(text)):
+    if (kind, tool) == (Kind.REPLY, "unix") and (sender := re.search(_SENDER, text)):
         fields |= _fields(shape, sender)
     if (kind, tool) == (Kind.SUMMARY, "unix") and "packets received" in text:
         tool = "bsd"
@@ -172,9 +167,9 @@ def _classify(shape: str) -> Line:
 
 def _meaning(text: str, stamp: Spelling | None) -> tuple[Kind, str, re.Match[str] | None]:
     for kind, tool, pattern in _PATTERNS:
-        if match := pattern.search(text):
+        if match := re.search(pattern, text, re.IGNORECASE):
             return kind, tool, match
-    if "=" not in text and (target := next(filter(None, (each.search(text) for each in _WINDOWS_TARGETS)), None)):
+    if "=" not in text and (target := first_match(_WINDOWS_TARGETS, text)):
         after = text[target.end() :]
         others = re.sub(_ADDRESS, "", text[: target.start()] + " " + after, flags=re.IGNORECASE)
         if _WINDOWS_SIZE.search(others):

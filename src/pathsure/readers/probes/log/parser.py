@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import compress, groupby
 from pathlib import PurePath
 
 import numpy as np
@@ -21,11 +21,10 @@ from pathsure.readers.probes.log.sequence import place
 from pathsure.readers.probes.log.timeline import Timeline
 from pathsure.readers.probes.log.tracker import RunTracker
 from pathsure.readers.source import Source
+from pathsure.readers.streaming import GrowingColumns, each_block
 from pathsure.readers.times import DateOrder
-from pathsure.threads import cores, in_threads
 
 _BLOCK_BYTES = 1 << 21  # small enough to stay in the processor's cache
-_BLOCKS_A_CORE = 4
 _PACE_KNOWN_AFTER_S = 1.2
 _JITTER = 0.99  # a spacing measured a little short must not add a whole probe to the wait
 
@@ -50,7 +49,7 @@ class LogParser:
         self._name, self._interval, self._patience = name, interval, patience
         self._file = PurePath(name).name  # names the path where the log does not
         self._tracker = RunTracker()
-        self._events: list[Events] = []
+        self._events = GrowingColumns()
         self._timelines: dict[tuple[str, str], Timeline] = {}
         self._origin: float | None = None
         self._began = np.inf
@@ -62,7 +61,8 @@ class LogParser:
         return [] if self._patience is None else self._hand_out()
 
     def take(self, block: Scan) -> None:
-        self._events += self._tracker.follow(block, self.clock.seconds(block))
+        for events in self._tracker.follow(block, self.clock.seconds(block)):
+            self._events.add(events)
 
     def finish(self, rest: bytes = b"") -> list[Probes]:
         """`rest` is a last line without a line feed; it counts if it is whole enough to be understood."""
@@ -72,40 +72,43 @@ class LogParser:
         return self._hand_out()
 
     def _hand_out(self) -> list[Probes]:
-        events, self._events = Events.joined(self._events), []
+        fates, open_lines = self._decide()
+        self.holding = False
+        found = [probes for key, part in self._by_path(fates) if (probes := self._probes(key, part)) is not None]
+        still_open, events, position = open_lines
+        self._tracker.keep_open(still_open)
+        self._events.add(events.take(position >= np.array([run.done for run in still_open], int)[events.run]))
+        return self._from_origin(found)
+
+    def _decide(self) -> tuple[Fates, tuple[list[Run], Events, NDArray[np.int64]]]:
+        """The fates; and the open runs, their lines, and each line's position from the start of its run."""
+        events = Events(*self._events.hand_over())
         if np.any(events.run[1:] < events.run[:-1]):
             events = events.take(np.argsort(events.run, kind="stable"))
         runs, bounds, position = place(events, self._tracker.runs)
         paths: dict[tuple[str, str], int] = {}
         ranks = [paths.setdefault(self._key(run), len(paths)) for run in runs]
         try:
-            fates = decide(events, runs, bounds, position, sorted(range(len(runs)), key=ranks.__getitem__))
+            fates = decide(events, runs, bounds, position, np.argsort(ranks, kind="stable").tolist())
         except TooManyProbes as error:
             raise InputError(self._name, str(error)) from None
-
-        self.holding = False
-        done_before = [run.done for run in runs]
-        found = [probes for key, part in self._by_path(fates) if (probes := self._probes(key, part)) is not None]
-        still_open = [run for run in runs if not run.closed]
-        self._tracker.keep_open(still_open)
-        if still_open:
-            lines = np.diff(bounds)
-            handed = [np.inf if run.closed else run.done - done for run, done in zip(runs, done_before, strict=True)]
-            owners = np.repeat(np.array([run.position for run in runs], np.int32), lines)
-            self._events = [events._replace(run=owners).take(position >= np.repeat(handed, lines))]
-        return self._from_origin(found)
+        is_open, lines = np.array([not run.closed for run in runs], bool), np.diff(bounds)
+        still_open, kept = list(compress(runs, is_open)), np.flatnonzero(np.repeat(is_open, lines))
+        owner = np.repeat(np.arange(len(still_open), dtype=np.int32), lines[is_open])
+        done = np.array([run.done for run in still_open], int)
+        return fates, (still_open, events.take(kept)._replace(run=owner), position[kept] + done[owner])
 
     def _key(self, run: Run) -> tuple[str, str]:
         return run.target or self._file, run.source or ""
 
     def _by_path(self, fates: Fates) -> Iterator[tuple[tuple[str, str], Fates]]:
-        offsets = fates.offsets.tolist()
         keys = list(map(self._key, fates.runs))
         for key, group in groupby(np.flatnonzero(np.diff(fates.offsets)).tolist(), keys.__getitem__):
             chosen = list(group)
-            span = slice(offsets[chosen[0]], offsets[chosen[-1] + 1])
-            runs, starts = [fates.runs[at] for at in chosen], fates.offsets[[*chosen, chosen[-1] + 1]] - span.start
-            yield key, Fates(runs, starts, fates.status[span], fates.rtt[span], fates.told[span], fates.stamp[span])
+            starts = fates.offsets[[*chosen, chosen[-1] + 1]]
+            span, runs = slice(starts[0], starts[-1]), [fates.runs[at] for at in chosen]
+            columns = (column[span] for column in (fates.status, fates.rtt, fates.told, fates.stamp))
+            yield key, Fates(runs, starts - starts[0], *columns)
 
     def _probes(self, key: tuple[str, str], fates: Fates) -> Probes | None:
         corrections: Counter[str] = Counter()
@@ -195,14 +198,13 @@ def read(
 ) -> list[Probes]:
     """The output of ping, fping or irtt."""
     parser = LogParser(source.name, timezone, date_order, interval)
-    blocks, rest = source.blocks(_BLOCK_BYTES), b""
-    while batch := list(islice(blocks, _BLOCKS_A_CORE * cores())):
-        rest = batch[-1][batch[-1].rfind(b"\n") + 1 :]
-        for block in in_threads(scan, batch) if len(batch) > 2 else map(scan, batch):
-            parser.take(block)
+    # A last line without a line feed counts if it is whole enough to be understood.
+    blocks = (block if block.endswith(b"\n") else block + b"\n" for block in source.blocks(_BLOCK_BYTES))
+    for block in each_block(scan, blocks):
+        parser.take(block)
         if parser.clock.misread:
             return read(source, timezone=timezone, date_order=parser.clock.order, interval=interval)
-    found = parser.finish(rest)
+    found = parser.finish()
     if not found:
         last = source.head.strip().rpartition("\n")[2][:80]
         raise source.error("holds no probes" + (f": it ends {last!r}" if len(source.head) < 4096 else ""))

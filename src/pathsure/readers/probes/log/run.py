@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import nan
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,10 +55,6 @@ class Events(NamedTuple):
 
     def take(self, which: np.ndarray) -> "Events":
         return Events(self.run[which], self.kind[which], self.seq[which], self.rtt[which], self.stamp[which])
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def share_lines(run: Run, seqs: NDArray[np.int32], first: int, end: int) -> dict[int, int]:

@@ -142,15 +142,17 @@ def _fill(
     missing = np.flatnonzero(~known)
     if not len(missing):
         return
-    firsts = np.flatnonzero(np.diff(missing, prepend=-2) > 1)
+    opens_run = np.zeros(len(time), bool)
+    opens_run[offsets[:-1]] = True
+    firsts = np.flatnonzero((np.diff(missing, prepend=-2) > 1) | opens_run[missing])  # of each gap
     lengths = np.diff(firsts, append=len(missing))
-    left = np.repeat(missing[firsts] - 1, lengths)
-    right = np.repeat(missing[firsts] + lengths, lengths)
-    run = np.searchsorted(offsets, missing, side="right") - 1
+    left, right = missing[firsts] - 1, missing[firsts] + lengths
+    run = np.searchsorted(offsets, left + 1, side="right") - 1
     has_left, has_right = left >= offsets[run], right < offsets[run + 1]
     before, after, spacing = time[left], time[np.minimum(right, len(time) - 1)], spacings[run]
     even = (after - before) / (right - left)
     # Far more time than the probes between would need is a pause, such as the prober's sleep.
     paused = (after - before > 3 * (right - left) * spacing + _PAUSE_S) | (even < 0)
     step = np.where(has_left & has_right & ~paused, even, spacing)
-    time[missing] = np.where(has_left, before + (missing - left) * step, after - (right - missing) * step)
+    anchor = np.where(has_left, left, right)
+    time[missing] = (missing - np.repeat(anchor, lengths)) * np.repeat(step, lengths) + np.repeat(time[anchor], lengths)
