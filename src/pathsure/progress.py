@@ -1,5 +1,6 @@
-"""Progress on long work. The library stays silent unless something listens, as the command line does."""
+"""Progress on long work. In a script the library stays silent; the command line listens."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sized
 from typing import Protocol, TypeVar
 
@@ -25,3 +26,5 @@ def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[
 def say(message: str) -> None:
     if listener is not None:
         listener.say(message)
+    elif hasattr(sys, "ps1"):  # someone is waiting at a prompt or in a notebook
+        print(message, file=sys.stderr)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
+    from plotly.graph_objects import Figure
 
 
 def detail(**options: Any) -> Any:
@@ -79,11 +80,18 @@ class Result(Record):
         """As `to_polars`."""
         return _show("as_table").pandas_frame(self, field)
 
+    def figures(self) -> "list[Figure]":
+        """The charts, as Plotly figures to show, restyle or save."""
+        return list(_show("as_notebook").figures(self))
+
     def __repr__(self) -> str:
         return self.render("text").rstrip()
 
     def _repr_html_(self) -> str:
         return str(_show("as_html").fragment(self))
+
+    def _ipython_display_(self) -> None:
+        _show("as_notebook").display(self)
 
 
 def _show(module: str) -> Any:

@@ -12,16 +12,15 @@ import msgspec
 from markupsafe import Markup, escape
 
 from pathsure.data.result import Result
-from pathsure.show.charts import figure
+from pathsure.show.charts import MAX_POINTS, figure
 from pathsure.show.view import STATUS_WORDS, Block, Chart, Drawing, Table, View, view_of
 
 # Plotly's script takes 5 MB, and a page stays under 15 MB.
 BODY_BYTES = 9_500_000
 CHART_BYTES = 6_000_000
 TABLE_BYTES = 2_000_000
-MAX_CHART_POINTS = 12_000
 MAX_ROWS = 2_000
-_MIN_ROWS = 10
+_MIN_ROWS = 12  # and all that a notebook's cell shows
 _MAX_CELL_CHARACTERS = 300
 _MAX_TEXT_CHARACTERS = 2_000
 
@@ -70,7 +69,7 @@ class _Page:
     def chart(self, chart: Chart) -> Markup | None:
         if self.chart_bytes <= 0:
             return None
-        data = msgspec.json.encode(figure(chart, min(MAX_CHART_POINTS, self.chart_bytes // 600))).decode()
+        data = msgspec.json.encode(figure(chart, min(MAX_POINTS, self.chart_bytes // 600))).decode()
         self.chart_bytes -= len(data)
         return Markup(data.replace("<", "\\u003c"))
 
@@ -83,7 +82,7 @@ class _Page:
 
     def rows(self, table: Table) -> tuple[list[list[tuple[str, Any]]], int]:
         """(text, sort key) for each cell shown, and the number of rows left out."""
-        most = max(_MIN_ROWS, min(MAX_ROWS if self.charts else 30, self.table_bytes // (150 * len(table.columns))))
+        most = max(_MIN_ROWS, min(MAX_ROWS if self.charts else 0, self.table_bytes // (150 * len(table.columns))))
         rows = [
             [(str(cell)[:_MAX_CELL_CHARACTERS], getattr(cell, "order", None)) for cell in row]
             for row in islice(table.rows, most)
@@ -105,4 +104,4 @@ def render(result: Result) -> str:
 
 def fragment(result: Result) -> str:
     """Without charts, which would put Plotly's script in every cell of a notebook."""
-    return _templates.get_template("view.html").render(view=view_of(result), page=_Page(charts=False))
+    return _templates.get_template("fragment.html").render(view=view_of(result), page=_Page(charts=False))

@@ -21,11 +21,14 @@ _AXES: dict[str, dict[str, Any]] = {
     "category": {"type": "category"},
     "hidden": {"visible": False},
 }
+MAX_POINTS = 12_000
 _MAX_SHADED = 200
 _LONGEST_TICK = 28
+_TITLE_HEIGHT = 40
 
 
-def figure(chart: Chart, max_points: int) -> dict[str, Any]:
+def figure(chart: Chart, max_points: int, *, titled: bool = False) -> dict[str, Any]:
+    """A page writes the title above the figure; elsewhere it must be `titled`."""
     panels = [chart.y] if isinstance(chart.y, Axis) else list(chart.y)
     each = max(200, max_points // max(1, len(chart.series)))
     layout: dict[str, Any] = {
@@ -45,6 +48,10 @@ def figure(chart: Chart, max_points: int) -> dict[str, Any]:
         ticks = [name if len(name) <= _LONGEST_TICK else f"{name[: _LONGEST_TICK - 1]}…" for name in names]
         layout["yaxis"] |= {"range": [len(names) - 0.5, -0.5], "tickvals": names, "ticktext": ticks}
         layout["height"] = 110 + 24 * len(names)
+    if titled:
+        layout["title"] = {"text": _text(chart.title), "font": {"size": 15}, "x": 0.01, "y": 0.97, "yanchor": "top"}
+        layout["margin"]["t"] += _TITLE_HEIGHT
+        layout["height"] += _TITLE_HEIGHT
     data = [
         trace
         for index, series in enumerate(chart.series)
