@@ -1,14 +1,16 @@
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from calibration.harness import Row, coverage_row
+from calibration.harness import Row, coverage, coverage_row
 from pathsure.data.traces import HopTotals, Traces
 from pathsure.processes.lossy_path import lossy_path
 from pathsure.subjects.hops.paths import path_hops
 from pathsure.subjects.hops.routing import stretches
+from pathsure.subjects.hops.totals import loss_of_totals, mean_of_totals
 
 TITLE = "Hops"
 METHOD = """Paths of 12 hops. Three routers leave 10% to 90% of probes unanswered, unless the case says otherwise, and
@@ -51,6 +53,7 @@ def rows():
     rng = np.random.default_rng(0)
     for name, design in (TARGETED | HARDER).items():
         yield from blame_rows(name, design, rng)
+    yield from totals_rows(rng)
     yield from route_rows(rng)
     yield from delay_change_rows(rng)
 
@@ -86,12 +89,17 @@ def simulate(design, link_loss, rng):
 
 def blame_rows(name, design, rng):
     """Every other run has a 10% loss on one link. Loss said to show at the target only blames no router."""
-    blamed, placed, in_range, alarms, unsure, losses, true_losses, means, medians = ([] for _ in range(9))
+    blamed, flatly, placed, in_range, alarms, unsure, losses, true_losses, means, medians = ([] for _ in range(10))
     for run in range(RUNS):
         onset = int(rng.integers(1, HOPS + 1)) if run % 2 else 0
         limits, path = simulate(design, 0.1 * (np.arange(1, HOPS + 1) == onset), rng)
         *routers, target = path.hops
         blamed += [hop.finding == "loss-begins" for hop in routers if limits[hop.hop - 1] and hop.hop != onset]
+        flatly += [
+            begins
+            for begins in path.loss_begins
+            if not begins.target_only and limits[begins.hop - 1] and not begins.earliest <= onset <= begins.latest
+        ]
         if onset:
             named = [begins for begins in path.loss_begins if not (design.target_limits and begins.target_only)]
             placed.append(len(named) == 1 and abs(named[0].hop - onset) <= 1)
@@ -104,8 +112,9 @@ def blame_rows(name, design, rng):
         means.append(target.mean_ms)
         medians.append(target.median_ms)
     share, found = np.mean(blamed), np.mean(placed)
+    wrongly = f"{len(flatly) / len(blamed):.2%} with no real loss in the stated range of hops"
     goals = [("< 2%", bool(share < 0.02)), ("≥ 90%", bool(found >= 0.9))] if name in TARGETED else [(), ()]
-    yield Row("rate-limited routers blamed", name, f"{share:.2%} of {len(blamed):,}", *goals[0])
+    yield Row("rate-limited routers blamed", name, f"{share:.2%} of {len(blamed):,}; {wrongly}", *goals[0])
     yield Row("10% loss placed within one hop", name, f"{found:.1%} of {len(placed)}", *goals[1])
     yield Row("range of hops where loss begins", name, f"covers {np.mean(in_range):.1%} of {len(in_range)}")
     false = f"{np.mean(alarms):.1%} of {len(alarms)}; at the target only, {np.mean(unsure):.1%}"
@@ -115,6 +124,24 @@ def blame_rows(name, design, rng):
         yield coverage_row("mean delay at a hop", name, means, 2 * HOPS + 1)
     if name in TARGETED and not design.totals:
         yield coverage_row("median delay at a hop", name, medians, 2 * HOPS + np.log(2))
+
+
+def totals_rows(rng):
+    """One hop that loses 10%. Its delay stays at a level for a spell, and then draws another."""
+    for probes, spell in product((100, 1000), (1, 3, 10, 30)):
+        losses, means, case = [], [], f"totals of {probes:,} probes, spells of {spell}"
+        for _ in range(RUNS):
+            turns = np.cumsum(rng.random(probes) < 1 / spell)
+            lost, delays = (rng.random(probes + 1) < 0.1)[turns], 20 + rng.exponential(5, probes + 1)[turns]
+            run = [HopTotals(1, probes, int(lost.sum()), delays.mean(), delays.min(), delays.max(), delays.std())]
+            losses.append(loss_of_totals(run, 1, 0.95))
+            means.append(mean_of_totals(run, 0.95))
+        # Probes that met no spell show none, whether their order is kept or not.
+        met = [loss for loss in losses if loss.value]
+        missed = f"; {1 - len(met) / RUNS:.0%} of runs met no loss, and the rest cover {coverage(met, 0.1):.1%}"
+        row = coverage_row("loss at a hop", case, losses, 0.1)
+        yield replace(row, measured=row.measured + missed * (len(met) < RUNS))
+        yield coverage_row("mean delay at a hop", case, means, 25)
 
 
 def delay_change_rows(rng):

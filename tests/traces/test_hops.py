@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import pathsure
-from pathsure.data.traces import Traces
+from pathsure.data.traces import HopTotals, Traces
 from pathsure.processes.lossy_path import lossy_path
 from pathsure.subjects.hops.onset import ROUTER_LIMITS, Evidence, diagnose
 from pathsure.subjects.hops.routing import _chance_of_runs
+from pathsure.subjects.hops.totals import loss_of_totals
 
 
 def findings(*lost, sent=100):
@@ -59,6 +60,15 @@ def test_limiters_are_seldom_blamed_and_loss_is_placed():
         placed.append([abs(begins.hop - 1 - onset) <= 1 for begins in path.loss_begins] == [True])
         covered += [path.hops[-1].loss.covers(0.1), path.hops[-1].mean_ms.covers(21)]
     assert np.mean(blamed) < 0.02 and np.mean(placed) >= 0.9 and np.mean(covered) >= 0.9
+
+
+def test_totals_allow_for_the_spells_that_they_hide():
+    rng = np.random.default_rng(0)
+    counts = [(rng.random(1001) < 0.1)[np.cumsum(rng.random(1000) < 0.1)].sum() for _ in range(200)]
+    found = [loss_of_totals([HopTotals(1, 1000, lost, 9, 8, 10, 1)], 1, 0.95) for lost in counts]
+    assert np.mean([loss.covers(0.1) for loss in found]) >= 0.93
+    steady = loss_of_totals([HopTotals(1, 100, 10, 9, 8, 10, 1)] * 10, 1, 0.95)
+    assert 0.07 < steady.low < steady.high < 0.14
 
 
 def test_silent_hops_widen_the_range_where_loss_begins():

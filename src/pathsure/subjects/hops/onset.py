@@ -124,7 +124,9 @@ def _model() -> tuple[np.ndarray, ...]:
 
     old, new = _LEVELS[:, None], _LEVELS[None, :]
     rise = _LOSS_BEGINS * spread_over(new >= np.minimum(1.6 * old, old + 0.15), np.ones(len(_LEVELS)))
-    # Limiters drop a few probes or most of them: half the weight is even over shares, half over their logarithms.
-    excess = spread_over(new > old, np.gradient(_LEVELS) + 1 / len(_LEVELS))
+    # Limiters drop a few probes or most of them: the weight is even over shares and over their logarithms, with
+    # more on the mild limits that pass for real loss.
+    mild = (_LEVELS >= 0.03) & (_LEVELS <= 0.3)
+    excess = spread_over(new > old, np.gradient(_LEVELS) + (1 + 2 * mild) / len(_LEVELS))
     size = _LEVELS * (1 - _LEVELS) / (_WOBBLE * np.minimum(_LEVELS, 1 - _LEVELS)) ** 2
     return 1 - rise.sum(axis=1), rise, excess, _LEVELS * size, (1 - _LEVELS) * size

@@ -15,6 +15,7 @@ from pathsure.subjects.hops.onset import diagnose
 from pathsure.subjects.hops.results import Hop, LossOnset, PathHops, Route, RouteChange
 from pathsure.subjects.hops.routing import LEAST_STAY, Stretch, stretches
 from pathsure.subjects.hops.samples import FEW_PROBES, samples_of
+from pathsure.subjects.hops.totals import LONGEST_SPELL
 
 
 def path_hops(
@@ -70,8 +71,8 @@ def _caveats(path: PathHops, pair: Traces) -> list[str]:
         notes.append(f"Fewer than {FEW_PROBES} probes a hop show only heavy loss; 100 place a loss of 10%.")
     if pair.totals[0] is not None:
         notes.append(
-            "Totals hide the order of probes, so the intervals assume that losses and delays come in short spells. "
-            "`mtr --raw` keeps every probe."
+            f"Totals hide the order of probes, so the intervals allow for spells of {LONGEST_SPELL} probes on average, "
+            "and are too narrow for longer ones. `mtr --raw` keeps every probe, and mostly gives narrower intervals."
         )
     if path.loss_begins:
         notes.append("A reply can be lost on its way back, so loss may lie on the return path from the named hop.")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import bdtr, stdtrit
+from scipy.special import bdtr
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import ANSWERED, LOST, Probes
@@ -16,14 +16,12 @@ from pathsure.data.traces import HopTotals, Traces
 from pathsure.subjects.delay.intervals import FEWEST_SAMPLES
 from pathsure.subjects.delay.statistics import Delays
 from pathsure.subjects.hops.onset import ROUTER_LIMITS, Evidence
-from pathsure.subjects.loss.intervals import probes_in_episode, share_interval
-from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S, Losses
+from pathsure.subjects.hops.totals import loss_of_totals, mean_of_totals
+from pathsure.subjects.loss.rates import Losses
 
 FEW_PROBES = 30
 # A trace that ends in this many silent hops gave up, so the hops beyond were out of reach too.
 _GIVING_UP = 3
-# Totals hide how delays follow one another. Each is taken to be worth this much of an independent one.
-_WORTH_IN_TOTALS = 0.5
 
 
 @dataclass
@@ -68,9 +66,7 @@ class Sample:
     def estimates(self, route: Traces, confidence: float) -> tuple[Estimate | None, Estimate | None, Estimate | None]:
         """Long-run loss, mean delay and median delay."""
         if self.totals:
-            clump = max(probes_in_episode(ASSUMED_EPISODE_S, 1.0, periodic=True), self._clump())
-            loss = share_interval(self.lost, self.sent, clump, confidence) if self.sent else None
-            return loss, _mean_of_totals(self.totals, confidence), None
+            return loss_of_totals(self.totals, self._clump(), confidence), mean_of_totals(self.totals, confidence), None
         if not self.node:
             return None, None, None
         if self.trace[0] == self.trace[-1] and len(self.node) < FEWEST_SAMPLES:
@@ -92,9 +88,7 @@ class Sample:
     def evidence(self, reached: bool) -> Evidence:
         """Where the target never answered, nothing confirms that loss carries on, and routers get more credit."""
         sent, lost = self.sent, self.lost
-        if self.cut_off and lost < sent:
-            missing = self.cut_off * sent / len(set(self.trace))
-            sent, lost = sent + missing, lost + missing  # type: ignore[assignment]
+        missing = self.cut_off * sent / len(set(self.trace)) if self.cut_off and lost < sent else 0
         clump = self._clump()
         if not self.is_target:
             may_limit = ROUTER_LIMITS if reached else 1.7 * ROUTER_LIMITS
@@ -102,7 +96,7 @@ class Sample:
             may_limit = 0.99
         else:
             may_limit = 0.6 if self.wanders else ROUTER_LIMITS if sent < FEW_PROBES else 0.0
-        return Evidence(sent / clump, lost / clump, may_limit)
+        return Evidence((sent + missing) / clump, (lost + missing) / clump, may_limit)
 
     def _clump(self) -> float:
         """How many probes of one trace or run tend to be lost together."""
@@ -176,23 +170,3 @@ def _count_cut_off(route: Traces, samples: list[Sample]) -> None:
 def _lone_trace_loss(lost: tuple[bool, ...], confidence: float) -> Estimate | None:
     at_once = np.zeros(len(lost))
     return Losses(Probes("", at_once, np.where(lost, LOST, ANSWERED), at_once + np.nan), confidence).long_run()
-
-
-def _mean_of_totals(totals: list[HopTotals], confidence: float) -> Estimate | None:
-    runs = [run for run in totals if run.lost < run.sent and not math.isnan(run.mean_ms)]
-    if not runs:
-        return None
-    _, sent, lost, mean, best, worst, stdev = np.array(runs, float).T
-    count = sent - lost
-    overall = float(count @ mean / count.sum())
-    # WinMTR gives no deviation, but the extremes bound it (Bhatia and Davis). It rounds down to whole milliseconds.
-    variance = np.where(np.isnan(stdev), np.abs((worst + 1 - mean) * (mean + 1 - best)), stdev**2)
-    if count.sum() < FEWEST_SAMPLES or np.isnan(variance).any():
-        return Estimate(overall, None, None)
-    worth = _WORTH_IN_TOTALS * count.sum()
-    error = math.sqrt(count @ (variance + (mean - overall) ** 2) / count.sum() / worth)
-    arm = stdtrit(worth - 1, (1 + confidence) / 2) * error
-    if len(runs) > 2:
-        arm = max(arm, stdtrit(len(runs) - 1, (1 + confidence) / 2) * mean.std(ddof=1) / math.sqrt(len(runs)))
-    rounding = 1.0 if np.isnan(stdev).any() else 0.05
-    return Estimate(overall, max(0.0, overall - arm - rounding), overall + arm + rounding)

@@ -18,15 +18,20 @@ def _last_to_answer(route: Route) -> Hop:
     return next(hop for hop in reversed(route.hops) if hop.lost < hop.sent)
 
 
+def _least_like(route: Route) -> float:
+    """The least loss that would pass for what the traces showed. The low end of totals is near zero."""
+    traced = _last_to_answer(route).loss
+    return max(traced.ends[0], traced.value / 3) if traced else 0.0
+
+
 def _ping_is_clearer(path: PathHops, route: Route) -> bool:
     """Whether ping surely lost less than the traces did. Ping says nothing of a route that was seldom taken."""
-    traced = _last_to_answer(route).loss if 2 * route.traces > path.traces else None
-    return bool(path.ping and path.ping.loss and traced and path.ping.loss.ends[1] < traced.ends[0])
+    usual = 2 * route.traces > path.traces
+    return bool(usual and path.ping and path.ping.loss and path.ping.loss.ends[1] < _least_like(route))
 
 
 def _ping_agrees(path: PathHops, route: Route) -> bool:
-    traced = _last_to_answer(route).loss
-    return bool(path.ping and path.ping.loss and traced and path.ping.loss.value >= traced.ends[0] > 0)
+    return bool(path.ping and path.ping.loss and path.ping.loss.value >= _least_like(route) > 0)
 
 
 def _lossy(path: PathHops) -> bool:
@@ -95,7 +100,7 @@ def overall_of(paths: Sequence[PathHops]) -> str:
     worst = ""
     if lossy and (route := _troubled(paths[0])):
         first, lesser = route.loss_begins[0], route.route != paths[0].route
-        worst = f"; on {path_name(paths[0])} the loss begins at hop {first.hop} ({first.address})"
+        worst = f"; on {path_name(paths[0])} the loss begins at {_place(first)}"
         worst += f" of a route that {route.traces:,} of {paths[0].traces:,} traces took" * lesser
     return f"Of {plural(len(paths), 'window' if paths[0].window else 'path')}, {listing(parts, 4)}{worst}."
 

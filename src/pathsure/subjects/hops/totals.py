@@ -1,0 +1,50 @@
+"""Intervals from the totals of mtr and its kin, which hide how long the spells of loss and of delay lasted."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from pathsure.data.estimate import Estimate
+from pathsure.data.traces import HopTotals
+from pathsure.subjects.delay.intervals import FEWEST_SAMPLES
+from pathsure.subjects.loss.intervals import probes_in_episode, share_interval
+from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S
+
+# The intervals allow for spells of this many probes on average, whose clump is about twice as large.
+LONGEST_SPELL = 10
+_LARGEST_CLUMP = 2 * LONGEST_SPELL - 1
+
+
+def loss_of_totals(runs: Sequence[HopTotals], seen_clump: float, confidence: float) -> Estimate | None:
+    """`seen_clump` is what the differences between the runs show. A few losses may all be the tip of one spell."""
+    sent, lost = sum(run.sent for run in runs), sum(run.lost for run in runs)
+    if not sent:
+        return None
+    unseen = min(2.0 * min(lost, sent - lost), _LARGEST_CLUMP)
+    if len(runs) > 1:
+        level = (1 + confidence) / 2
+        unseen = min(unseen, seen_clump * float(stdtrit(len(runs) - 1, level) / ndtri(level)) ** 2)
+    # mtr sends one probe a second unless told otherwise.
+    least = probes_in_episode(ASSUMED_EPISODE_S, 1.0, periodic=True)
+    return share_interval(lost, sent, max(least, seen_clump, unseen), confidence)
+
+
+def mean_of_totals(totals: Sequence[HopTotals], confidence: float) -> Estimate | None:
+    runs = [run for run in totals if run.lost < run.sent and not math.isnan(run.mean_ms)]
+    if not runs:
+        return None
+    _, sent, lost, mean, best, worst, stdev = np.array(runs, float).T
+    count, level = sent - lost, (1 + confidence) / 2
+    overall = float(count @ mean / count.sum())
+    # WinMTR gives no deviation, but the extremes bound it (Bhatia and Davis). It rounds down to whole milliseconds.
+    variance = np.where(np.isnan(stdev), np.abs((worst + 1 - mean) * (mean + 1 - best)), stdev**2)
+    if count.sum() < FEWEST_SAMPLES or np.isnan(variance).any():
+        return Estimate(overall, None, None)
+    worth = max(2.0, len(runs), count.sum() / _LARGEST_CLUMP)
+    arm = stdtrit(worth - 1, level) * math.sqrt(count @ (variance + (mean - overall) ** 2) / count.sum() / worth)
+    if len(runs) > 2:
+        arm = max(arm, stdtrit(len(runs) - 1, level) * mean.std(ddof=1) / math.sqrt(len(runs)))
+    rounding = 1.0 if np.isnan(stdev).any() else 0.05
+    return Estimate(overall, max(0.0, overall - arm - rounding), overall + arm + rounding)
