@@ -78,3 +78,9 @@ def test_quantities_are_read_as_typed():
     for text in ("1", "-1%", "101%", "nan", "1,000%", ""):
         with pytest.raises(UsageError):
             share(text, "")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_markdown_fence_leaves_empty_lines(tmp_path, encoding):
+    source = saved(tmp_path, f"```csv\r\n{TEXT}```".encode(encoding))
+    assert source.head == source.text() == b"".join(source.blocks(20)).decode() == f"\n{TEXT}"

@@ -33,6 +33,8 @@ ENCODINGS = ["utf_8", "cp1252", "latin_1", "cp1251", "cp866", "cp932", "gb18030"
 WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]  # every digit and line end in these holds a zero byte
 # A folder that holds this file is one stored object, not a set of inputs.
 STORE_MARKER = "pathsure.json"
+# Text pasted from a chat or a ticket keeps its Markdown fence. Those lines are emptied, so that line numbers hold.
+_FENCE = rb"(?m)^[ \t]*```[\w-]*[ \t]*$"
 
 # A head in ASCII says nothing of the accents further down; they get the reading that they would have had in the head.
 _AS_WESTERN = "pathsure-western"
@@ -133,7 +135,22 @@ class Source:
     def head(self) -> str:
         """The text of the first 64 KiB, with `\\n` line ends; empty for a binary file. Its last line may be cut."""
         text = self.head_bytes.decode(self.encoding, errors=_AS_WESTERN) if self.encoding else ""
-        return _unix_lines(text.encode()).decode()
+        return self._tidy(text.encode()).decode()
+
+    @cached_property
+    def _fenced(self) -> bool:
+        return b"```" in self.head_bytes.replace(b"\0", b"")
+
+    @property
+    def is_plain_utf8(self) -> bool:
+        """Whether `raw` gives the text as it is, but for line ends and a byte-order mark."""
+        return self.encoding == "utf_8" and not self._fenced
+
+    def _tidy(self, block: bytes) -> bytes:
+        block = block.removeprefix(codecs.BOM_UTF8)
+        if b"\r" in block:  # Windows programs write \r\r\n when their own \r\n passes through a text stream
+            block = block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return re.sub(_FENCE, b"", block) if self._fenced else block
 
     def _utf8(self, size: int) -> Iterator[bytes]:
         if self.encoding is None:
@@ -149,26 +166,19 @@ class Source:
             # A last carriage return waits for the line feed that may follow it.
             cut = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r", 0, -2) + 1)
             if cut:
-                yield _unix_lines(b"".join((rest, memoryview(piece)[:cut])))
+                yield self._tidy(b"".join((rest, memoryview(piece)[:cut])))
                 rest = piece[cut:]
             elif len(rest := rest + piece) > MAX_LINE_BYTES:
                 raise self.error(f"has a line of over {MAX_LINE_BYTES >> 20} MiB")
         if rest:
-            yield _unix_lines(rest)
+            yield self._tidy(rest)
 
     def data(self) -> bytes:
         """The whole text as UTF-8 with `\\n` line ends. Lines may be of any length, as in JSON."""
-        return _unix_lines(b"".join(self._utf8(BLOCK_BYTES)))
+        return self._tidy(b"".join(self._utf8(BLOCK_BYTES)))
 
     def text(self) -> str:
         return self.data().decode()
-
-
-def _unix_lines(block: bytes) -> bytes:
-    block = block.removeprefix(codecs.BOM_UTF8)
-    if b"\r" in block:  # Windows programs write \r\r\n when their own \r\n passes through a text stream
-        block = block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return block
 
 
 def is_location(value: Any) -> TypeGuard[Locations]:
