@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pathsure
-from pathsure.api.mesh_inputs import Reading
+from pathsure.readers.mesh.load import Reading
 
 HEADER = "time,source,target,delay_ms\n"
 

@@ -4,7 +4,6 @@ import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DATES, Confidence, InputFormat, Seed
 from pathsure.cli.parameters import Group, Option
-from pathsure.errors import UsageError
 
 app = Group("Measure a few paths, and know the whole network.")
 
@@ -58,7 +57,7 @@ Window = Annotated[str, Option(metavar="DURATION", help="The past against which 
 
 @command(app, example="pathsure mesh select --topology backbone.gml --paths 9 --out pairs.csv", options=_SHARED)
 def select(
-    paths: Annotated[int | None, Option(metavar="K", help="How many paths to choose.")] = None,
+    paths: Annotated[str | None, Option(metavar="N", help="How many paths to choose, or a share such as 10%.")] = None,
     error: Annotated[str | None, Option(metavar="SHARE", help="Or the relative error to reach. Default: 10%.")] = None,
     method: Annotated[
         Literal["greedy", "qr"], Option(help="Greedy variance reduction, or SVD and pivoted QR.")
@@ -115,7 +114,7 @@ def backtest(
         str | None, Option(metavar="SHARE", help="Without --history, learn from this first share of the times.")
     ] = None,
     paths: Annotated[
-        list[str] | None, Option(metavar="K,K...", help="The counts of paths to try. Default: by the rank.")
+        list[str] | None, Option(metavar="N,N...", help="The counts or shares of paths to try. Default: by the rank.")
     ] = None,
     method: Annotated[Literal["greedy", "qr"] | None, Option(help="Default: both.")] = None,
     threshold: Threshold = 3.0,
@@ -125,15 +124,8 @@ def backtest(
     **options: Any,
 ) -> "pathsure.Result":
     """From measurements of all paths, show how well a few would have done."""
-    return pathsure.mesh.backtest(**flat(locals()) | {"paths": _counts(paths)})
+    return pathsure.mesh.backtest(**flat(locals()))
 
 
 def flat(arguments: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in (arguments | arguments["options"]).items() if key != "options"}
-
-
-def _counts(lists: list[str] | None) -> list[int] | None:
-    words = ",".join(lists or ()).replace(",", " ").split()
-    if not all(word.isdecimal() for word in words):
-        raise UsageError(f"--paths is {' '.join(words)!r}; give whole numbers, such as 3,6,9")
-    return [int(word) for word in words] or None

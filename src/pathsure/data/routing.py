@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+    # Paths × links. A small one is dense, since its sums are done before SciPy would have loaded.
+    Crossings: TypeAlias = np.ndarray | csr_array
+
 Quantity = Literal["delay_ms", "rtt_ms", "loss"]
+LEARNED = "the covariance learned from history"
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +76,7 @@ def number_nodes(names: Sequence[str], wanted: Sequence[str]) -> np.ndarray:
 class Routing:
     """``matrix[p, l]`` is the share of path p's packets that cross link l. Links are directed."""
 
-    matrix: csr_array
+    crossings: Crossings
     paths: Pairs
     links: Pairs
     basis: str  # what the routes follow, as a phrase: "IGP weights"
@@ -84,12 +88,20 @@ class Routing:
     # Equal to `matrix @ values`, by a faster way where the paths form shortest-path trees.
     shortcut: Callable[[np.ndarray], np.ndarray] | None = None
 
+    @cached_property
+    def matrix(self) -> csr_array:
+        from scipy.sparse import csr_array
+
+        return csr_array(self.crossings)
+
+    @property
+    def has_links(self) -> bool:
+        """Without a topology, the columns are principal components."""
+        return self.basis != LEARNED
+
     def total(self, link_values: np.ndarray) -> np.ndarray:
         """The sum of one value a link along every path."""
-        return self.shortcut(link_values) if self.shortcut else self.matrix @ link_values
-
-    def keep_paths(self, indices: np.ndarray) -> Routing:
-        return replace(self, matrix=self.matrix[indices], paths=self.paths.take(indices), shortcut=None)
+        return self.shortcut(link_values) if self.shortcut else self.crossings @ link_values
 
     def __repr__(self) -> str:
         return f"Routing({len(self.paths):,} paths over {len(self.links):,} links, by {self.basis})"

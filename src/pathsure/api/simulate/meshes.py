@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pathsure.api.mesh_inputs import Network
+from pathsure.api.mesh.network import Network
 from pathsure.api.simulate.writing import deliver
 from pathsure.data.graph import Graph
 from pathsure.data.routing import Measurements, Quantity, Routing
@@ -17,7 +17,7 @@ from pathsure.readers.mesh import QUANTITIES
 from pathsure.readers.source import Location
 from pathsure.subjects.mesh import anomalies
 from pathsure.subjects.mesh.observed import natural
-from pathsure.subjects.mesh.problem import Wish, pose
+from pathsure.subjects.mesh.problem import Variation, Wish, pose
 from pathsure.units import seconds
 
 MAX_ROWS = 20_000_000
@@ -91,7 +91,7 @@ def mesh(
     whole = Measurements("the simulation", routing.paths, clock, seen, quantity, dated=True)
     history, measured = whole.keep_times(slice(history_times)), whole.keep_times(slice(history_times, None))
     if paths is not None:
-        problem = pose(routing, None, 0.0, 0.0, np.full(count, 1 / count), Wish(round_trips=quantity == "rtt_ms"))
+        problem = pose(routing, Variation(), np.full(count, 1 / count), Wish(round_trips=quantity == "rtt_ms"))
         measured = measured.keep_paths(np.array(problem.choose(paths, "greedy", rng)))
     if history_out is not None:
         with whole_file(history_out) as stream:

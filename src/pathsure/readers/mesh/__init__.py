@@ -18,6 +18,11 @@ MAX_DELAY_MS = 1e12
 _WIDE = 7  # columns; narrower tables of numbers are more often something else
 
 
+def names_pairs(source: Source) -> bool:
+    layout = sniff(source.head, HEADER_WORDS)
+    return layout is not None and layout.find(*SOURCE) is not None and layout.find(*TARGET) is not None
+
+
 def looks_like_measurements(source: Source) -> Match:
     layout = sniff(source.head, HEADER_WORDS)
     if layout is None or any(layout.find(*names) is None for names in (TIME, SOURCE, TARGET)):

@@ -1,14 +1,45 @@
 """Products of a tall sparse matrix that stay in link space: nothing here is paths × paths."""
 
-import numpy as np
-from scipy.sparse import csr_array
+from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from pathsure.data.routing import Crossings
+
+_DENSE_CELLS = 400_000
 KERNEL_FROM = 2_000_000  # entries or cells; below this, SciPy is done before Numba has loaded
 _ZERO = 1e-12  # eigenvalues of a Gram matrix below this share of the largest are rounding
 
 
-def gram(rows: csr_array) -> np.ndarray:
+def assemble(offsets: np.ndarray, columns: np.ndarray, entries: np.ndarray, width: int) -> Crossings:
+    """A matrix from its compressed rows."""
+    shape = len(offsets) - 1, width
+    if shape[0] * width > _DENSE_CELLS:
+        from scipy.sparse import csr_array
+
+        return csr_array((entries, columns, offsets.astype(np.int32)), shape=shape)
+    matrix = np.zeros(shape)
+    matrix[np.repeat(np.arange(shape[0]), np.diff(offsets)), columns] = entries
+    return matrix
+
+
+def dense_row(rows: Crossings, index: int) -> np.ndarray:
+    if isinstance(rows, np.ndarray):
+        return rows[index]
+    row, part = np.zeros(rows.shape[1]), slice(rows.indptr[index], rows.indptr[index + 1])
+    row[rows.indices[part]] = rows.data[part]  # many times quicker than SciPy's indexing
+    return row
+
+
+def gram(rows: Crossings) -> np.ndarray:
     """rows′ · rows"""
+    if isinstance(rows, np.ndarray):
+        return rows.T @ rows
     if rows.nnz < KERNEL_FROM:
         return (rows.T @ rows).toarray()
     from pathsure.subjects.mesh.kernels import add_outer_products
@@ -18,8 +49,10 @@ def gram(rows: csr_array) -> np.ndarray:
     return half + half.T
 
 
-def row_variances(rows: csr_array, covariance: np.ndarray) -> np.ndarray:
+def row_variances(rows: Crossings, covariance: np.ndarray) -> np.ndarray:
     """The diagonal of rows · covariance · rows′."""
+    if isinstance(rows, np.ndarray):
+        return np.einsum("ij,ij->i", rows @ covariance, rows).clip(0)
     if rows.shape[0] * rows.shape[1] < KERNEL_FROM:
         return np.einsum("ij,ij->i", rows @ covariance, rows.toarray()).clip(0)
     from pathsure.subjects.mesh.kernels import quadratic_forms

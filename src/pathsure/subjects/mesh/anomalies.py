@@ -2,20 +2,12 @@
 
 import numpy as np
 
-from pathsure.data.result import Record
 from pathsure.subjects.mesh.kalman import Kriging
+from pathsure.subjects.mesh.results import Suspect
 
 _FEWEST, _PLENTY = 4, 12  # values in a whole window; values that will do before a whole window has passed
 _SPIKE_VARIANCES = (4.0, 40.0, 400.0)  # a link's spike, in units of its usual variance
 _NAMED, _WORTH_NAMING = 5, 0.05
-
-
-class Suspect(Record):
-    """`probability` assumes that one link is the cause. Links that the same measured paths cross share it."""
-
-    source: str
-    target: str
-    probability: float
 
 
 def window_starts(times: np.ndarray, window: float) -> np.ndarray:

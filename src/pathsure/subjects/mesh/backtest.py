@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pathsure.data.result import Record, Result, Rows
+from pathsure.data.result import Rows
 from pathsure.data.routing import Measurements, Routing
 from pathsure.errors import UsageError
 from pathsure.progress import track
@@ -15,43 +15,12 @@ from pathsure.subjects.mesh.learned import learn_model
 from pathsure.subjects.mesh.model import Model, fit_model
 from pathsure.subjects.mesh.observed import Observed, locate, observe
 from pathsure.subjects.mesh.predict import Asked
-from pathsure.subjects.mesh.problem import Method, Wish, pose
+from pathsure.subjects.mesh.problem import Method, Variation, Wish, pose
+from pathsure.subjects.mesh.results import Backtest, Trial
 from pathsure.subjects.mesh.summary import Summary
 
 _THRESHOLDS = np.arange(0, 6.01, 0.25)
 _SCORED_CELLS = 2_000_000  # times × paths on which single paths are scored
-
-
-class Trial(Record):
-    """`error` is the summary's root mean square error, and `relative_error` that over the error of its past mean."""
-
-    identified_by = ("paths",)
-
-    method: str
-    paths: int
-    error: float
-    relative_error: float | None
-    coverage: float
-    path_error: float | None  # root mean square, over the paths that were not measured
-    path_relative_error: float | None
-    path_coverage: float | None
-    anomalies_found: float | None
-    false_alarms: float | None  # share of the times without an anomaly
-    auc: float | None
-    roc: Rows  # threshold, found, false_alarms
-
-
-class Backtest(Result):
-    summary: str
-    routing: str
-    quantity: str
-    all_paths: int
-    history_times: int
-    tested_times: int
-    anomalies: int
-    trials: tuple[Trial, ...]
-
-    table = "trials"
 
 
 def backtest(
@@ -77,11 +46,11 @@ def backtest(
     usual = network.total(model.link_means) + model.offsets
     actual = np.full((len(truth.times), len(weights)), np.nan)
     actual[:, truth.index] = truth.values
-    rank = int(np.linalg.matrix_rank(pose(network, None, 0.0, 0.0, weights, Wish()).design.gram, hermitian=True))
+    rank = int(np.linalg.matrix_rank(pose(network, Variation(), weights, Wish()).design.gram, hermitian=True))
     counts = counts or sorted({max(1, round(rank * share)) for share in (0.1, 0.2, 0.3, 0.5)})
     if max(counts) > len(weights):
         raise UsageError(f"--paths {max(counts)} is more than the {len(weights):,} paths that were measured")
-    problem = pose(network, model.dynamics.root, model.dynamics.noise, model.own, weights, Wish())
+    problem = pose(network, Variation(model.dynamics.root, model.dynamics.noise, model.own), weights, Wish())
     starts = anomalies.window_starts(truth.times, asked.window)
     true_summary = np.where(np.isnan(actual), usual, actual) @ weights
     real = anomalies.scores(true_summary, starts) > asked.threshold
@@ -130,7 +99,7 @@ def backtest(
 def _model_of(routing: Routing, history: Measurements) -> Model:
     """A model whose paths are just what was measured, be they round trips."""
     past = observe(routing, history, both_ways=history.quantity == "rtt_ms")
-    network = replace(routing, matrix=past.rows, paths=past.paths, shortcut=None)
+    network = replace(routing, crossings=past.rows, paths=past.paths, shortcut=None)
     past = replace(past, index=np.arange(len(past.index)))
     return fit_model(network, past, past, routing.link_lengths, None)
 

@@ -1,13 +1,18 @@
 """Path values as sums of independent sources of variation, and what stays unknown after measuring some."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from pathsure.subjects.mesh.algebra import gram, nonzero, row_variances
+from pathsure.subjects.mesh.algebra import dense_row, gram, nonzero, row_variances
+
+if TYPE_CHECKING:
+    from pathsure.data.routing import Crossings
 
 # A path whose unknown variance is below this share of its whole variance is known already.
 KNOWN = 1e-9
@@ -17,13 +22,13 @@ KNOWN = 1e-9
 class Design:
     """Paths are ``rows · root · z`` for independent standard z. A vector `root` holds links' standard deviations."""
 
-    rows: csr_array
+    rows: Crossings
     total: Callable[[np.ndarray], np.ndarray]  # rows @ vector
     root: np.ndarray
     noise: np.ndarray  # variance of each path's measurement
-    wanted: csr_array | None = None  # the paths to be predicted, where they are not those that can be measured
+    wanted: Crossings | None = None  # the paths to be predicted, where they are not those that can be measured
 
-    def both_ways(self, back: np.ndarray) -> "Design":
+    def both_ways(self, back: np.ndarray) -> Design:
         """Measuring round trips; `back` is each path's way back."""
 
         def total(values: np.ndarray) -> np.ndarray:
@@ -37,10 +42,7 @@ class Design:
         return link_weights * self.root if self.root.ndim == 1 else link_weights @ self.root
 
     def path(self, index: int) -> np.ndarray:
-        part = slice(self.rows.indptr[index], self.rows.indptr[index + 1])
-        links = np.zeros(self.rows.shape[1])
-        links[self.rows.indices[part]] = self.rows.data[part]
-        return self.loadings(links)
+        return self.loadings(dense_row(self.rows, index))
 
     def along(self, direction: np.ndarray) -> np.ndarray:
         """Every path's loading on one direction of z."""
@@ -56,8 +58,7 @@ class Design:
     def variances(self) -> np.ndarray:
         if self.root.ndim == 2:
             return row_variances(self.rows, self.root @ self.root.T)
-        squares = csr_array((self.rows.data**2, self.rows.indices, self.rows.indptr), shape=self.rows.shape)
-        return squares @ self.root**2
+        return self.rows**2 @ self.root**2
 
     @cached_property
     def gram(self) -> np.ndarray:
@@ -76,10 +77,12 @@ class Design:
 class Knowledge:
     """The covariance of z given the paths measured so far: the identity less `basis′ · basis`."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, measured: Iterable[int] = ()) -> None:
         self.design = design
         self.count = 0
         self._basis = np.empty((16, design.root.shape[-1]))
+        for path in measured:
+            self.measure(path)
 
     @property
     def basis(self) -> np.ndarray:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import stdtrit
 
 from pathsure.data.routing import Measurements
+from pathsure.stats.distributions import student_quantile
 from pathsure.subjects.mesh import anomalies
 from pathsure.subjects.mesh.kalman import Kriging, Predicted
 from pathsure.subjects.mesh.learned import learn_model
@@ -56,7 +56,6 @@ def forecast(
 ) -> Forecast:
     """`sums` has a row of path weights for each value wanted besides the summary."""
     matrix = model.routing.matrix
-
     sums = csr_array((0, len(weights))) if sums is None else sums
     kriging, link_weights, rows = Kriging(model, measured), weights @ matrix, sums @ matrix
     predicted = kriging.run(link_weights, rows, first)
@@ -105,7 +104,7 @@ def widening_from(
 def _summary_widening(ratios: np.ndarray, confidence: float) -> float:
     """The summary has few misses, and they share their level, so only many of them may narrow its interval."""
     size = float(np.sqrt(np.mean(ratios**2)))
-    widening = float(stdtrit(max(2, len(ratios) / 2), (1 + confidence) / 2)) * size
+    widening = student_quantile(max(2, len(ratios) / 2), (1 + confidence) / 2) * size
     return max(widening, min(1.0, _FLATTERY * widening) if len(ratios) >= _ENOUGH_MISSES else 1.0)
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import stdtrit
 
 from pathsure.errors import UsageError
 from pathsure.progress import track
+from pathsure.stats.distributions import student_quantile
 from pathsure.subjects.mesh.algebra import row_variances
 from pathsure.subjects.mesh.model import Model
 from pathsure.subjects.mesh.observed import Observed
@@ -144,6 +144,7 @@ class Predicted:
     def margin(self, spread: Spread, own: np.ndarray | float, confidence: float) -> np.ndarray:
         """Half the width of each interval: each part of the variance has a Student quantile of its own."""
         fixed, moving = (
-            stdtrit(min(freedom, 1e6), (1 + confidence) / 2) for freedom in (self.fixed_freedom, self.moving_freedom)
+            student_quantile(min(freedom, 1e6), (1 + confidence) / 2)
+            for freedom in (self.fixed_freedom, self.moving_freedom)
         )
         return np.sqrt((fixed**2 * spread.fixed + moving**2 * (spread.moving + own)).clip(0))

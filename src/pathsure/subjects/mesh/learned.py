@@ -8,7 +8,7 @@ effects then play the part of links.
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from pathsure.data.routing import Measurements, Pairs, Routing
+from pathsure.data.routing import LEARNED, Measurements, Pairs, Routing
 from pathsure.errors import InputError
 from pathsure.subjects.mesh.algebra import gram, square_root
 from pathsure.subjects.mesh.dynamics import Dynamics
@@ -18,12 +18,19 @@ from pathsure.threads import spans
 
 FEWEST_TIMES = 6
 MOST_SITES = 2000
-BASIS = "the covariance learned from history"
 _MOST_CELLS = 10_000_000  # paths × components
 _FOLDS = 4
 _MOST_COMPONENTS = 500
 _CAUTION = 6.0  # the paths that look most telling are partly just lucky, so their own variance is marked up
 _ERRATIC = 0.15  # above this share of novel variation, a lone leap is more likely a path's own than shared
+
+
+def require_times(history: Measurements) -> Measurements:
+    if (times := len(history.times)) < FEWEST_TIMES:
+        raise InputError(
+            history.name, f"without a topology, history must hold at least {FEWEST_TIMES} times, not {times}"
+        )
+    return history
 
 
 def learn_model(history: Measurements, noise: float | None = None) -> Model:
@@ -46,7 +53,7 @@ def learn_model(history: Measurements, noise: float | None = None) -> Model:
     root = np.diag(np.append(np.zeros(sites.shape[1]), np.sqrt(sizes)))
     root[: sites.shape[1], : sites.shape[1]] = square_root(novelty * site_covariance)
     nowhere = np.zeros(len(root), dtype=int)
-    routing = Routing(matrix, paths, Pairs(paths.names, nowhere, nowhere), BASIS, notes=history.notes)
+    routing = Routing(matrix, paths, Pairs(paths.names, nowhere, nowhere), LEARNED, notes=history.notes)
     own = _CAUTION * novelty * own + 1e-12 * np.mean(deviations**2) + (noise or 0.0)
     return Model(
         routing,

@@ -1,5 +1,6 @@
 """Link means from path means: what the paths determine, and a prior for the rest."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 
@@ -7,7 +8,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.sparse import csr_array
 
-from pathsure.data.routing import Pairs
+from pathsure.data.routing import Pairs, Quantity, Routing
+from pathsure.errors import UsageError
 from pathsure.subjects.mesh.algebra import row_space, row_variances
 
 _SCATTERS = np.geomspace(0.004, 2.5, 15)  # how far links may lie from the prior's shape, in typical link means
@@ -70,6 +72,27 @@ def needs_negative_links(rows: csr_array, means: np.ndarray, noise: float) -> np
     return np.flatnonzero(
         np.abs(fitted - unbounded) > max(_CLEAR * np.sqrt(noise), TOLERANCE * np.median(np.abs(means)))
     )
+
+
+def prior_shape(
+    routing: Routing, given: Mapping[tuple[str, str], float] | None, quantity: Quantity
+) -> np.ndarray | None:
+    """What link means are expected to be proportional to: the `given` values, else lengths, else IGP weights."""
+    lengths = routing.link_weights if routing.link_lengths is None else routing.link_lengths
+    usual = None if quantity == "loss" else lengths
+    if given is None:
+        return usual
+    listed, numbers = Pairs.of(list(given)), np.array(list(given.values()))
+    known = [links for links in (routing.links, routing.unused_links) if links]
+    if (strange := np.all([links.find(listed) < 0 for links in known], axis=0)).any():
+        raise UsageError(f"--link-means: the network has no link {listed.label(int(strange.argmax()))}")
+    if (numbers < 0).any() or not numbers.any():
+        raise UsageError("--link-means must be zero or more, and not all zero")
+    index = listed.find(routing.links)
+    index = np.where(index >= 0, index, listed.find(routing.links.reversed()))
+    shape = np.ones(len(index)) if usual is None else usual
+    scale = numbers[index[index >= 0]].sum() / shape[index >= 0].sum() if (index >= 0).any() else 1.0
+    return np.where(index >= 0, numbers[index], scale * shape)
 
 
 def link_means(

@@ -4,25 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pathsure.data.result import Record
 from pathsure.data.routing import Routing
 from pathsure.subjects.mesh.dynamics import Dynamics, learn_dynamics
 from pathsure.subjects.mesh.means import Reconciled, link_means, needs_negative_links, reconcile
 from pathsure.subjects.mesh.observed import Observed, stacked_rows
 from pathsure.subjects.mesh.problem import require_size
+from pathsure.subjects.mesh.results import Contradiction
 
 MAX_LINKS = 4000  # several links × links matrices are held at once
 _ENOUGH_TIMES = 10
 _MOST_FOR_SIGN_CHECK = 1000
-
-
-class Contradiction(Record):
-    """A measured path that the routing cannot explain. `since` is set where only some of its times disagree."""
-
-    source: str
-    target: str
-    finding: str  # off-route, disputed, negative-link or changed
-    since: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

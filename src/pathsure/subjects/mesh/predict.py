@@ -1,21 +1,20 @@
 """The whole network from a few measured paths."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from pathsure.data.estimate import Estimates
-from pathsure.data.result import Record, Result, Rows, detail
+from pathsure.data.result import Rows
 from pathsure.data.routing import Measurements, Quantity
 from pathsure.errors import UsageError
 from pathsure.subjects.mesh import anomalies
 from pathsure.subjects.mesh.forecast import Forecast, forecast, identity
-from pathsure.subjects.mesh.learned import BASIS
 from pathsure.subjects.mesh.means import TOLERANCE
-from pathsure.subjects.mesh.model import Contradiction, Model
+from pathsure.subjects.mesh.model import Model
 from pathsure.subjects.mesh.observed import MOST_LOSS, Observed, natural, observe
+from pathsure.subjects.mesh.results import Anomaly, Contradiction, Prediction
 from pathsure.subjects.mesh.strays import find_strays
 
 MAX_PATH_ROWS = 5_000_000
@@ -30,42 +29,6 @@ class Asked:
     last: int | None = None
 
 
-class Anomaly(Record):
-    """`borderline` marks a rise just short of the threshold, which a full mesh could well have put above it."""
-
-    time: float
-    sigmas: float
-    rise: float
-    borderline: bool
-    links: tuple[anomalies.Suspect, ...]
-
-
-class Prediction(Result):
-    """`average` holds the summary at each time. Delays are one way; round-trip input adds `rtt_ms`."""
-
-    summary: str
-    routing: str
-    quantity: str
-    measured_paths: int
-    all_paths: int
-    noise: float
-    average: Rows
-    anomalies: tuple[Anomaly, ...]
-    contradictions: tuple[Contradiction, ...]
-    paths: Rows | None
-    dated: bool = detail()
-    screened: bool = detail()  # whether any time had enough before it to be tested for an anomaly
-
-    def published(self) -> dict[str, Any]:
-        """With the last summary on its own too, which is what a monitoring system wants."""
-        last = vars(self.average[len(self.average) - 1])
-        return super().published() | {f"latest_{key}": value for key, value in last.items() if key != "time"}
-
-    @property
-    def table(self) -> str:  # type: ignore[override]
-        return "average" if self.paths is None else "paths"
-
-
 def predict(
     model: Model,
     measurements: Measurements,
@@ -76,7 +39,7 @@ def predict(
     notes: tuple[str, ...] = (),
 ) -> Prediction:
     routing, quantity, times = model.routing, measurements.quantity, measurements.times
-    has_links = routing.basis != BASIS
+    has_links = routing.has_links
     both_ways = quantity == "rtt_ms" and has_links
     everything = observe(routing, measurements, both_ways=both_ways)
     strays, changed = find_strays(model, everything) if has_links else (np.zeros(everything.values.shape, bool), ())
@@ -127,7 +90,7 @@ def predict(
         paths=_each_path(made, everything, quantity, one_way, times[first:], back) if asked.each_path else None,
         dated=measurements.dated,
         screened=bool((starts >= 0).any()),
-        notes=(*routing.notes, *measurements.notes, *notes, *_notes(model, measurements, starts, changed, has_links)),
+        notes=(*routing.notes, *measurements.notes, *notes, *_notes(model, measurements, starts, changed)),
     )
 
 
@@ -196,9 +159,11 @@ def _each_path(
 
 
 def _notes(
-    model: Model, measurements: Measurements, starts: np.ndarray, changed: tuple[Contradiction, ...], has_links: bool
+    model: Model, measurements: Measurements, starts: np.ndarray, changed: tuple[Contradiction, ...]
 ) -> list[str]:
-    notes = []
+    notes, has_links = [], model.routing.has_links
+    if np.isnan(measurements.values[-1]).all():
+        notes.append("No path has a value at the last time, so what is said of it comes from earlier times.")
     if contradictions := model.contradictions + changed:
         named = ", ".join(dict.fromkeys(f"{found.source} → {found.target}" for found in contradictions[:4]))
         notes.append(

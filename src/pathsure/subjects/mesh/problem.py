@@ -33,6 +33,15 @@ class Wish:
 
 
 @dataclass(frozen=True, eq=False)
+class Variation:
+    """How paths vary. By default the links do so independently and equally."""
+
+    root: np.ndarray | None = None  # the links' standard deviations, or a root of their covariance
+    noise: float = 0.0  # the variance of one measurement
+    own: np.ndarray | float = 0.0  # the variance of each path that no link explains
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     """`design` holds what can be measured, `summary` the loading of the sum to predict (None for all paths)."""
 
@@ -44,10 +53,7 @@ class Problem:
 
     def errors(self, paths: Sequence[int]) -> np.ndarray:
         """The goal's variance with the first 0, 1, 2... of `paths` measured."""
-        knowledge = Knowledge(self.design)
-        for path in paths:
-            knowledge.measure(path)
-        basis = knowledge.basis
+        basis = Knowledge(self.design, paths).basis
         if self.summary is None:
             prior, gains = np.trace(self.design.gram), np.einsum("ij,ij->i", basis @ self.design.gram, basis)
         else:
@@ -63,26 +69,18 @@ class Problem:
 
 
 def require_size(routing: Routing, most: int = MAX_LINKS) -> None:
-    if (links := routing.matrix.shape[1]) > most:
+    if (links := len(routing.links)) > most:
         raise UsageError(f"these paths cross {links:,} links, and the limit is {most:,}: choose fewer --sites")
 
 
-def pose(
-    routing: Routing,
-    root: np.ndarray | None,
-    noise: np.ndarray | float,
-    own: np.ndarray | float,
-    weights: np.ndarray | None,
-    wish: Wish,
-) -> Problem:
-    """`root` is the links' standard deviations or a root of their covariance; `weights` None asks for all paths."""
-    paths, links = routing.matrix.shape
+def pose(routing: Routing, variation: Variation, weights: np.ndarray | None, wish: Wish) -> Problem:
+    """`weights` None asks for all paths."""
+    paths, links = routing.crossings.shape
     require_size(routing)
     required = match_paths(routing.paths, wish.require, "--require")
     forbidden = match_paths(routing.paths, wish.exclude, "--exclude", either_end=True)
-    design = Design(
-        routing.matrix, routing.total, np.ones(links) if root is None else root, np.zeros(paths) + noise + own
-    )
+    root, own = np.ones(links) if variation.root is None else variation.root, np.zeros(paths) + variation.own
+    design = Design(routing.crossings, routing.total, root, variation.noise + own)
     if design.noise.any() and design.noise.max() < 1e-6 * np.median(design.variances):  # only the file's rounding
         design = replace(design, noise=np.zeros(paths))
     if wish.round_trips:
@@ -100,11 +98,11 @@ def pose(
             f"more paths are required at {routing.paths.names[int(np.bincount(ends).argmax())]} than --per-site allows"
         )
     rules = search.Rules(routing.paths.sources, routing.paths.targets, required, forbidden, wish.per_site)
-    summary = None if weights is None else design.loadings(weights @ routing.matrix)
+    summary = None if weights is None else design.loadings(weights @ routing.crossings)
     return Problem(
         design,
         summary,
         rules,
-        np.zeros(paths) + own * (1 if weights is None else weights**2),
+        own * (1 if weights is None else weights**2),
         float(np.sqrt(links) if weights is None else np.linalg.norm(weights)),
     )

@@ -12,14 +12,11 @@ from pathsure.subjects.mesh.design import KNOWN, Design, Knowledge
 
 _EXACT = 1e-12  # share of the prior variance below which a summary counts as known
 _WORK = 4e8  # exchanges × paths scanned; a count of work, not a clock, so that results repeat
-_ROUNDS = (
-    50,
-    400,
-)  # annealing pays only if the work allows the first of these many passes, and little beyond the second
-_HEAT = (
-    0.72,
-    0.36,
-)  # what an exchange may give up, at first and at last, in units of the error over the count of paths
+_FEWEST_ROUNDS, _MOST_ROUNDS = 50, 400  # annealing does not pay with fewer passes, and gains little from more
+_PATHS_A_ROUND = 30  # few candidates are soon searched
+_FIRST_HEAT, _LAST_HEAT = 0.72, 0.36  # what an exchange may give up, in units of the error over the count of paths
+
+_Product = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(eq=False)
@@ -77,22 +74,26 @@ class Goal:
         gains[(self.variances <= self._floor) | (closed != 0)] = -1.0
         return gains
 
-    def update(self, direction: np.ndarray, sign: int, unknown: Callable[[np.ndarray], np.ndarray]) -> None:
-        """The covariance of z gains `sign · direction · direction′`; `unknown` multiplies by it as it was before."""
-        pull = self.design.gram @ direction if self.summary is None else self.summary * (self.summary @ direction)
-        along, size = self.design.along(direction), float(direction @ pull)
-        self.error += sign * size
+    def update(self, direction: np.ndarray, along: np.ndarray, sign: int, unknown: _Product) -> None:
+        """The covariance of z gains `sign · direction · direction′`; `unknown` multiplies by it as it was before.
+
+        `along` is every path's loading on the direction.
+        """
         if self.summary is not None:
-            self._shared = self._shared + sign * (self.summary @ direction) * along
+            part = float(self.summary @ direction)
+            size, self._shared = part**2, self._shared + sign * part * along
         else:
+            pull = self.design.gram @ direction
+            size = float(direction @ pull)
             self._shared = self._shared + along * (2 * sign * self.design.along(unknown(pull)) + size * along)
-        along *= along
-        self.variances = self.variances + along if sign > 0 else self.variances - along
+        self.error += sign * size
+        self.variances = self.variances + along**2 if sign > 0 else self.variances - along**2
 
     def learn(self, knowledge: Knowledge, path: int) -> bool:
         """Measure a path; False if it tells nothing new."""
         direction = knowledge.measure(path)
-        self.update(direction, -1, lambda vector: knowledge.unknown(vector) + direction * (direction @ vector))
+        along = self.design.along(direction)
+        self.update(direction, along, -1, lambda vector: knowledge.unknown(vector) + direction * (direction @ vector))
         return bool(direction.any())
 
 
@@ -128,6 +129,9 @@ class _Chosen:
     def __init__(self, goal: Goal, paths: list[int]) -> None:
         self.goal, self.paths = goal, list(paths)
         self.loadings = np.array([goal.design.path(path) for path in paths])
+        # With dense rows, it is quicker to combine the few chosen paths' covariances than all the links.
+        dense = isinstance(goal.design.rows, np.ndarray)
+        self._covariances = np.array([goal.design.along(loading) for loading in self.loadings]) if dense else None
         self.refresh()
 
     def refresh(self) -> None:
@@ -141,18 +145,25 @@ class _Chosen:
         """Let `choose` pick the path for a slot, given the goal as it stands with the slot empty."""
         column = self.inverse[slot] / np.sqrt(self.inverse[slot, slot])
         without = copy(self.goal)
-        without.update(column @ self.loadings, 1, self._unknown)
+        self._update(without, column, 1)
         if (path := choose(without)) == self.paths[slot]:
             return
         self.inverse -= np.outer(column, column)
         self.inverse[slot] = self.inverse[:, slot] = 0
         self.goal, self.paths[slot], self.loadings[slot] = without, path, without.design.path(path)
+        if self._covariances is not None:
+            self._covariances[slot] = without.design.along(self.loadings[slot])
         shared = self.loadings @ self.loadings[slot]
         column = -self.inverse @ shared
         column[slot] = 1
         column /= np.sqrt(max(column @ shared + without.design.noise[path], KNOWN * shared[slot]))
-        self.goal.update(column @ self.loadings, -1, self._unknown)
+        self._update(self.goal, column, -1)
         self.inverse += np.outer(column, column)
+
+    def _update(self, goal: Goal, column: np.ndarray, sign: int) -> None:
+        direction = column @ self.loadings
+        along = goal.design.along(direction) if self._covariances is None else column @ self._covariances
+        goal.update(direction, along, sign, self._unknown)
 
     def _unknown(self, vector: np.ndarray) -> np.ndarray:
         return vector - (self.inverse @ (self.loadings @ vector)) @ self.loadings
@@ -199,13 +210,15 @@ def rounds_for(design: Design, summary: np.ndarray | None, count: int) -> int:
     effort = len(design.noise) + count * sources / 8 + (design.root.size / 4 if design.root.ndim == 2 else 0)
     if summary is None:
         effort = 10 * (effort + sources**2 / 4)  # dearer, and with less to gain
-    rounds = min(int(_WORK / (effort * count)), _ROUNDS[1], _ROUNDS[0] + 4 * count)
-    return rounds if rounds >= _ROUNDS[0] else 1
+    affordable = int(_WORK / (effort * count))
+    useful = min(_FEWEST_ROUNDS + 4 * count, len(design.noise) // _PATHS_A_ROUND)
+    return min(affordable, max(useful, _FEWEST_ROUNDS), _MOST_ROUNDS) if affordable >= _FEWEST_ROUNDS else 1
 
 
 def _heats(rounds: int) -> np.ndarray:
     cold = min(rounds, 4)
-    return np.concatenate([np.linspace(*_HEAT, rounds - cold), np.linspace(_HEAT[1] / 2, 0, cold) * (rounds > cold)])
+    cooling = np.linspace(_LAST_HEAT / 2, 0, cold) * (rounds > cold)
+    return np.concatenate([np.linspace(_FIRST_HEAT, _LAST_HEAT, rounds - cold), cooling])
 
 
 def _draw(rules: Rules, temperature: float, rng: np.random.Generator, otherwise: int, goal: Goal) -> int:
@@ -213,11 +226,11 @@ def _draw(rules: Rules, temperature: float, rng: np.random.Generator, otherwise:
     top = gains.max()
     if top <= 0:
         return otherwise
-    close = np.flatnonzero(gains >= max(top * (1 - 1e-7) - 8 * temperature, 0))
+    close = (gains >= max(top * (1 - 1e-7) - 8 * temperature, 0)).nonzero()[0]
     if temperature == 0:
         return int(close[0])
-    odds = np.cumsum(np.exp((gains[close] - top) / temperature))
-    return int(close[np.searchsorted(odds, rng.random() * odds[-1])])
+    odds = np.exp((gains[close] - top) / temperature).cumsum()
+    return int(close[odds.searchsorted(rng.random() * odds[-1])])
 
 
 def pivoted_qr(design: Design, rules: Rules, count: int) -> list[int]:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pathsure.data.result import Result, Rows, detail
 from pathsure.data.routing import Pairs, Routing
@@ -53,10 +54,9 @@ def select(
     rng: np.random.Generator,
     *,
     quantity: str | None = None,
-    has_links: bool = True,
 ) -> Selection:
     """`quantity` names the units of the problem's variances, where they come from history."""
-    design, notes = problem.design, list(routing.notes)
+    design, notes, has_links = problem.design, list(routing.notes), routing.has_links
     error = 0.1 if wish.error is None else wish.error
     required, links = len(problem.rules.required), len(design.gram)
     if wish.paths is not None and wish.paths < required:
@@ -88,7 +88,7 @@ def select(
     if wish.paths is not None and len(chosen) < wish.paths:
         notes.append(f"Only {len(chosen):,} paths were chosen: any other that may be measured would add nothing.")
     norm = _unknown_norm(design, chosen) if has_links else None
-    crossed = np.isin(np.arange(len(routing.links)), design.rows[chosen].indices)
+    crossed = design.rows[chosen].sum(axis=0) > 0
     uncrossed = [routing.links.take(np.flatnonzero(~crossed & has_links)), *filter(None, [routing.unused_links])]
     return Selection(
         method=wish.method,
@@ -119,7 +119,7 @@ def _spectrum(routing: Routing, design: Design) -> np.ndarray:
     """The eigenvalues of the paths' covariance, largest first, as many as the routing matrix has rank."""
     values = np.linalg.eigvalsh(design.gram)[::-1]
     plain = design.root.ndim == 1 and (design.root == 1).all()
-    return values[: nonzero(values if plain else np.linalg.eigvalsh(gram(routing.matrix))).sum()].clip(0)
+    return values[: nonzero(values if plain else np.linalg.eigvalsh(gram(routing.crossings))).sum()].clip(0)
 
 
 def pair_rows(parts: Sequence[Pairs], **columns: object) -> Rows:
@@ -188,11 +188,7 @@ def _extended(problem: Problem, chosen: list[int], rank: int) -> list[int]:
 
 def _unknown_norm(design: Design, chosen: list[int]) -> float:
     """The largest singular value of what the chosen paths leave unexplained of the routing matrix."""
-    from scipy.sparse.linalg import LinearOperator, eigsh
-
-    knowledge = Knowledge(design)
-    for path in chosen:
-        knowledge.measure(path)
+    knowledge = Knowledge(design, chosen)
     values, vectors = np.linalg.eigh(knowledge.basis @ knowledge.basis.T)
     part = (vectors / np.sqrt(1 + np.sqrt((1 - values).clip(0)))).T @ knowledge.basis  # I − part′·part is the root
 
@@ -203,5 +199,9 @@ def _unknown_norm(design: Design, chosen: list[int]) -> float:
     size = len(design.gram)
     if size <= 400:
         return float(np.sqrt(max(0, np.linalg.eigvalsh(times(np.eye(size)))[-1])))
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
     start = np.cos(np.arange(size))
-    return float(np.sqrt(max(0, eigsh(LinearOperator((size, size), times, dtype=float), 1, v0=start, tol=1e-6)[0][0])))
+    with threadpool_limits(1, "blas"):  # SciPy has only now brought its own BLAS
+        values = eigsh(LinearOperator((size, size), times, dtype=float), 1, v0=start, tol=1e-6)[0]
+    return float(np.sqrt(max(0, values[0])))

@@ -4,13 +4,11 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
-from scipy.sparse.csgraph import dijkstra
 
 from pathsure.data.graph import Graph
 from pathsure.data.routing import Pairs, Routing
 from pathsure.errors import UsageError
-from pathsure.subjects.mesh.algebra import KERNEL_FROM
+from pathsure.subjects.mesh.algebra import KERNEL_FROM, assemble
 from pathsure.threads import spans
 
 Metric = Literal["auto", "weights", "distance", "hops"]
@@ -19,6 +17,7 @@ Split = Literal["paths", "hops"]
 MAX_STEPS = 6_000_000  # sites × nodes
 MAX_ENTRIES = 100_000_000
 _STEPS_AT_ONCE = 200_000
+_FEW_NODES = 150
 _EARTH_KM = 6371.0
 _FIBRE_KM_PER_MS = 200.0
 _SHORTEST_MS = 0.01  # a link within one city is short, not free: links of no cost would make routing loops
@@ -62,14 +61,14 @@ def route(graph: Graph, sites: np.ndarray | None = None, metric: Metric = "auto"
     for start, stop in spans(len(sites), 1 + len(sites) * len(links) // _STEPS_AT_ONCE):
         forests.append(_forest(grown, costs, sites[start:stop], sites, split))
         blocks.append(_rows(forests[-1], len(links)))
-        if (entries := entries + blocks[-1].nnz) > MAX_ENTRIES:
+        if (entries := entries + len(blocks[-1][1])) > MAX_ENTRIES:
             raise UsageError(f"these paths cross more than {MAX_ENTRIES:,} links in all: choose fewer --sites")
     if not entries:
         raise UsageError("no site can reach another in this topology")
-    whole = vstack(blocks, format="csr")
+    counts, columns, shares = map(np.concatenate, zip(*blocks, strict=True))
     del blocks
     used = np.zeros(len(links), dtype=bool)
-    used[whole.indices] = True
+    used[columns] = True
     column_of = (np.cumsum(used) - 1).clip(0).astype(np.int32)
     roots = np.concatenate([forest.roots[forest.ends // graph.nodes] for forest in forests])
     paths = Pairs(graph.names, roots, np.concatenate([forest.ends % graph.nodes for forest in forests]))
@@ -81,7 +80,7 @@ def route(graph: Graph, sites: np.ndarray | None = None, metric: Metric = "auto"
     if guessed and basis == "distance":
         notes.append(f"Directed links that have an end without coordinates are given the median length: {guessed:,}.")
     return Routing(
-        csr_array((whole.data, column_of[whole.indices], whole.indptr), shape=(len(paths), int(used.sum()))),
+        assemble(np.append(0, np.cumsum(counts)), column_of[columns], shares, int(used.sum())),
         paths if split == "paths" else paths.reversed(),
         links.take(np.flatnonzero(used)),
         basis,
@@ -133,9 +132,22 @@ def _costs(graph: Graph, links: Pairs, lengths: np.ndarray | None, metric: Metri
     return np.ones(len(links)), "hop count"
 
 
+def _distances(links: Pairs, costs: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    nodes = len(links.names)
+    if nodes > _FEW_NODES:
+        from scipy.sparse import csgraph, csr_array
+
+        return csgraph.dijkstra(csr_array((costs, (links.sources, links.targets)), shape=(nodes, nodes)), indices=roots)
+    distances = np.where(np.eye(nodes), 0, np.inf)  # Floyd and Warshall's way is done before SciPy would have loaded
+    distances[links.sources, links.targets] = costs
+    for via in range(nodes):
+        np.minimum(distances, distances[:, via, None] + distances[via], out=distances)
+    return distances[roots]
+
+
 def _forest(links: Pairs, costs: np.ndarray, roots: np.ndarray, sites: np.ndarray, split: Split) -> _Forest:
     nodes, size = len(links.names), len(roots) * len(links.names)
-    distances = dijkstra(csr_array((costs, (links.sources, links.targets)), shape=(nodes, nodes)), indices=roots)
+    distances = _distances(links, costs, roots)
     near, far = distances[:, links.sources], distances[:, links.targets]
     root, tight = np.nonzero((near < far) & (near + costs <= far * (1 + _TIE)))
     children, parents = root * nodes + links.targets[tight], root * nodes + links.sources[tight]
@@ -152,20 +164,32 @@ def _forest(links: Pairs, costs: np.ndarray, roots: np.ndarray, sites: np.ndarra
     return _Forest(children, parents, tight, shares, ends, distances.ravel(), roots)
 
 
-def _rows(forest: _Forest, links: int) -> csr_array:
-    """Walk back from every end at once, a hop at a time, noting the links crossed."""
-    size, count = len(forest.distances), len(forest.ends)
-    children, parents, columns, ends = (part.astype(np.int32) for part in (*forest[:3], forest.ends))
-    back = csr_array((forest.shares, (children, parents)), shape=(size, size))
-    at = csr_array((np.ones(count), ends, np.arange(count + 1, dtype=np.int32)), shape=(count, size))
-    visits = [at.tocoo()]
-    while (at := at @ back).nnz:
-        visits.append(at.tocoo())
-    shares, rows, nodes = (
-        np.concatenate(parts) for parts in zip(*((v.data, v.row, v.col) for v in visits), strict=True)
-    )
-    entering = csr_array((forest.shares, (children, columns)), shape=(size, links))
-    return csr_array((shares, (rows, nodes)), shape=(count, size)) @ entering
+def _rows(forest: _Forest, links: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How many links each end's path crosses, which, and what share: all walk back at once, a hop at a time."""
+    size, entering = len(forest.distances), np.argsort(forest.children, kind="stable")
+    ways_in = np.bincount(forest.children, minlength=size)
+    last = np.cumsum(ways_in)
+    rows, at, shares = np.arange(len(forest.ends)), forest.ends, np.ones(len(forest.ends))
+    cells, entries = [rows[:0]], [shares[:0]]
+    while len(rows):
+        ways = ways_in[at]
+        walker = np.repeat(np.arange(len(rows)), ways)
+        steps = entering[(last[at] - np.cumsum(ways))[walker] + np.arange(len(walker))]
+        rows, at, shares = rows[walker], forest.parents[steps], shares[walker] * forest.shares[steps]
+        cells.append(rows * links + forest.links[steps])
+        entries.append(shares)
+        if (rows[1:] == rows[:-1]).any():  # branches of a path that meet again go on as one
+            places, shares = _sum_by_key(rows * size + at, shares)
+            rows, at = np.divmod(places, size)
+    crossed, shares = _sum_by_key(np.concatenate(cells), np.concatenate(entries))
+    rows, columns = np.divmod(crossed, links)
+    return np.bincount(rows, minlength=len(forest.ends)), columns.astype(np.int32), shares
+
+
+def _sum_by_key(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(keys, kind="stable")
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return keys[order[firsts]], np.add.reduceat(values[order], firsts)
 
 
 def _in_order(forest: _Forest, column_of: np.ndarray) -> tuple:

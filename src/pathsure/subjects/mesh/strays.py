@@ -6,8 +6,9 @@ import numpy as np
 
 from pathsure.subjects.mesh.kalman import Kriging
 from pathsure.subjects.mesh.means import TOLERANCE
-from pathsure.subjects.mesh.model import Contradiction, Model
+from pathsure.subjects.mesh.model import Model
 from pathsure.subjects.mesh.observed import Observed
+from pathsure.subjects.mesh.results import Contradiction
 
 _CLEAR = 8.0  # standard deviations
 _LASTING = 3  # times

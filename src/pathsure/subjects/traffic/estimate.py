@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
 
 from pathsure.data.estimate import Estimates
 from pathsure.data.result import Result, Rows, detail
 from pathsure.errors import UsageError
+from pathsure.stats.distributions import student_quantile
 from pathsure.subjects.traffic import levels, tracking
 from pathsure.subjects.traffic.counters import Repaired, SuspectLoad, impossible, repair
 from pathsure.subjects.traffic.gaps import fill_gaps
@@ -183,7 +183,7 @@ def _intervals(
     system: System, loads: np.ndarray, doubts: np.ndarray, flows: np.ndarray, variances: np.ndarray, confidence: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Symmetric in the square root of a flow, which makes them lean upwards, and within the loads that it crosses."""
-    quantile = stdtrit(_TAIL, (1 + confidence) / 2) * np.sqrt(1 - 2 / _TAIL)
+    quantile = student_quantile(_TAIL, (1 + confidence) / 2) * np.sqrt(1 - 2 / _TAIL)
     variances = variances + flows * ((doubts / (loads + TINY)) @ system.routing / system.routing.sum(axis=0).clip(1))
     margin, root = quantile * np.sqrt(variances), np.sqrt(flows)
     step = np.sqrt(flows + margin / 2 + TINY)

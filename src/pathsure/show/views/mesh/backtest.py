@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
 from pathsure.show.views.mesh.wording import NOUNS, amount
 from pathsure.show.words import count, number, percent, plural
-from pathsure.subjects.mesh.backtest import Backtest, Trial
+from pathsure.subjects.mesh.results import Backtest, Trial
 
 _POOR = 0.5  # of the error of assuming no change
 

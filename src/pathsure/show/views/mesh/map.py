@@ -6,11 +6,10 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import shortest_path
 
 from pathsure.data.routing import Routing
 from pathsure.show.view import Drawing
+from pathsure.subjects.mesh.algebra import dense_row
 
 MOST_NODES = 1500
 _WIDTH, _HEIGHT, _MARGIN = 900, 480, 40
@@ -56,7 +55,7 @@ def _shapes(
     lanes = np.zeros(len(routing.links))
     paths = []
     for order, path in enumerate(chosen):
-        crossed = routing.matrix[[path]].indices
+        crossed = np.flatnonzero(dense_row(routing.crossings, path))
         lanes[crossed] += 1
         line = _segments(points, ends[:, crossed], (2.5 if len(chosen) < 30 else 1.0) * np.minimum(lanes[crossed], 6))
         paths.append({"line": line, "colour": _COLOURS[order % len(_COLOURS)], "name": routing.paths.label(path)})
@@ -91,10 +90,11 @@ def _geographic(places: np.ndarray, ends: np.ndarray) -> np.ndarray:
     unknown = np.isnan(places).any(axis=1)
     points = np.column_stack([places[:, 1] * np.cos(np.radians(np.nanmean(places[:, 0]))), -places[:, 0]])
     points[unknown] = points[~unknown].mean(axis=0)
-    links = csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(points),) * 2)
-    links = links + links.T
+    links = np.zeros((len(points), len(points)))
+    np.add.at(links, tuple(ends), 1)
+    links = (links + links.T)[unknown]
     for _ in range(30):
-        points[unknown] = (links @ points / links.sum(axis=1)[:, None])[unknown]
+        points[unknown] = links @ points / links.sum(axis=1)[:, None]
     turns = np.flatnonzero(unknown)
     points[unknown] += 0.02 * np.ptp(points, axis=0).max() * np.column_stack([np.cos(turns), np.sin(turns)])
     return points
@@ -102,9 +102,10 @@ def _geographic(places: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 def _by_distance(ends: np.ndarray, count: int) -> np.ndarray:
     """Classical scaling of the hop counts, then stress majorisation."""
-    hops = shortest_path(
-        csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(count, count)), directed=False, unweighted=True
-    )
+    from scipy.sparse import csgraph, csr_array
+
+    links = csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(count, count))
+    hops = csgraph.shortest_path(links, directed=False, unweighted=True)
     hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
     squares = hops**2 - (hops**2).mean(axis=0)
     values, vectors = np.linalg.eigh((squares.mean(axis=1, keepdims=True) - squares) / 2)

@@ -5,7 +5,7 @@ import numpy as np
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
 from pathsure.show.views.mesh.wording import amount
 from pathsure.show.words import Figure, listing, moment, number, percent, plural
-from pathsure.subjects.mesh.predict import Anomaly, Prediction
+from pathsure.subjects.mesh.results import Anomaly, Prediction
 
 _FINDINGS = {
     "off-route": "the other paths show that it does not take its route; it was not used",

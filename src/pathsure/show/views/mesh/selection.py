@@ -3,6 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
+from pathsure.show.views.mesh.map import draw
 from pathsure.show.views.mesh.wording import amount
 from pathsure.show.words import count, percent, plural
 from pathsure.subjects.mesh.select import Selection
@@ -33,8 +34,6 @@ def _(result: Selection) -> View:
 
 
 def _blocks(result: Selection) -> Iterator[Block]:
-    from pathsure.show.views.mesh.map import draw
-
     chosen, facts = len(result.selected), {"Routes follow": result.routing, "Method": result.method}
     if result.links is not None:
         facts["Paths that would give all the others exactly (rank)"] = count(result.rank)

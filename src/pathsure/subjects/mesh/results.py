@@ -1,0 +1,90 @@
+"""What `predict` and `backtest` return. Showing a result should not load what computed it."""
+
+from typing import Any
+
+from pathsure.data.result import Record, Result, Rows, detail
+
+
+class Suspect(Record):
+    """`probability` assumes that one link is the cause. Links that the same measured paths cross share it."""
+
+    source: str
+    target: str
+    probability: float
+
+
+class Contradiction(Record):
+    """A measured path that the routing cannot explain. `since` is set where only some of its times disagree."""
+
+    source: str
+    target: str
+    finding: str  # off-route, disputed, negative-link or changed
+    since: float | None = None
+
+
+class Anomaly(Record):
+    """`borderline` marks a rise just short of the threshold, which a full mesh could well have put above it."""
+
+    time: float
+    sigmas: float
+    rise: float
+    borderline: bool
+    links: tuple[Suspect, ...]
+
+
+class Prediction(Result):
+    """`average` holds the summary at each time. Delays are one way; round-trip input adds `rtt_ms`."""
+
+    summary: str
+    routing: str
+    quantity: str
+    measured_paths: int
+    all_paths: int
+    noise: float
+    average: Rows
+    anomalies: tuple[Anomaly, ...]
+    contradictions: tuple[Contradiction, ...]
+    paths: Rows | None
+    dated: bool = detail()
+    screened: bool = detail()  # whether any time had enough before it to be tested for an anomaly
+
+    def published(self) -> dict[str, Any]:
+        """With the last summary on its own too, which is what a monitoring system wants."""
+        last = vars(self.average[len(self.average) - 1])
+        return super().published() | {f"latest_{key}": value for key, value in last.items() if key != "time"}
+
+    @property
+    def table(self) -> str:  # type: ignore[override]
+        return "average" if self.paths is None else "paths"
+
+
+class Trial(Record):
+    """`error` is the summary's root mean square error, and `relative_error` that over the error of its past mean."""
+
+    identified_by = ("paths",)
+
+    method: str
+    paths: int
+    error: float
+    relative_error: float | None
+    coverage: float
+    path_error: float | None  # root mean square, over the paths that were not measured
+    path_relative_error: float | None
+    path_coverage: float | None
+    anomalies_found: float | None
+    false_alarms: float | None  # share of the times without an anomaly
+    auc: float | None
+    roc: Rows  # threshold, found, false_alarms
+
+
+class Backtest(Result):
+    summary: str
+    routing: str
+    quantity: str
+    all_paths: int
+    history_times: int
+    tested_times: int
+    anomalies: int
+    trials: tuple[Trial, ...]
+
+    table = "trials"
