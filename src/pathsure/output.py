@@ -1,7 +1,6 @@
 """Files that appear whole or not at all."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,7 +46,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 def _replacing(target: Path) -> Iterator[Path]:
     # Collectors read every *.prom in a folder, so the draft keeps only a suffix that selects compression.
     suffix = target.suffix if target.suffix in {".gz", ".bz2", ".xz", ".zst"} else ".part"
-    draft = target.with_name(f".pathsure-{secrets.token_hex(6)}{suffix}")
+    draft = target.with_name(f".pathsure-{os.urandom(6).hex()}{suffix}")
     try:
         draft.touch(exist_ok=False)
         if target.exists():

@@ -8,14 +8,23 @@ from pathsure.errors import UsageError
 from pathsure.readers.format import Format, Match
 from pathsure.readers.source import Source
 
-# Each family lists its rows as FORMATS. Of two equal matches, the earlier row wins.
-FAMILIES = ("probes", "traces", "mesh", "peers", "graphs", "series")
+# Each family lists its rows as FORMATS, and is loaded only for the kinds that it holds.
+# Of two equal matches, the earlier row wins.
+FAMILIES = {
+    "probes": {"probes"},
+    "traces": {"traces"},
+    "mesh": {"measurements", "matrix"},
+    "peers": {"peer-files", "peer-queries", "peer-labels"},
+    "graphs": {"graph", "node-names"},
+    "series": {"values", "histogram", "words", "events", "batches", "dated-text"},
+}
 _DOCUMENT = re.compile(r"(?i)^(readme|licen[cs]e|copying|makefile)\b|\.(md|rst|html?|pdf|py|sh|ipynb|toml|ya?ml)$")
 
 
-def formats() -> Iterator[Format]:
-    for family in FAMILIES:
-        yield from import_module(f"pathsure.readers.{family}").FORMATS
+def formats(kinds: Collection[str] | None = None) -> Iterator[Format]:
+    for family, held in FAMILIES.items():
+        if wanted := held if kinds is None else held.intersection(kinds):
+            yield from (row for row in import_module(f"pathsure.readers.{family}").FORMATS if row.kind in wanted)
 
 
 def is_document(source: Source) -> bool:
@@ -25,8 +34,8 @@ def is_document(source: Source) -> bool:
 
 def best_match(source: Source, kinds: Collection[str] | None = None) -> tuple[Format | None, Match]:
     best: tuple[Format | None, Match] = None, Match.NO
-    for row in formats():
-        if (kinds is None or row.kind in kinds) and (match := row.recognise(source)) > best[1]:
+    for row in formats(kinds):
+        if (match := row.recognise(source)) > best[1]:
             best = row, match
             if match == Match.SURE:
                 break
@@ -54,7 +63,7 @@ def recognise(source: Source, kinds: Collection[str] | None = None, input_format
 
 
 def named(name: str, kinds: Collection[str] | None = None) -> Format:
-    rows = [row for row in formats() if kinds is None or row.kind in kinds]
+    rows = list(formats(kinds))
     for row in rows:
         if row.name == name.lower():
             return row
