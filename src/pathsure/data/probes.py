@@ -35,6 +35,7 @@ class Probes:
     zone: tzinfo = UTC  # for showing times
     source: str | None = None  # the prober, where the log names it
     reply_ttl: int | None = None  # of the first reply; it helps to tell probers apart
+    summed: bool = False  # only each run's totals are known, so the order within a run is made up
 
     def __post_init__(self) -> None:
         if not len(self.time) == len(self.status) == len(self.rtt_ms):

@@ -18,8 +18,8 @@ _MOST_PROBES = 50_000_000
 _LIMITED = "Hosts often limit their replies to traceroute, so a target may seem to lose more than ping would show."
 _NEVER = "A target that never answers traceroute may be filtering it, so its probes count as unknown, not as lost."
 _TOTALS = (
-    "mtr's totals keep neither the order of probes nor their delays: the losses of each run are taken to have come "
-    "together, and `pathsure hops` gives the mean delay. `mtr --raw` keeps every probe."
+    "mtr's totals keep neither the order of probes nor their delays, so there are no episodes; `pathsure hops` gives "
+    "the mean delay. `mtr --raw` keeps every probe."
 )
 
 
@@ -133,4 +133,4 @@ def _from_totals(name: str, pair: Traces) -> Probes:
     time = np.arange(len(run), dtype=float)
     if clock != "order":
         time = np.maximum.accumulate(times[run] + ranks_within(offsets_of(counts.sum(axis=1))))
-    return Probes(name, time, status, np.full(len(run), np.nan), clock, run, notes=(_TOTALS,))
+    return Probes(name, time, status, np.full(len(run), np.nan), clock, run, notes=(_TOTALS,), summed=True)

@@ -7,10 +7,11 @@ distribution averaged over the family: narrow where the spectrum is plainly flat
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+
+from pathsure.stats.distributions import normal_quantile, student_quantile
 
 BLOCKS = 1024
 MOST_WAVES = 256
@@ -21,7 +22,9 @@ _HEIGHTS = 2.0 ** np.array([*range(-1, 11), 12, 14])  # power of the memory over
 _PRIOR_FLAT, _PRIOR_SHORT, _PRIOR_LONG = 0.25, 0.6, 0.15
 # Long memory too faint to be told from none would only widen every interval, so it gets little of the prior.
 _LONG_HEIGHT_ODDS = np.where(_HEIGHTS >= 16, 20.0, 1.0)
-_TRIAL_MULTIPLES = np.geomspace(0.6, 12, 14)
+_LOG_TRIAL_MULTIPLES = np.linspace(math.log(0.6), math.log(12), 14)
+_LOG_STEP = 0.002
+_LOG_POINTS = np.arange(-10, 20, _LOG_STEP)
 
 
 @dataclass(frozen=True)
@@ -40,43 +43,53 @@ def even_starts(size: int, most_blocks: int = BLOCKS) -> np.ndarray:
 def centred_sums(series: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Each block's sum, less what the overall mean would give it."""
     sums = np.add.reduceat(series, starts, dtype=float)
-    return sums - (np.append(starts[1:], len(series)) - starts) * (sums.sum() / len(series))
+    sizes = np.concatenate([starts[1:], [len(series)]]) - starts
+    return sums - sizes * (sums.sum() / len(series))
+
+
+def wave_powers(series: np.ndarray, most_blocks: int, most_waves: int) -> np.ndarray:
+    """The power in the slowest cosine waves. Under a flat spectrum, each estimates the variance of the sum."""
+    sums = centred_sums(series, even_starts(len(series), most_blocks))
+    waves = min(most_waves, len(sums) // 2)
+    return 2 * (np.fft.rfft(sums, 2 * len(sums))[1 : waves + 1] * _turns(len(sums), waves)).real ** 2
 
 
 def sum_variance(series: np.ndarray, confidence: float) -> SumVariance:
     """It works in the order of the series, so it holds for periodic samples, Poisson samples and trains alike."""
-    sums = centred_sums(series, even_starts(len(series)))
-    waves = min(MOST_WAVES, len(sums) // 2)
-    powers = 2 * _cosine_transform(sums, waves) ** 2
+    powers = wave_powers(series, BLOCKS, MOST_WAVES)
+    waves = len(powers)
     if not waves or powers.max() < 1e-18:
         return SumVariance(0.0, 0.0)
     inverse_shapes, log_prior = _family(waves)
-    variances = inverse_shapes @ powers / waves
-    log_weights = log_prior - waves / 2 * np.log(variances)
+    log_variances = np.log(inverse_shapes @ powers / waves)
+    log_weights = log_prior - waves / 2 * log_variances
     weights = np.exp(log_weights - log_weights.max())
     plausible = weights > 1e-3 * (1 - confidence)
-    variances, weights = variances[plausible], weights[plausible] / weights[plausible].sum()
-    likeliest = math.exp(weights @ np.log(variances))
+    log_variances, weights = log_variances[plausible], weights[plausible] / weights[plausible].sum()
+    likeliest = math.exp(weights @ log_variances)
     level = (1 + confidence) / 2
-    trials = stdtrit(waves, level) * math.sqrt(likeliest) * _TRIAL_MULTIPLES
-    levels = _student(waves, trials[:, None] / np.sqrt(variances)) @ weights
-    reach = math.exp(np.interp(-math.log(1 - level), -np.log(np.maximum(1 - levels, 1e-15)), np.log(trials)))
-    return SumVariance(likeliest, (reach / float(ndtri(level))) ** 2)
+    log_trials = math.log(student_quantile(waves, level)) + math.log(likeliest) / 2 + _LOG_TRIAL_MULTIPLES
+    tails = _student_tails(waves, log_trials[:, None] - log_variances / 2) @ weights
+    reach = math.exp(np.interp(-math.log(1 - level), -np.log(np.maximum(tails, 1e-15)), log_trials))
+    return SumVariance(likeliest, (reach / normal_quantile(level)) ** 2)
 
 
-def _cosine_transform(values: np.ndarray, waves: int) -> np.ndarray:
-    turn = np.exp(-0.5j * np.pi * np.arange(1, waves + 1) / len(values))
-    return (np.fft.rfft(values, 2 * len(values))[1 : waves + 1] * turn).real
+@lru_cache(maxsize=64)
+def _turns(blocks: int, waves: int) -> np.ndarray:
+    return np.exp(-0.5j * np.pi * np.arange(1, waves + 1) / blocks)
 
 
-def _student(freedom: int, points: np.ndarray) -> np.ndarray:
-    return np.interp(points, *_student_table(freedom))
+def _student_tails(freedom: int, log_points: np.ndarray) -> np.ndarray:
+    """The chance of exceeding each point, from the nearest entry of a table."""
+    places = (log_points - _LOG_POINTS[0]) / _LOG_STEP + 0.5
+    return _student_table(freedom).take(places.astype(np.intp), mode="clip")
 
 
 @cache
-def _student_table(freedom: int) -> tuple[np.ndarray, np.ndarray]:
-    points = np.append(0, np.geomspace(0.01, 1e4, 1500))
-    return points, stdtr(freedom, points)
+def _student_table(freedom: int) -> np.ndarray:
+    """The density, summed inwards from the far end."""
+    masses = np.exp(_LOG_POINTS - (freedom + 1) / 2 * np.log1p(np.exp(2 * _LOG_POINTS) / freedom))
+    return (np.cumsum(masses[::-1])[::-1] - masses / 2) / (2 * masses.sum())
 
 
 @cache

@@ -7,9 +7,9 @@ side of the tail than the run's own variance would suggest.
 import math
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
 
 from pathsure.data.estimate import Estimate
+from pathsure.stats.distributions import beta_quantile, normal_quantile
 from pathsure.stats.spectrum import centred_sums, even_starts
 from pathsure.subjects.delay.worth import Appraisal, Worth
 
@@ -32,7 +32,7 @@ def mean_interval(series: np.ndarray, appraise: Appraisal, confidence: float) ->
         min(1.0, _skewness_of_sum(deviations) * math.sqrt(len(series) / worth.samples)),
         _skewness_of_sum(centred_sums(series, even_starts(len(series), SKEW_BLOCKS))),
     )
-    high = mean + arm * math.exp(1.1 * skewness * ndtri((1 + confidence) / 2))
+    high = mean + arm * math.exp(1.1 * skewness * normal_quantile((1 + confidence) / 2))
     # An end above everything seen would be a guess.
     return Estimate(mean, max(0.0, mean - arm), high if high <= series.max() + ROUNDING else None)
 
@@ -56,8 +56,8 @@ def quantile_interval(
     outer /= 1 + 1.3 * (1 - 2 * tail) * (1 - worth.samples / size)
     below, above = (outer, inner) if level < 0.5 else (inner, outer)
     miss = (1 - confidence) / 2
-    low = math.floor(size * betaincinv(below * level, below * (1 - level) + 1, miss) + 0.5) - 1
-    high = size - math.floor(size * betaincinv(above * (1 - level), above * level + 1, miss) + 0.5)
+    low = math.floor(size * beta_quantile(below * level, below * (1 - level) + 1, miss) + 0.5) - 1
+    high = size - math.floor(size * beta_quantile(above * (1 - level), above * level + 1, miss) + 0.5)
     return Estimate(
         value, min(value, ordered[low]) if low >= 0 else None, max(value, ordered[high]) if high < size else None
     )
@@ -77,7 +77,7 @@ def _beyond(series: np.ndarray, ordered: np.ndarray, value: float) -> np.ndarray
 
 def _discounted(worth: Worth, confidence: float) -> float:
     """Fewer samples, so that a normal interval comes out as wide as Student's (Korn and Graubard)."""
-    return worth.samples * float(ndtri((1 + confidence) / 2) / worth.student(confidence)) ** 2
+    return worth.samples * (normal_quantile((1 + confidence) / 2) / worth.student(confidence)) ** 2
 
 
 def _skewness_of_sum(deviations: np.ndarray) -> float:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from scipy.special import stdtrit
 
-from pathsure.stats.spectrum import centred_sums, even_starts
+from pathsure.stats.distributions import student_quantile
+from pathsure.stats.spectrum import centred_sums, wave_powers
 
 BLOCKS = 256
 MOST_WAVES = 24
@@ -24,7 +23,7 @@ class Worth:
 
     def student(self, confidence: float) -> float:
         """The standard errors on either side of a symmetric interval."""
-        return float(stdtrit(self.freedom, (1 + confidence) / 2))
+        return student_quantile(self.freedom, (1 + confidence) / 2)
 
 
 Appraisal = Callable[[np.ndarray], Worth]
@@ -37,8 +36,7 @@ def long_run_worth(series: np.ndarray) -> Worth:
     (whose own randomness is part of the series) and trains alike.
     """
     size = len(series)
-    sums = centred_sums(series, even_starts(size, BLOCKS))
-    powers = (_waves(len(sums)) @ sums) ** 2
+    powers = wave_powers(series, BLOCKS, MOST_WAVES)
     spread = _variance(series)
     waves = min(MOST_WAVES, max(1, (size - 1) // 3))
     while True:
@@ -65,16 +63,11 @@ def _variance(series: np.ndarray) -> float:
     if series.dtype == bool:
         share = np.count_nonzero(series) / len(series)
         return share * (1 - share)
-    return float(series.var())
+    deviations = series - series.mean()
+    return float(np.einsum("i,i", deviations, deviations)) / len(series)
 
 
 def _samples(size: int, spread: float, variance_of_sum: float) -> float:
     if spread < 1e-18 or variance_of_sum <= size * spread:
         return size
     return max(1.0, float(size**2 * spread / variance_of_sum))
-
-
-@cache
-def _waves(blocks: int) -> np.ndarray:
-    phases = np.outer(np.arange(1, MOST_WAVES + 1), np.arange(blocks) + 0.5)
-    return np.sqrt(2) * np.cos(np.pi * phases / blocks)

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy.special import ndtr
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.result import Record
+from pathsure.stats.distributions import normal_tail
 from pathsure.stats.spectrum import centred_sums, even_starts
 from pathsure.subjects.loss.intervals import share_interval
 from pathsure.subjects.loss.rates import Losses, alternations
@@ -44,11 +44,13 @@ class RunIndependence(Record):
 
 
 def split_half(losses: Losses, rng: np.random.Generator) -> SplitHalf | None:
-    if losses.sent < FEWEST_PROBES:
+    if losses.sent < FEWEST_PROBES or not losses.ordered:
         return None
-    chosen = rng.permuted(np.arange(losses.sent) % 2 == 0) if losses.sent < 200 else rng.random(losses.sent) < 0.5
-    halves = [np.flatnonzero(mask) for mask in (chosen, ~chosen)]
-    first, second = (_interval(losses.lost[half], _clump(losses, half), losses.confidence) for half in halves)
+    half = losses.sent // 2
+    lost = int(rng.hypergeometric(losses.count, losses.sent - losses.count, half))
+    clump = (1 + losses.long_run_clump.cautious) / 2  # each lost probe keeps half of its companions
+    first = share_interval(lost, half, clump, losses.confidence)
+    second = share_interval(losses.count - lost, losses.sent - half, clump, losses.confidence)
     return SplitHalf(first=first, second=second, agree=_overlap(first, second))
 
 
@@ -58,7 +60,7 @@ def can_shift(sent: int, lost: int) -> bool:
 
 def find_shift(losses: Losses) -> Shift | None:
     """In the share lost or, since a few long outages blur that, in how often episodes begin."""
-    if not can_shift(losses.sent, losses.count):
+    if not (losses.ordered and can_shift(losses.sent, losses.count)):
         return None
     after_answers = np.flatnonzero(~losses.lost[:-1]) + 1
     for probes in (np.arange(losses.sent), after_answers):
@@ -80,11 +82,12 @@ def _cut_between_rates(losses: Losses, probes: np.ndarray) -> int | None:
     if contrast.max() < 10:  # not even independent losses would be surprising
         return None
     cut = int(starts[10 + contrast.argmax()])
-    clumps = [_clump(losses, side) for side in (probes[:cut], probes[cut:])]
+    sides = [(losses.time[probes[part]], lost[part]) for part in (slice(cut), slice(cut, None))]
+    clumps = [losses.clump_of(*side).cautious for side in sides]
     # A side with few episodes may just have missed the long ones that the other side shows.
     before, after = (
-        _interval(side, own if alternations(side) >= _PLENTY else max(clumps), _SURE)
-        for side, own in zip((lost[:cut], lost[cut:]), clumps, strict=True)
+        share_interval(np.count_nonzero(side), len(side), own if alternations(side) >= _PLENTY else max(clumps), _SURE)
+        for (_, side), own in zip(sides, clumps, strict=True)
     )
     return None if _overlap(before, after) else cut
 
@@ -93,14 +96,14 @@ def run_independence(losses: Losses) -> RunIndependence | None:
     # The first and last runs are cut short by the ends of the log.
     lengths = np.diff(np.flatnonzero(losses.lost[1:] != losses.lost[:-1]))
     pairs = len(lengths) // 2
-    if pairs < FEWEST_RUNS:
+    if pairs < FEWEST_RUNS or not losses.ordered:
         return None
     one, other = (_scores(lengths[parity : 2 * pairs : 2]) for parity in (0, 1))
     neighbours = [(one, other), (other[:-1], one[1:]), (one[:-1], one[1:]), (other[:-1], other[1:])]
     # Where nearly all runs are of one length, a lone pair of long ones would pass for a strong correlation.
     tested = [(a, b) for a, b in neighbours if pairs * (a**4).sum() * (b**4).sum() <= _MOST_KURTOSIS]
     strongest = max((float(earlier @ later) for earlier, later in tested), key=abs, default=0.0)
-    p_value = min(1.0, 2 * len(neighbours) * float(ndtr(-abs(strongest) * math.sqrt(pairs - 1))))
+    p_value = min(1.0, 2 * len(neighbours) * normal_tail(abs(strongest) * math.sqrt(pairs - 1)))
     return RunIndependence(correlation=strongest, p_value=p_value, independent=p_value >= SIGNIFICANCE)
 
 
@@ -109,14 +112,6 @@ def _scores(lengths: np.ndarray) -> np.ndarray:
     ordered = np.sort(lengths)
     ranks = np.searchsorted(ordered, lengths) + np.searchsorted(ordered, lengths, side="right") - len(lengths)
     return ranks / max(1.0, float(np.linalg.norm(ranks)))
-
-
-def _interval(lost: np.ndarray, clump: float, confidence: float) -> Estimate:
-    return share_interval(int(np.count_nonzero(lost)), len(lost), clump, confidence)
-
-
-def _clump(losses: Losses, part: slice | np.ndarray) -> float:
-    return losses.clump_of(losses.time[part], losses.lost[part]).cautious
 
 
 def _overlap(one: Estimate, other: Estimate) -> bool:

@@ -10,7 +10,7 @@ _LONG_PAUSE = 3  # times the usual pause between trains
 
 def find_episodes(losses: Losses) -> Rows:
     """`start` and `end` are the times of the first and the last lost probe. No episode spans a halt in probing."""
-    lost = np.flatnonzero(losses.lost)
+    lost = np.flatnonzero(losses.lost) if losses.ordered else np.empty(0, np.intp)
     fresh = np.diff(lost, prepend=-2) > 1
     if len(halts := _halts(losses)):
         fresh |= np.isin(lost, halts)

@@ -8,15 +8,19 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, ndtri, stdtrit
 
 from pathsure.data.estimate import Estimate
+from pathsure.stats.distributions import beta_quantile, normal_quantile, student_quantile
 from pathsure.stats.spectrum import centred_sums, sum_variance
 
 # The episode that was just missed is this much larger than those seen, as runs that lack the long ones look steady.
 MISSED_EPISODE = 0.6
 # A handful of episodes says little of their size. The clump may be this many times larger, halved for each one seen.
 SIZE_DOUBT = 10.0
+# A pass leaves room for this many more episodes, times the fading for each one seen.
+ROOM_FOR_A_PASS, ROOM_FADING = 12.0, 0.8
+# Totals hide how long loss lasts. They are allowed spells of this many probes on average.
+LONGEST_SPELL = 10
 
 
 @dataclass(frozen=True)
@@ -33,14 +37,15 @@ class Clump:
 INDEPENDENT = Clump()
 
 
-def share_interval(lost: float, sent: float, clump: float, confidence: float) -> Estimate:
-    clump = min(clump, sent)
+def share_interval(lost: float, sent: float, clump: float, confidence: float, room: float = 0.0) -> Estimate:
+    """The upper end leaves `room` for so many more clumps of loss."""
+    lost, sent, clump = float(lost), float(sent), float(min(clump, sent))
     bad, good, miss = lost / clump, (sent - lost) / clump, (1 - confidence) / 2
     extra = 1 + MISSED_EPISODE * (1 - 1 / clump) * (0 < lost < sent)
     # The larger allowance belongs to the rarer outcome, whose episodes are the ones that get missed.
     more_bad, more_good = (extra, 1.0) if lost <= sent / 2 else (1.0, extra)
-    low = betaincinv(bad, good + more_good, miss) if bad else 0.0
-    high = betaincinv(bad + more_bad, good, 1 - miss) if good else 1.0
+    low = beta_quantile(bad, good + more_good, miss) if bad else 0.0
+    high = beta_quantile(bad + more_bad + room, good, 1 - miss) if good else 1.0
     return Estimate(lost / sent, low, high)
 
 
@@ -77,7 +82,22 @@ def train_clump(lost: np.ndarray, starts: np.ndarray, confidence: float) -> Clum
         return Clump(len(lost), len(lost))
     sums = centred_sums(lost, starts)
     variance = float(sums @ sums) * trains / (trains - 1)
-    return _as_clump(lost, variance, variance * float(stdtrit(trains - 1, level) / ndtri(level)) ** 2)
+    return _as_clump(lost, variance, variance * (student_quantile(trains - 1, level) / normal_quantile(level)) ** 2)
+
+
+def totals_clump(lost: np.ndarray, starts: np.ndarray, confidence: float) -> Clump:
+    """Only each run's count is known. A few losses may all be the tip of one spell, unless the runs are alike."""
+    count = int(np.count_nonzero(lost))
+    unseen = max(1, min(2 * min(count, len(lost) - count), 2 * LONGEST_SPELL - 1))
+    if len(starts) < 2:
+        return Clump(unseen, unseen)
+    seen = train_clump(lost, starts, confidence)
+    return Clump(seen.likeliest, max(seen.likeliest, min(unseen, seen.cautious)))
+
+
+def room_for_a_pass(seen: Clump, cautious: float, assumed: float, episodes: int) -> float:
+    """A lucky run shows few episodes and short ones. Its interval is the one that would wrongly pass a limit."""
+    return ROOM_FOR_A_PASS * ROOM_FADING**episodes * (1 - 1 / seen.likeliest) * max(1.0, assumed / cautious)
 
 
 def with_doubt(seen: Clump, assumed: float, episodes: int) -> Clump:

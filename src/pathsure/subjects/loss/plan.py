@@ -65,7 +65,9 @@ def plan_path(probes: Probes, margin: float, confidence: float) -> PathPlan | No
     memory = None
     if rate is None:
         caveats.append("The log does not show the rate of probing, so there is no duration; give --interval.")
-    elif losses.schedule.sampled or clump.likeliest < PLAINLY_BURSTY or losses.count in (0, losses.sent):
+    elif (
+        losses.schedule.sampled or probes.summed or clump.likeliest < PLAINLY_BURSTY or losses.count in (0, losses.sent)
+    ):
         caveats.append("These probes do not show how long episodes last, so the gain from faster probing is unknown.")
     else:
         memory = _Memory(clump.cautious, rate, losses.schedule.periodic)

@@ -12,8 +12,10 @@ from pathsure.subjects.loss.intervals import (
     INDEPENDENT,
     Clump,
     probes_in_episode,
+    room_for_a_pass,
     share_interval,
     spectral_clump,
+    totals_clump,
     train_clump,
     with_assumption,
     with_doubt,
@@ -36,10 +38,19 @@ class Losses:
         self.time, self.lost = known.time, known.status == LOST
         self.starts = self.schedule.starts_among(probes.status != UNKNOWN) if probes.unknown else self.schedule.starts
         self.sent, self.count = probes.sent, probes.lost
+        self.ordered, self._run = not probes.summed, known.run
 
     def long_run(self) -> Estimate | None:
         """What the path does if conditions persist."""
         return self.interval(self.long_run_clump) if self.sent else None
+
+    def long_run_for_verdict(self) -> Estimate | None:
+        """With a higher upper end while few episodes were seen, since nearly all the misses are then on that side."""
+        if not self.sent:
+            return None
+        clump = self.long_run_clump.cautious
+        room = room_for_a_pass(self._seen_clump, clump, self._assumed_clump, self.alternations)
+        return share_interval(self.count, self.sent, clump, self.confidence, room if self.ordered else 0.0)
 
     def period(self) -> Estimate | None:
         """The share of the measured time that was lossy."""
@@ -50,7 +61,9 @@ class Losses:
 
     @cached_property
     def long_run_clump(self) -> Clump:
-        return self.clump_of(self.time, self.lost).at_least(self.period_clump)
+        if not self.ordered:
+            return self._seen_clump.at_least(Clump(1, self._assumed_clump)).at_least(self.period_clump)
+        return self._allowing_for_few(self._seen_clump, self.alternations).at_least(self.period_clump)
 
     @cached_property
     def period_clump(self) -> Clump:
@@ -61,7 +74,7 @@ class Losses:
         trains_hit = int(np.count_nonzero(np.logical_or.reduceat(rare, self.starts)))
         return with_assumption(train_clump(self.lost, self.starts, self.confidence), self.train_size, trains_hit)
 
-    @property
+    @cached_property
     def alternations(self) -> int:
         """How often the path went from one state to the other and back."""
         return alternations(self.lost)
@@ -72,9 +85,22 @@ class Losses:
 
     def clump_of(self, time: np.ndarray, lost: np.ndarray) -> Clump:
         """For some of this path's probes."""
-        assumed = probes_in_episode(ASSUMED_EPISODE_S, self.schedule.spacing, self.schedule.periodic)
-        assumed, episodes = min(assumed, self.train_size), alternations(lost)
-        return with_assumption(with_doubt(self.method(time, lost), assumed, episodes), assumed, episodes)
+        return self._allowing_for_few(self.method(time, lost), alternations(lost))
+
+    @cached_property
+    def _seen_clump(self) -> Clump:
+        if self.ordered:
+            return self.method(self.time, self.lost)
+        starts = self.starts if self._run is None else np.flatnonzero(np.diff(self._run, prepend=-1))
+        return totals_clump(self.lost, starts, self.confidence)
+
+    @property
+    def _assumed_clump(self) -> float:
+        return min(probes_in_episode(ASSUMED_EPISODE_S, self.schedule.spacing, self.schedule.periodic), self.train_size)
+
+    def _allowing_for_few(self, seen: Clump, episodes: int) -> Clump:
+        assumed = self._assumed_clump
+        return with_assumption(with_doubt(seen, assumed, episodes), assumed, episodes)
 
 
 def alternations(lost: np.ndarray) -> int:

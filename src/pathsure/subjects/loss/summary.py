@@ -15,7 +15,7 @@ from pathsure.subjects.loss.checks import (
     split_half,
 )
 from pathsure.subjects.loss.episodes import find_episodes
-from pathsure.subjects.loss.intervals import INDEPENDENT, empirical_clump
+from pathsure.subjects.loss.intervals import INDEPENDENT, LONGEST_SPELL, empirical_clump
 from pathsure.subjects.loss.model import GammaModel
 from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S, Losses
 
@@ -54,7 +54,7 @@ class PathLoss(Record):
 
     @property
     def screened_for_shift(self) -> bool:
-        return can_shift(self.sent, self.lost)
+        return can_shift(self.sent, self.lost) and not self.probes.summed
 
 
 class LossResult(Result):
@@ -123,6 +123,10 @@ def assumptions(probes: Probes, losses: Losses, method: str = "auto") -> list[st
         notes.append(f"No loss was seen. The bound assumes loss episodes {length}; longer, rarer ones could be missed.")
     elif losses.count == losses.sent:
         notes.append(f"No probe was answered. The bound assumes clear spells {length}; an outage may yet end.")
+    elif not losses.ordered:
+        notes.append(
+            f"Totals hide how long loss lasts, so the long run assumes spells of up to {LONGEST_SPELL} probes."
+        )
     elif losses.alternations < FEW_EPISODES:
         notes.append(f"Fewer than {FEW_EPISODES} loss episodes were seen, so the long-run interval is rough.")
     elif _drifts(losses):
@@ -148,7 +152,7 @@ def _by_method(probes: Probes, method: str, confidence: float) -> tuple[Losses, 
     if method == "empirical":
         return Losses(probes, confidence, lambda _, lost: empirical_clump(lost)), None
     losses = Losses(probes, confidence)
-    if method == "auto" or losses.alternations < FEW_EPISODES:
+    if method == "auto" or losses.alternations < FEW_EPISODES or not losses.ordered:
         return losses, None
     from pathsure.subjects.loss.sail import fit_sail, model_clump
 
