@@ -1,6 +1,6 @@
 """Edge lists that other tools write, and the report on folders of graphs."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import networkx as nx
 import numpy as np
@@ -36,6 +36,7 @@ def rows(pattern, links=LINKS):
     [
         ("provider,customer\n", "{},{}"),
         ("s,t\n", "{},{}"),
+        ("Liker,Liked\n", "{},{}"),
         ('"V1","V2"\n', "{},{}"),
         ("0,1\n", "{},{}"),
         (",0,1\n", "{row},{},{}"),
@@ -57,10 +58,48 @@ def test_any_words_head_addresses_or_a_long_list(load):
     assert load("hier,dort\n" + rows("{},{}", pairwise(names))).nodes == 256
 
 
-def test_a_first_link_that_stands_apart_stays_a_link(load):
-    graph = load("fay gus\n" + rows("{} {}"))
-    assert graph.links == 6 and "Line 1" in graph.notes[0]
+def test_a_first_link_that_stands_apart_stays_a_link_among_its_like(load):
+    graph = load("fay gus\n" + rows("{} {}") + "hal ivy\n")
+    assert graph.links == 7 and "Line 1" in graph.notes[0]
     assert load("a b\nc d\nd e\ne c\n").links == load("x y\nin1 c1\nc1 c2\nc2 c1\n").links == 4
+    assert load("fay gus 2\n" + rows("{} {} 1")).links == load("r8 r9\n" + rows("r{row} r1")).links == 6
+
+
+@pytest.mark.parametrize("first", ["hier,dort", "wer?,wen?", "fay,gus"])
+def test_a_first_row_that_could_be_a_header_or_a_link_is_asked_about(load, first):
+    with pytest.raises(InputError, match=r"line 1: .* could be a header or a link"):
+        load(f"{first}\n" + rows("{},{}"))
+    assert load(f"# {first}\n" + rows("{},{}")).links == 5
+    assert load(f"source,target\n{first}\n" + rows("{},{}")).links == 6
+
+
+def test_words_that_are_nodes_far_below_are_no_header(load):
+    names = ["".join(letters) for letters in product("klmnopqrstuvwxyz", repeat=4)][:9000]
+    assert load("hier,dort\n" + rows("{},{}", pairwise([*names, "dort"]))).nodes == 9002
+
+
+KARATE = list(nx.karate_club_graph().edges)
+SHUFFLED = np.random.default_rng(0).permutation(KARATE[1:]).tolist()
+
+
+def test_the_column_numbers_of_pandas_are_no_link(load):
+    for links in (
+        [(701, 174), (174, 3356), (3356, 701)],
+        [(*link, 2) for link in LINKS],
+        [(*k, 0.5) for k in SHUFFLED],
+    ):
+        assert load(pd.DataFrame(links).to_csv(index=False)).links == len(links)
+    for links in (np.add(KARATE, 1), SHUFFLED):
+        with pytest.raises(InputError, match="could be a header"):
+            load(pd.DataFrame(links).to_csv(index=False))
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [nx.path_graph(99), nx.karate_club_graph(), nx.barabasi_albert_graph(99, 2, 0), nx.Graph([(0, 1), (2, 3), (3, 4)])],
+)
+def test_a_first_link_from_0_to_1_is_a_link(load, graph):
+    assert load(rows("{},{}", graph.edges)).links == len(graph.edges)
 
 
 def test_a_first_line_of_sizes_is_no_link(load):
@@ -73,9 +112,7 @@ def test_weights_from_networkx_and_directions_from_gephi(load):
     assert not load("Source,Target,Type\n1,2,Undirected\n2,3,Undirected\n").directed
 
 
-@pytest.mark.parametrize(
-    "text", ["1: 2 3\n2: 3\n3: 1\n", "(1, 2)\n(2, 3)\n", "p sp 2 1\na 1 2 5\n", ",a,b\na,0,1\nb,1,0\n"]
-)
+@pytest.mark.parametrize("text", ["(1, 2)\n(2, 3)\n", "p sp 2 1\na 1 2 5\n", ",a,b\na,0,1\nb,1,0\n"])
 def test_other_forms_are_not_misread(load, text):
     with pytest.raises(InputError):
         load(text)
@@ -149,12 +186,38 @@ def test_as_relationships_saved_from_a_spreadsheet_stay_undirected(load, pattern
     [
         "1 2 3\n2 3\n3 1 4\n4 1\n",
         "ann,bob,cy\nbob,cy\ncy,ann,di\ndi,ann,bob\n",
+        "ann,bob,cy\nbob,cy,di\ncy,ann,di\ndi,ann,bob\n",
+        "1 2 4\n2 1 3\n3 2 4\n4 1 3\n",
+        "1 2 3\n2 4 5\n3 6 7\n",
+        "0 1 2 3\n1 0 2 4\n2 0 1 3 4\n3 0 2\n4 1 2\n5\n",
+        pytest.param(
+            "".join(f"{n} {n * 7 % 9001 + 9001} {(n * 7 + 99) % 9001 + 9001}\n" for n in range(9001)), id="long"
+        ),
         "".join(f"{n} {n + 500}{f' {n + 900}' * (n % 3 > 0)}\n" for n in range(100)),
     ],
 )
-def test_a_narrow_adjacency_list_is_refused(load, text):
-    with pytest.raises(InputError, match="adjacency list"):
+def test_what_could_be_an_adjacency_list_is_asked_about(load, text):
+    with pytest.raises(InputError, match="--input-format adjacency"):
         load(text)
+    lists = [line.split() for line in text.replace(",", " ").splitlines()]
+    assert links_of(load(text, input_format="adjacency")) == {(row[0], to) for row in lists for to in row[1:]}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_adjacency_lists_with_colons_or_from_networkx_read_back(load, tmp_path, seed):
+    graph = nx.relabel_nodes(
+        nx.gnm_random_graph(30, 40, seed, directed=True), lambda node: "n" * (seed % 2) + str(node)
+    )
+    nx.write_adjlist(graph, tmp_path / "written")
+    typed = ["".join(f"{node}: {mark.join(graph[node])}\n" for node in graph) for mark in (" ", ", ")]
+    for read in map(load, [(tmp_path / "written").read_text(), *typed]):
+        assert links_of(read) == set(graph.edges) and read.nodes == 30
+
+
+@pytest.mark.parametrize("pattern", ["{} {} 1", "{} {} {row}.5", "{} {} 1{row}0", "n{},n{},{row}"])
+def test_a_ring_or_a_tree_with_weights_is_no_adjacency_list(load, pattern):
+    for links in (nx.cycle_graph(6, nx.DiGraph).edges, [(node, node // 2) for node in range(1, 99)]):
+        assert load(rows(pattern, links)).links == len(links)
 
 
 def test_missing_weights_are_no_adjacency_list(load):

@@ -33,7 +33,6 @@ def load(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(pieces, "BLOCK_BYTES", 256)
-    monkeypatch.setattr(pieces, "WORTH_COMPILED", 0)
 
 
 @pytest.mark.parametrize(

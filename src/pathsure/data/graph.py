@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from pathsure.errors import UsageError
 if TYPE_CHECKING:
     import polars as pl
     from scipy.sparse import csr_array
+
+Texts: TypeAlias = "pl.Series | Sequence[str]"
+# The nodes' names, or only how many there are.
+Names: TypeAlias = "int | np.ndarray | Texts"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +40,8 @@ class Graph:
     offsets: np.ndarray
     targets: np.ndarray
     directed: bool = True
-    # Distinct names: whole numbers, text, or None where a node's name is its number.
-    ids: np.ndarray | pl.Series | None = None
+    # Distinct names: an array of whole numbers, text, or None where a node's name is its number.
+    ids: np.ndarray | pl.Series | list[str] | None = None
     # One number for each entry of `targets`: "weight", "latency_ms".
     link_values: Mapping[str, np.ndarray] = field(default_factory=dict)
     # One value for each node: "latitude" and "longitude" (NaN where unknown), and what else the file held.
@@ -51,14 +55,14 @@ class Graph:
         cls,
         sources: np.ndarray | Sequence[int],
         targets: np.ndarray | Sequence[int],
-        names: int | np.ndarray | pl.Series | Sequence[str],
+        names: Names,
         *,
         directed: bool = True,
         link_values: Mapping[str, np.ndarray] | None = None,
         times: np.ndarray | None = None,
         **details: Any,
     ) -> Graph:
-        """From node numbers; `names` is the nodes' names or their count. A repeated link keeps its least values."""
+        """From node numbers. A repeated link keeps its least values."""
         nodes = names if isinstance(names, int | np.integer) else len(names)
         ends = np.asarray(sources), np.asarray(targets)
         if len(ends[0]) != len(ends[1]) or any(
@@ -74,14 +78,7 @@ class Graph:
         return cls.from_keys(keys, names, directed=directed, link_values=values, **details)
 
     @classmethod
-    def from_keys(
-        cls,
-        keys: np.ndarray,
-        names: int | np.ndarray | pl.Series | Sequence[str],
-        *,
-        directed: bool = True,
-        **details: Any,
-    ) -> Graph:
+    def from_keys(cls, keys: np.ndarray, names: Names, *, directed: bool = True, **details: Any) -> Graph:
         """From packed links, which it uses up."""
         nodes, ids = (int(names), None) if isinstance(names, int | np.integer) else (len(names), _as_ids(names))
         rows = len(keys)
@@ -92,13 +89,11 @@ class Graph:
         return graph if listed_both_ways else replace(graph, repeated_links=rows - graph.links)
 
     @classmethod
-    def from_names(
-        cls, sources: pl.Series | Sequence[str], targets: pl.Series | Sequence[str], **options: Any
-    ) -> Graph:
-        """From the names at both ends of each link. Nodes are numbered in the order of their names."""
+    def from_names(cls, sources: Texts, targets: Texts, others: Texts = (), **options: Any) -> Graph:
+        """From the names at both ends of each link, and of `others` that may have none. Nodes are sorted by name."""
         from pathsure.data.names import number_names
 
-        names, source_numbers, target_numbers = number_names(sources, targets)
+        names, (source_numbers, target_numbers, _) = number_names(sources, targets, others)
         return cls.from_links(source_numbers, target_numbers, names, **options)
 
     @property
@@ -128,10 +123,15 @@ class Graph:
         return self.names_of(np.arange(self.nodes))
 
     def names_of(self, nodes: np.ndarray | Sequence[int]) -> list[str]:
-        numbers = np.asarray(nodes, dtype=np.int64)
-        if self.ids is None or isinstance(self.ids, np.ndarray):
-            return list(map(str, (numbers if self.ids is None else self.ids[numbers]).tolist()))
-        return self.ids.gather(numbers).to_list()
+        ids = self._ids_of(np.asarray(nodes, dtype=np.int64))
+        if isinstance(ids, np.ndarray):
+            return list(map(str, ids.tolist()))
+        return ids if isinstance(ids, list) else ids.to_list()
+
+    def _ids_of(self, nodes: np.ndarray) -> np.ndarray | pl.Series | list[str]:
+        if isinstance(self.ids, list):
+            return [self.ids[node] for node in nodes.tolist()]
+        return nodes if self.ids is None else self.ids[nodes]
 
     def name_series(self) -> pl.Series:
         import polars as pl
@@ -177,6 +177,10 @@ class Graph:
     def without_self_loops(self) -> Graph:
         return self.keep_links(self.sources() != self.targets) if self.self_loops else self
 
+    def simple(self) -> Graph:
+        """Without directions, self-loops, values or times."""
+        return Graph(self.offsets, self.targets, self.directed, self.ids).without_self_loops().undirected()
+
     def link_positions(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For every link out of these nodes: its source's index in `nodes`, and its index in `targets`."""
         starts = self.offsets[nodes]
@@ -192,7 +196,7 @@ class Graph:
         targets = numbers[self.targets[positions]]
         inside = targets >= 0
         offsets = np.searchsorted(sources[inside], np.arange(len(nodes) + 1, dtype=np.int32))
-        return Graph(offsets, targets[inside], self.directed, nodes if self.ids is None else self.ids[nodes])
+        return Graph(offsets, targets[inside], self.directed, self._ids_of(nodes))
 
     def to_scipy(self) -> csr_array:
         """The adjacency matrix: 1 for each link, whatever its weight."""
@@ -204,12 +208,11 @@ class Graph:
         return f"Graph({self.nodes:,} nodes, {self.links:,} {'directed' if self.directed else 'undirected'} links)"
 
 
-def _as_ids(names: np.ndarray | pl.Series | Sequence[str]) -> np.ndarray | pl.Series:
-    if isinstance(names, np.ndarray) and names.dtype.kind in "iu":
-        return names
-    import polars as pl
-
-    return pl.Series("node", names, dtype=pl.String)
+def _as_ids(names: np.ndarray | Texts) -> np.ndarray | pl.Series | list[str]:
+    """Text that is not in Polars yet stays out of it, since a small graph is read sooner than Polars is loaded."""
+    if isinstance(names, np.ndarray):
+        return names if names.dtype.kind in "iu" else names.tolist()
+    return list(names) if isinstance(names, Sequence) else names.alias("node").cast(str)
 
 
 def _least(keys: np.ndarray, values: np.ndarray, directed: bool) -> np.ndarray:

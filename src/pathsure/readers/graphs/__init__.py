@@ -4,7 +4,12 @@ import re
 from collections.abc import Callable
 
 from pathsure.readers.format import Format, Match
-from pathsure.readers.graphs.recognise import looks_like_as_rel, looks_like_edges
+from pathsure.readers.graphs.recognise import (
+    could_be_adjacency,
+    looks_like_adjacency,
+    looks_like_as_rel,
+    looks_like_edges,
+)
 from pathsure.readers.source import STORE_MARKER, Source
 
 
@@ -46,6 +51,8 @@ FORMATS: tuple[Format, ...] = (
     _row("as-rel", looks_like_as_rel, "edges:read_as_rel"),
     _row("pages", _saying(r"\A\s*\d+[ \t]+\d+\s*\n(\d+[ \t]+\w+://.*\n){2}"), "pages:read_counted"),
     _row("marked-edges", _saying(r"(?m)(^e \d+ \d+ *\n){3}"), "pages:read_marked"),
+    _row("adjacency", looks_like_adjacency, "adjacency:read"),
+    _row("adjacency", could_be_adjacency, "adjacency:refuse"),  # the name selects the row above
     _row("edges", looks_like_edges, "edges:read"),
     _row("node-names", _holds_names, "node_table:read", "node-names"),
 )

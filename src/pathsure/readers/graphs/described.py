@@ -1,13 +1,13 @@
 """A graph from nodes and links that each carry named attributes, as in GML, GraphML, NetworkX and igraph."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pathsure.data.graph import Graph
-from pathsure.data.names import distinct_labels
 
 Attributes = Mapping[str, Any]
 
@@ -47,6 +47,24 @@ def described_graph(
         times=times if times is not None and np.isfinite(times).all() else None,
         node_values=node_values,
         notes=notes,
+    )
+
+
+def distinct_labels(ids: Sequence[str], labels: Sequence[str | None]) -> tuple[list[str], tuple[str, ...]]:
+    """Names from labels, and a note if some repeat. A node without a label goes by its id."""
+    names = [label or node for node, label in zip(ids, labels, strict=True)]
+    counts = Counter(names)
+    shared = [index for index, name in enumerate(names) if counts[name] > 1]
+    for index in shared:
+        name = f"{names[index]}#{ids[index]}"
+        while name in counts:
+            name += "#"
+        names[index], counts[name] = name, 1
+    if not shared:
+        return names, ()
+    return names, (
+        f"{len(shared):,} nodes share their label with another; they stay distinct, "
+        f"named with their id, as in {names[shared[0]]}.",
     )
 
 

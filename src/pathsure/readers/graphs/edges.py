@@ -7,6 +7,7 @@ import numpy as np
 
 from pathsure.data.graph import Graph
 from pathsure.data.links import as_pairs
+from pathsure.readers.graphs.first_row import FirstRow, first_row
 from pathsure.readers.graphs.form import Form, find_form, head_lines, split
 from pathsure.readers.graphs.header import has_two_kinds
 from pathsure.readers.graphs.numbering import Numbering, renumber
@@ -47,12 +48,14 @@ def edge_form(source: Source, undirected: bool = False, third: str | None = None
             " or has a header that names its source and target",
             form.skip + 1,
         )
-    if form.is_adjacency_list:
-        raise source.error(
-            "looks like an adjacency list: each row begins with a new node, and only some have a third cell;"
-            " save it with two nodes a line, or add a header such as source, target, weight",
-            form.skip + 1,
-        )
+    if (first := first_row(source, form)) != FirstRow.LINK:
+        row = repr(" ".join(form.rows[0])[:40])
+        if first == FirstRow.UNCLEAR:
+            raise source.error(f"{row} {first.value}", form.skip + 1)
+        notes = (*form.notes, f"Line {form.skip + 1}, {row}, {first.value}")
+        if first != FirstRow.LONE_LINK and (below := find_form(source, third, form.skip + 1)):
+            form = replace(below, header=tuple(form.rows[0]) if first == FirstRow.HEADER else ())
+        form = replace(form, notes=notes)
     if has_two_kinds(form.header):
         doubt = f"An id under {form.header[0]} and the same id under {form.header[1]} count as one node."
         form = replace(form, notes=(*form.notes, doubt))

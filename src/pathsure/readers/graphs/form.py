@@ -3,19 +3,11 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from pathsure.readers.graphs.header import (
-    TITLE_ROWS,
-    Numbered,
-    could_be_sizes,
-    find_header,
-    heads_names,
-    is_row_numbers,
-    is_value,
-    named_roles,
-)
+from pathsure.readers.graphs.header import TITLE_ROWS, find_header, is_row_numbers, named_roles
 from pathsure.readers.source import HEAD_BYTES, Source
 from pathsure.readers.tabular import is_number
 from pathsure.readers.times import is_time
@@ -60,21 +52,6 @@ class Form:
         wide = self.width > WIDEST_UNNAMED and all(map(is_number, cells))
         return (adjacency or wide) and "source" not in named_roles(list(self.header))
 
-    @property
-    def is_adjacency_list(self) -> bool:
-        """Whether each row could be a node and its one or two neighbours, rather than a link and perhaps a weight."""
-        longer = [row for row in self.rows if len(row) == 3]
-        if self.header or "time" in self.columns or not 0 < len(longer) < len(self.rows):
-            return False
-        if len({row[0] for row in self.rows}) < len(self.rows) or any(row[1] == row[2] for row in longer):
-            return False
-        ends, thirds = {cell for row in self.rows for cell in row[:2]}, [row[2] for row in longer]
-        if 2 * sum(cell in ends for cell in thirds) >= len(thirds):
-            return True
-        # The head of a long list names few of its nodes twice, but neighbours still vary and look like the others.
-        shapes = [{re.sub(r"\d+", "0", cell) for cell in cells} for cells in (thirds, ends)]
-        return len(self.rows) > TITLE_ROWS and 2 * len(set(thirds)) > len(thirds) and shapes[0] <= shapes[1]
-
     def without_times(self) -> "Form":
         return replace(self, columns={role: at for role, at in self.columns.items() if role != "time"})
 
@@ -97,23 +74,23 @@ def split(line: str, separator: str) -> list[str]:
     return cells
 
 
-def find_form(source: Source, third: str | None = None) -> Form | None:
+def data_lines(source: Source, skip: int = 0) -> Iterator[tuple[int, str]]:
+    """The head's lines that are no comments, numbered from 0, without what follows their cells."""
+    for number, line in enumerate(head_lines(source)[skip:], skip):
+        if not is_comment(line):
+            line = re.sub(ATTRIBUTES, r" \1", line) if "{" in line else line
+            yield number, _REMARK.sub(r"\1", line) if "#" in line else line
+
+
+def find_form(source: Source, third: str | None = None, skip: int = 0) -> Form | None:
     """None if no line holds two names. `third` may say that a third column without a header is the "time"."""
-    lines = head_lines(source)
-    filled = ((number, line) for number, line in enumerate(lines) if not _is_comment(line))
-    body = [
-        (number, _REMARK.sub(r"\1", re.sub(ATTRIBUTES, r" \1", line))) for number, line in islice(filled, SAMPLE_ROWS)
-    ]
+    lines, body = head_lines(source), list(islice(data_lines(source, skip), SAMPLE_ROWS))
     headed = (mark for _, line in body[:TITLE_ROWS] for mark in "|\t;," if "source" in named_roles(split(line, mark)))
     separator = next(headed, None) or find_separator([line for _, line in body[len(body) // 3 :]])
     rows = [(number, cells) for number, line in body if (cells := split(line, separator))]
     if not any(len(cells) > 1 for _, cells in rows):
         return None
     first, header, notes = find_header(rows, separator == SPACES)
-    if not header and first < len(rows):
-        later = lines[rows[first][0] + 1 :]
-        above, header, said = _unworded_header(source, rows[first:], later, separator)
-        first, notes = first + above, notes + said
     data = tuple(cells for _, cells in rows[first:])
     skip = rows[first][0] if data else len(lines)
     comments = [line for line in lines[:skip] if line[:1] in ("#", "%")]
@@ -126,23 +103,6 @@ def find_form(source: Source, third: str | None = None) -> Form | None:
     undirected = any(re.match(r"(?i)[#%\s]*(undirected\b|sym\s)", line) for line in comments)
     undirected |= bool(data) and all("undirected" in map(str.lower, row[2:]) for row in data)  # Gephi's Type
     return Form(separator, skip, columns, width, data, tuple(header), not undirected, notes)
-
-
-def _unworded_header(
-    source: Source, rows: Numbered, later: list[str], separator: str
-) -> tuple[int, list[str], tuple[str, ...]]:
-    """For a first row that has the shape of a link: 1 if it is none, the header that it is, and a note."""
-    number, cells = rows[0]
-    line = f"Line {number + 1}, {' '.join(cells)[:40]!r},"
-    if could_be_sizes(cells, [row for _, row in rows[1:]]):
-        listed = sum(len(re.findall(rb"(?m)^[ \t]*\d", block)) for block in source.blocks())
-        sizes = listed == int(cells[1]) + 1
-        return int(sizes), [], (f"{line} was read as the numbers of nodes and links.",) * sizes
-    heads = heads_names(cells, lambda: [split(text, separator) for text in later if not _is_comment(text)])
-    if heads and not any(map(is_value, cells[2:])):
-        return 1, cells, (f"{line} was read as a header.",)
-    doubt = f"{line} was read as a link that touches no other. If it is a header, put # before it."
-    return 0, [], (doubt,) * (heads is None and len(rows) > 4)
 
 
 def _roles(
@@ -174,7 +134,7 @@ def _is_relation(before: list[str], middle: list[str], after: list[str]) -> bool
     return few and bool(set(before) & set(after)) and (len(words) == 1 or not all(map(is_number, after)))
 
 
-def _is_comment(line: str) -> bool:
+def is_comment(line: str) -> bool:
     """Also true of an empty row. A name may begin with #, as in `#python,#numpy`."""
     text = line.strip()
     return not text.strip(',;|"\t ') or bool(re.match(r'"?(sep=.|[#%]([\s#%]|\d|[^|,;]*$|.*:)|//\s)', text))

@@ -2,16 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from pathsure.readers.tabular import column_key, is_number
 from pathsure.readers.times import is_time
 
 TITLE_ROWS = 8
-# If the first link alone of this many stands apart from the others, it is no link.
-ENOUGH_LINKS = 200
-# If every name in this many links has a digit, two words without one are no names.
-SOME_LINKS = 30
 
 _NOUN = "(node|vertex|page|url|host|router|asn?|ip|name|id|address|user)*"
 _ROLES = {
@@ -22,7 +18,7 @@ _ROLES = {
     "weight": re.compile("(link|edge|igp|ospf)?(weight|w|cost|metric|value|count|length|distance|ospf|igp)"),
     "latency": re.compile("(latency|delay)(ms)?"),
     "time": re.compile(
-        "(unix|event|link)?(time|timestamp|ts|t|date|datetime|day|when|created|createdat|epoch)s?(utc)?"
+        "(unix|event|link)?(time|timestamp|ts|t|date|datetime|day|when|created|createdat|epoch)([mun]?s)?(utc)?"
     ),
 }
 # Words that could head either end, or be the name of a node.
@@ -49,7 +45,11 @@ def named_roles(cells: list[str]) -> dict[str, int]:
     return {role: at for role, at in roles.items() if at >= 0}
 
 
-def _stem(name: str) -> str:
+def is_end_word(name: str) -> bool:
+    return bool(_END_WORDS.fullmatch(column_key(name)))
+
+
+def stem(name: str) -> str:
     return name.rstrip("0123456789")
 
 
@@ -67,8 +67,8 @@ def find_header(rows: Numbered, spaced: bool) -> tuple[int, list[str], tuple[str
         sentence = spaced and len(cells) > max(width, len(roles))  # such as "Links from January to May"
         if "source" in roles and not sentence and not any(map(is_value, cells)):
             # Among nodes called node3 or "to", a row of "node1 node2" or "from to" is a link.
-            others = {_stem(cell) for _, other in rows if other != cells for cell in other}
-            if not {_stem(cells[roles["source"]]), _stem(cells[roles["target"]])} <= others:
+            others = {stem(cell) for _, other in rows if other != cells for cell in other}
+            if not {stem(cells[roles["source"]]), stem(cells[roles["target"]])} <= others:
                 return at + 1, cells, ()
     typed = [at for at in range(width) if all(is_value(cells[at]) for cells in lower if len(cells) == width)]
 
@@ -96,41 +96,4 @@ def is_row_numbers(heading: str, column: list[str]) -> bool:
 def has_two_kinds(header: Sequence[str]) -> bool:
     """Whether the ends number different things, as under `userID,artistID`, so that equal ids are not one node."""
     kinds = [key.removesuffix("id") for key in map(column_key, header[:2]) if key.endswith("id")]
-    return len(set(kinds)) == 2 and not all(map(_END_WORDS.fullmatch, kinds)) and "source" not in named_roles([*header])
-
-
-def heads_names(first: list[str], later: Callable[[], list[list[str]]]) -> bool | None:
-    """Whether the first row, above names that are text, is a header; None if only its author could say.
-
-    A header's words occur in no link, and are words for columns or are unlike the names below them.
-    """
-    top = first[:2]
-    if not all(re.fullmatch(r"[^\W\d][\w -]*", cell) for cell in top) and top != ["0", "1"]:
-        return False
-    links = [row[:2] for row in later() if len(row) > 1 and row != first]
-    names = Counter(name for link in links for name in link)
-    if len(links) < 2 or names.keys() & top or top[0] == top[1]:
-        return False
-    if top == ["0", "1"]:
-        return not any(map(is_number, names))
-
-    def is_word(name: str) -> bool:
-        return bool(_END_WORDS.fullmatch(column_key(name)))
-
-    if all(map(is_word, top)) and 4 * sum(is_word(name) or len(_stem(name)) == 1 for name in names) < len(names):
-        return True
-    marks = r"[\d./:@]" if len(links) >= SOME_LINKS else "[./:@]"
-    if not re.search(marks, "".join(top)) and all(re.search(marks, name) for name in names):
-        return True
-    if any(names[one] == names[other] == 1 for one, other in links):
-        return False
-    return len(links) >= ENOUGH_LINKS or None
-
-
-def could_be_sizes(first: list[str], rows: list[list[str]]) -> bool:
-    """Whether a first row could give the numbers of nodes and of links: no node below it exceeds the first."""
-    cells = [*first, *(cell for row in rows for cell in row[:2])]
-    if len(first) != 2 or len(rows) < 3 or not all(cell.isdecimal() and len(cell) < 19 for cell in cells):
-        return False
-    nodes, links, *ends = map(int, cells)
-    return max(ends) <= nodes and len(rows) <= links and (max(ends) < links or len(first) != len(rows[0]))
+    return len(set(kinds)) == 2 and not all(map(is_end_word, kinds)) and "source" not in named_roles([*header])

@@ -114,12 +114,9 @@ def format_of(source: Source, input_format: str | None = None) -> Format:
 
 
 def _union(graphs: list[Graph]) -> Graph:
-    import polars as pl
-
     from pathsure.data.names import number_names
 
-    names, numbers, _ = number_names(pl.concat([graph.name_series() for graph in graphs]), [])
-    places = np.split(numbers, np.cumsum([graph.nodes for graph in graphs])[:-1])
+    names, places = number_names(*(graph.name_series() for graph in graphs))
     pairs = list(zip(graphs, places, strict=True))
     directed = any(graph.directed for graph in graphs)
     note = f"This is the union of the links of {len(graphs):,} files."

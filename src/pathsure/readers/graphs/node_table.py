@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from pathsure.data.graph import Graph
-from pathsure.data.names import distinct_labels, positions
+from pathsure.data.names import positions
 from pathsure.errors import InputError
 from pathsure.readers.graphs.cells import cells_of, lines_of
+from pathsure.readers.graphs.described import distinct_labels
 from pathsure.readers.graphs.form import SAMPLE_ROWS, SPACES, find_separator, head_lines
 from pathsure.readers.source import Source
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import numpy as np
 from pathsure.progress import track
 from pathsure.readers.graphs.form import SPACES, Form
 from pathsure.readers.source import Source
+from pathsure.readers.tabular.layout import split_unit
 from pathsure.readers.times import BadCell, DateOrder, parse_times, times_from_numbers
 from pathsure.threads import cores, in_threads
 
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 BLOCK_BYTES = 1 << 21
-# Below this, loading the compiled parser costs more than it saves.
-WORTH_COMPILED = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ def pieces(
 ) -> Iterator[Piece]:
     def parse(numbered: tuple[int, bytes]) -> Piece:
         line, block = numbered
-        if line == form.skip + 1 and len(block) <= WORTH_COMPILED:
-            return _of_text(source, block, line, form, timezone, date_order)
-        quick = _of_integers(block, form, timezone)
-        return quick or _with_integer_names(_of_text(source, block, line, form, timezone, date_order))
+        with suppress(BadCell):  # the slow way names the line
+            if quick := _of_integers(block, line, form, timezone):
+                return quick
+        return _of_text(source, block, line, form, timezone, date_order)
 
     blocks = track(_blocks(source, form.skip), "Reading")
     while batch := list(islice(blocks, min(2 * cores(), 16))):
@@ -54,7 +54,7 @@ def _blocks(source: Source, skip: int) -> Iterator[tuple[int, bytes]]:
         line += int(np.count_nonzero(np.frombuffer(body, dtype=np.uint8) == ord("\n")))
 
 
-def _of_integers(block: bytes, form: Form, timezone: str | None) -> Piece | None:
+def _of_integers(block: bytes, line: int, form: Form, timezone: str | None) -> Piece | None:
     if not all(cell.isdecimal() for row in form.rows[:3] for cell in row):
         return None
     from pathsure.readers.graphs.integers import integer_rows
@@ -67,21 +67,16 @@ def _of_integers(block: bytes, form: Form, timezone: str | None) -> Piece | None
     ends[:, 1], ends[:, 0] = rows[:, columns.pop("source")], rows[:, columns.pop("target")]
     values = {role: rows[:, at].astype(float) for role, at in columns.items()}
     if "time" in values:
-        values["time"] = _seconds(values["time"], timezone)
+        values["time"] = _seconds(values["time"], line, form, timezone)
     return Piece(ends, values)
 
 
-def _with_integer_names(piece: Piece) -> Piece:
-    from pathsure.data.names import as_numbers_if_plain
-
-    ends = piece.ends if isinstance(piece.ends, np.ndarray) else as_numbers_if_plain(piece.ends)
-    return Piece(ends.reshape(2, -1).T.copy(), piece.values) if isinstance(ends, np.ndarray) else piece
-
-
-def _seconds(numbers: np.ndarray, timezone: str | None, always_check: bool = False) -> np.ndarray:
-    """Small numbers are steps or seconds of the file's own clock."""
-    small = numbers.max(initial=0) < 1e7 and not always_check
-    return numbers if small else times_from_numbers(numbers, timezone).seconds
+def _seconds(numbers: np.ndarray, line: int, form: Form, timezone: str | None) -> np.ndarray:
+    """Small numbers are steps or seconds of the file's own clock; only at its start could they be spreadsheet days."""
+    unit = split_unit(form.header[form.columns["time"]])[1] if form.header else None
+    if not len(numbers) or (numbers.max() < 1e7 and line > form.skip + 1 and unit is None):
+        return numbers
+    return times_from_numbers(numbers, timezone, unit).seconds
 
 
 def _of_text(
@@ -89,6 +84,7 @@ def _of_text(
 ) -> Piece:
     import polars as pl
 
+    from pathsure.data.names import as_numbers_if_plain
     from pathsure.readers.graphs.cells import cells_of
     from pathsure.readers.tabular.numbers import parse_numbers
 
@@ -103,7 +99,7 @@ def _of_text(
         if len(bad := rows.filter(broken)):
             raise source.error(cause, bad["line"][0])
     values = {}
-    for role in form.columns.keys() - {"source", "target"}:
+    for role in sorted(form.columns.keys() - {"source", "target"}):
         cells = rows[str(form.columns[role])].fill_null("")
         if role == "time" and form.separator == SPACES:
             clock = rows[str(form.columns[role] + 1)].str.extract(r"^(\d\d?:.*)")
@@ -112,8 +108,7 @@ def _of_text(
             if role != "time":
                 values[role] = parse_numbers(cells, None, {"ms": 1.0})
             elif not (numbers := cells.cast(pl.Float64, strict=False)).has_nulls():
-                first_block = line == form.skip + 1  # only there can small numbers be told from spreadsheet dates
-                values[role] = _seconds(numbers.to_numpy(), timezone, first_block)
+                values[role] = _seconds(numbers.to_numpy(), line, form, timezone)
             else:
                 values[role] = parse_times(cells.to_list(), timezone, date_order).seconds
             if role == "time" and not np.isfinite(values[role]).all():
@@ -121,7 +116,8 @@ def _of_text(
         except BadCell as bad:
             hint = "; separate names that hold spaces by |" if form.separator == SPACES and role == "weight" else ""
             raise source.error(f"the link's {role}: {bad.cause}{hint}", rows["line"][bad.row]) from None
-    return Piece(pl.concat([rows[second], rows[first]]).alias("node"), values)
+    ends = as_numbers_if_plain(pl.concat([rows[second], rows[first]]).alias("node"))
+    return Piece(ends.reshape(2, -1).T.copy() if isinstance(ends, np.ndarray) else ends, values)
 
 
 def _faults(form: Form, first: str, second: str) -> Iterator[tuple[pl.Expr, str]]:

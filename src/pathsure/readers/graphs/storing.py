@@ -1,18 +1,15 @@
 """Writing the stored form. An edge list streams through, so only its nodes' names need to fit in memory."""
 
-from __future__ import annotations
-
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
-from pathsure.data.graph import Graph
+from pathsure.data.graph import Graph, Names
 from pathsure.data.links import as_pairs, both_ways, compact, imbalance, pack
 from pathsure.errors import UsageError
 from pathsure.progress import track
@@ -23,9 +20,6 @@ from pathsure.readers.graphs.pieces import pieces
 from pathsure.readers.graphs.store import FORMAT, TIMED, VERSION, Manifest, is_graph_store
 from pathsure.readers.source import STORE_MARKER, Source
 from pathsure.readers.times import DateOrder
-
-if TYPE_CHECKING:
-    import polars as pl
 
 RUN_LINKS = 1 << 23
 FILES = {STORE_MARKER, "offsets", "targets", "timed", "names", "names.arrow"}
@@ -99,7 +93,7 @@ def store_graph(folder: Path, graph: Graph) -> Manifest:
 def write_store(
     folder: Path,
     sorted_links: Iterable[np.ndarray],
-    names: int | np.ndarray | pl.Series,
+    names: Names,
     *,
     directed: bool = True,
     rows: int | None = None,
@@ -126,13 +120,15 @@ def write_store(
     return manifest
 
 
-def _write_names(folder: Path, names: int | np.ndarray | pl.Series) -> str:
+def _write_names(folder: Path, names: Names) -> str:
     if isinstance(names, int):
         return "none"
     if isinstance(names, np.ndarray):
         (folder / "names").write_bytes(np.ascontiguousarray(names, dtype="<i8").data)
         return "numbers"
-    names.alias("node").to_frame().write_ipc(folder / "names.arrow")
+    import polars as pl
+
+    pl.DataFrame({"node": names}).write_ipc(folder / "names.arrow")
     return "text"
 
 

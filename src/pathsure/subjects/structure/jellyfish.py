@@ -37,7 +37,7 @@ class Jellyfish(GraphResult):
 
 def jellyfish(graph: Graph) -> Jellyfish:
     """Directions and self-loops are ignored."""
-    simple = Graph(graph.offsets, graph.targets, graph.directed).undirected().without_self_loops()
+    simple = graph.simple()
     degrees = simple.out_degrees()
     core = _clique(simple, degrees)
     layer = hops_from(simple, core)

@@ -35,7 +35,7 @@ def tail_fits(
 
 def top_eigenvalues(graph: Graph, count: int) -> np.ndarray:
     """The largest eigenvalues of the adjacency matrix, with directions and self-loops ignored."""
-    matrix = graph.undirected().without_self_loops().to_scipy()
+    matrix = graph.simple().to_scipy()
     if not matrix.nnz:
         return np.zeros(min(count, graph.nodes))
     if graph.nodes <= max(DENSE_UP_TO, 2 * count):

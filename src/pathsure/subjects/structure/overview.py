@@ -36,7 +36,7 @@ class Overview(GraphResult):
 def outline(name: str, graph: Graph, *, rng: np.random.Generator, confidence: float, known: Summary | None) -> Outline:
     parts = known or bowtie(graph)
     paths = known or distances(graph, rng=rng, sources=sources_for(graph), confidence=confidence)
-    degrees = Graph(graph.offsets, graph.targets, graph.directed).undirected().without_self_loops().out_degrees()
+    degrees = graph.simple().out_degrees()
     return Outline(
         name=name,
         nodes=graph.nodes,

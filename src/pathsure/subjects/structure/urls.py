@@ -1,10 +1,16 @@
 """Hosts, domains and depths of nodes that are named by URLs."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-import polars as pl
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from pathsure.data.graph import Graph
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _URL = r"^\s*(?:[A-Za-z][\w+.-]*://)?(?:[^/@\s]*@)?(?<host>[^/:?#\s]*)(?::\d+)?(?<path>[^?#]*)"
 _HOST_NAME = r"^[\w.-]+\.[^\W\d_][\w-]+$"
@@ -38,13 +44,13 @@ class Urls:
 
 def urls_of(graph: Graph) -> Urls | None:
     """None unless most nodes are named by a URL or a host name."""
-    if not isinstance(graph.ids, pl.Series):
+    if graph.ids is None or isinstance(graph.ids, np.ndarray):
         return None
-    parts = graph.ids.str.extract_groups(_URL).struct.unnest()
+    names = graph.name_series()
+    parts = names.str.extract_groups(_URL).struct.unnest()
     hosts = parts["host"].str.to_lowercase().str.strip_chars_end(".")
-    real = (hosts.str.contains(_HOST_NAME) | (graph.ids.str.contains("://", literal=True) & (hosts != ""))).fill_null(
-        False
-    )
+    has_scheme = names.str.contains("://", literal=True) & (hosts != "")
+    real = (hosts.str.contains(_HOST_NAME) | has_scheme).fill_null(False)
     if 2 * real.sum() <= graph.nodes:
         return None
     return Urls(hosts.set(~real, None), parts["path"].str.count_matches("/[^/]").fill_null(0))
