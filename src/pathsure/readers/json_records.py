@@ -20,7 +20,7 @@ def record_batches(source: Source, kind: Any) -> Iterator[list[Any]]:
     """The objects, decoded as `kind`, some megabytes at a time. A cut file gives its whole objects, and a note."""
     held: list[bytes] = []
     opening, done = None, 0
-    for piece in source.raw() if source.encoding == "utf_8" else [source.data()]:
+    for piece in source.raw() if source.is_plain_utf8 else [source.data()]:
         if opening is None:
             piece = piece.removeprefix(codecs.BOM_UTF8)
             opening = found[0] if (found := _FIRST_KEY.search(piece)) else b""

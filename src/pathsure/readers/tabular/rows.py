@@ -27,7 +27,7 @@ def text_of(source: Source) -> Text:
     """The source's text, or the path of a large plain file of whole lines, which Polars reads without a copy."""
     head = source.head_bytes
     plain_lines = head.count(b"\r") == head.count(b"\r\n") and not head.startswith(codecs.BOM_UTF8)
-    if source.encoding == "utf_8" and plain_lines and source.path.stat().st_size > _HEAD_BYTES:
+    if source.is_plain_utf8 and plain_lines and source.path.stat().st_size > _HEAD_BYTES:
         with source.path.open("rb") as file:
             if file.read(len(head)) == head and file.seek(-1, io.SEEK_END) and file.read() == b"\n":
                 return source.path.resolve()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress, pairwise
 from math import ceil
 
 import numpy as np
@@ -14,6 +15,8 @@ from pathsure.readers.probes.log.scan import NO_SEQ, SEQ_PERIOD
 
 MAX_UNSEEN_PROBES = 50_000_000
 WINDOWS_TIMEOUT_S = 4
+
+Key = tuple[str, str]  # a path's target and source
 
 
 class TooManyProbes(ValueError):
@@ -31,6 +34,16 @@ class Fates:
     told: NDArray[np.uint8]  # the Kind of the line that told of it, if any did
     stamp: NDArray[np.float64]  # of that line
 
+    def split(self, keys: list[Key], runs_of_each: NDArray[np.intp]) -> "dict[Key, Fates]":
+        """The runs that hold any probe, by path."""
+        parts, filled = {}, np.diff(self.offsets) > 0
+        for key, (first, end) in zip(keys, pairwise([0, *np.cumsum(runs_of_each).tolist()]), strict=True):
+            if runs := list(compress(self.runs[first:end], filled[first:end].tolist())):
+                offsets = np.append(self.offsets[first:end][filled[first:end]], self.offsets[end])
+                columns = (each[offsets[0] : offsets[-1]] for each in (self.status, self.rtt, self.told, self.stamp))
+                parts[key] = Fates(runs, offsets - offsets[0], *columns)
+        return parts
+
 
 def decide(
     events: Events, runs: list[Run], bounds: NDArray[np.intp], position: NDArray[np.int64], order: list[int]
@@ -46,7 +59,10 @@ def decide(
     offsets = np.concatenate([[0], np.cumsum(np.array(counts, np.int64)[order])])
     begins = np.empty(len(runs), np.int64)
     begins[order] = offsets[:-1]
-    slot = position + np.repeat(begins, lines) if begins.any() else position
+    slot = position
+    if begins.any():
+        slot = np.repeat(begins, lines)
+        slot += position
     if position.min(initial=0) < 0:
         events, slot = events.take(position >= 0), slot[position >= 0]
     if np.any(slot[1:] <= slot[:-1]):

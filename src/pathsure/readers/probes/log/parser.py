@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress, groupby
+from itertools import compress
 from pathlib import PurePath
 
 import numpy as np
@@ -14,7 +14,7 @@ from pathsure.data.probes import LOST, Clock, Probes
 from pathsure.errors import InputError
 from pathsure.readers.probes.building import SPACED, check_interval, in_time_order, name_sources
 from pathsure.readers.probes.log.clock import LogClock
-from pathsure.readers.probes.log.fates import Fates, TooManyProbes, apply_summaries, decide
+from pathsure.readers.probes.log.fates import Fates, Key, TooManyProbes, apply_summaries, decide
 from pathsure.readers.probes.log.run import Events, Run
 from pathsure.readers.probes.log.scan import SEQ_PERIOD, Scan, scan
 from pathsure.readers.probes.log.sequence import place
@@ -50,7 +50,7 @@ class LogParser:
         self._file = PurePath(name).name  # names the path where the log does not
         self._tracker = RunTracker()
         self._events = GrowingColumns()
-        self._timelines: dict[tuple[str, str], Timeline] = {}
+        self._timelines: dict[Key, Timeline] = {}
         self._origin: float | None = None
         self._began = np.inf
         self.holding = False  # probes are kept back until their pace is known, so feed it even if no line came
@@ -72,45 +72,35 @@ class LogParser:
         return self._hand_out()
 
     def _hand_out(self) -> list[Probes]:
-        fates, open_lines = self._decide()
+        paths, (still_open, events, position) = self._decide()
         self.holding = False
-        found = [probes for key, part in self._by_path(fates) if (probes := self._probes(key, part)) is not None]
-        still_open, events, position = open_lines
+        found = [probes for key, fates in paths.items() if (probes := self._probes(key, fates)) is not None]
         self._tracker.keep_open(still_open)
         self._events.add(events.take(position >= np.array([run.done for run in still_open], int)[events.run]))
         return self._from_origin(found)
 
-    def _decide(self) -> tuple[Fates, tuple[list[Run], Events, NDArray[np.int64]]]:
-        """The fates; and the open runs, their lines, and each line's position from the start of its run."""
+    def _decide(self) -> tuple[dict[Key, Fates], tuple[list[Run], Events, NDArray[np.int64]]]:
+        """Each path's fates; and the open runs, their lines, and each line's position from the start of its run."""
         events = Events(*self._events.hand_over())
         if np.any(events.run[1:] < events.run[:-1]):
             events = events.take(np.argsort(events.run, kind="stable"))
         runs, bounds, position = place(events, self._tracker.runs)
-        paths: dict[tuple[str, str], int] = {}
-        ranks = [paths.setdefault(self._key(run), len(paths)) for run in runs]
+        keys: dict[Key, int] = {}
+        paths = np.array(
+            [keys.setdefault((run.target or self._file, run.source or ""), len(keys)) for run in runs], int
+        )
         try:
-            fates = decide(events, runs, bounds, position, np.argsort(ranks, kind="stable").tolist())
+            fates = decide(events, runs, bounds, position, np.argsort(paths, kind="stable").tolist())
         except TooManyProbes as error:
             raise InputError(self._name, str(error)) from None
         is_open, lines = np.array([not run.closed for run in runs], bool), np.diff(bounds)
         still_open, kept = list(compress(runs, is_open)), np.flatnonzero(np.repeat(is_open, lines))
         owner = np.repeat(np.arange(len(still_open), dtype=np.int32), lines[is_open])
         done = np.array([run.done for run in still_open], int)
-        return fates, (still_open, events.take(kept)._replace(run=owner), position[kept] + done[owner])
+        by_path = fates.split(list(keys), np.bincount(paths))
+        return by_path, (still_open, events.take(kept)._replace(run=owner), position[kept] + done[owner])
 
-    def _key(self, run: Run) -> tuple[str, str]:
-        return run.target or self._file, run.source or ""
-
-    def _by_path(self, fates: Fates) -> Iterator[tuple[tuple[str, str], Fates]]:
-        keys = list(map(self._key, fates.runs))
-        for key, group in groupby(np.flatnonzero(np.diff(fates.offsets)).tolist(), keys.__getitem__):
-            chosen = list(group)
-            starts = fates.offsets[[*chosen, chosen[-1] + 1]]
-            span, runs = slice(starts[0], starts[-1]), [fates.runs[at] for at in chosen]
-            columns = (column[span] for column in (fates.status, fates.rtt, fates.told, fates.stamp))
-            yield key, Fates(runs, starts - starts[0], *columns)
-
-    def _probes(self, key: tuple[str, str], fates: Fates) -> Probes | None:
+    def _probes(self, key: Key, fates: Fates) -> Probes | None:
         corrections: Counter[str] = Counter()
         apply_summaries(fates, corrections)
         corrections["no start"] = self._tracker.failed_starts

@@ -85,10 +85,9 @@ def _restarts(
     seq, replied = events.seq, events.kind == Kind.REPLY.value
     back = (step[odd] <= 0) & replied[odd] & ((seq[odd] <= _NEAR_START) | (step[odd] < -_NEAR_START))
     leap = (step[odd] > _LONG_OUTAGE) & (seq[odd] < seq[odd - 1])
+    followed = [(at, run) for at, run in enumerate(runs) if run.number >= 0]
     found = [
-        first
-        for run, first, end in zip(runs, bounds[:-1].tolist(), bounds[1:].tolist(), strict=True)
-        if first < end and _starts_over(run, events, first)
+        int(bounds[at]) for at, run in followed if bounds[at] < bounds[at + 1] and _starts_over(run, events, bounds[at])
     ]
     begin = 0
     for at in odd[back | leap].tolist():
@@ -124,7 +123,7 @@ def _step_back_is_restart(events: Events, at: int, back: int, run: slice, spacin
 
 def _starts_over(run: Run, events: Events, first: int) -> bool:
     """Whether a run that is being followed starts again with this event: a quick reply to a probe long gone."""
-    if run.number < 0 or run.headed or run.next_seq is None or events.kind[first] != Kind.REPLY:
+    if run.headed or run.next_seq is None or events.kind[first] != Kind.REPLY:
         return False
     behind = (run.next_seq - events.seq[first]) % SEQ_PERIOD
     return bool(0 <= events.seq[first] <= 1 and 0 < behind < SEQ_PERIOD - _LONG_OUTAGE and events.rtt[first] < 1000)

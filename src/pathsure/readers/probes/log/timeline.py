@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,28 +125,25 @@ class Timeline:
         if np.isnan(free) and np.isnan(starts[0]):
             first = int(np.isfinite(starts).argmax())
             free = np.nan_to_num(starts[first]) - lengths[:first].sum()
-        for at, (start, length, fixed) in enumerate(
-            zip(starts.tolist(), lengths.tolist(), anchored.tolist(), strict=True)
-        ):
-            if not fixed:
-                self.guessed_runs += start != start
-                start = free if start != start or 0 < free - start < _ROUGH_START_S else start
-                time[offsets[at]] = start
-            free = start + length
+        self.guessed_runs += int(np.count_nonzero(np.isnan(starts) & ~anchored))
+        placed, free = [], float(free)
+        for start, length, fixed in zip(starts.tolist(), lengths.tolist(), anchored.tolist(), strict=True):
+            placed.append(free if not fixed and (isnan(start) or 0 < free - start < _ROUGH_START_S) else start)
+            free = placed[-1] + length
+        time[offsets[:-1][~anchored]] = np.array(placed)[~anchored]
 
 
 def _fill(
     time: NDArray[np.float64], known: NDArray[np.bool_], offsets: NDArray[np.int64], spacings: NDArray[np.float64]
 ) -> None:
     """Fill in the times that are not known. Every run has one that is."""
-    missing = np.flatnonzero(~known)
-    if not len(missing):
+    if known.all():
         return
-    opens_run = np.zeros(len(time), bool)
-    opens_run[offsets[:-1]] = True
-    firsts = np.flatnonzero((np.diff(missing, prepend=-2) > 1) | opens_run[missing])  # of each gap
-    lengths = np.diff(firsts, append=len(missing))
-    left, right = missing[firsts] - 1, missing[firsts] + lengths
+    edges = np.zeros(len(time) + 1, bool)
+    edges[1:-1], edges[offsets] = known[1:] != known[:-1], True
+    cuts = np.flatnonzero(edges)
+    gaps = np.flatnonzero(~known[cuts[:-1]])
+    left, right = cuts[gaps] - 1, cuts[gaps + 1]
     run = np.searchsorted(offsets, left + 1, side="right") - 1
     has_left, has_right = left >= offsets[run], right < offsets[run + 1]
     before, after, spacing = time[left], time[np.minimum(right, len(time) - 1)], spacings[run]
@@ -154,5 +151,9 @@ def _fill(
     # Far more time than the probes between would need is a pause, such as the prober's sleep.
     paused = (after - before > 3 * (right - left) * spacing + _PAUSE_S) | (even < 0)
     step = np.where(has_left & has_right & ~paused, even, spacing)
-    anchor = np.where(has_left, left, right)
-    time[missing] = (missing - np.repeat(anchor, lengths)) * np.repeat(step, lengths) + np.repeat(time[anchor], lengths)
+    anchor, lengths = np.where(has_left, left, right), right - left - 1
+    filled = np.arange(lengths.sum(), dtype=float)
+    filled += np.repeat((right - np.cumsum(lengths) - anchor).astype(float), lengths)  # probes from the anchor
+    filled *= np.repeat(step, lengths)
+    filled += np.repeat(time[anchor], lengths)
+    time[~known] = filled

@@ -1,8 +1,6 @@
 """Which run of the tool each line belongs to, and what headers and summaries say about it."""
 
-import re
 from collections.abc import Callable
-from functools import lru_cache
 from math import isnan, nan
 
 import numpy as np
@@ -10,11 +8,7 @@ from numpy.typing import NDArray
 
 from pathsure.readers.probes.log.lines import Kind
 from pathsure.readers.probes.log.run import FIRST_SEQ, Events, Run, share_lines
-from pathsure.readers.probes.log.scan import SEQ_PERIOD, Scan
-
-Fields = dict[str, str]
-
-_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+from pathsure.readers.probes.log.scan import SEQ_PERIOD, Mark, Scan
 
 
 class RunTracker:
@@ -32,7 +26,7 @@ class RunTracker:
         self._listed: list[Events] = []
         self.failed_starts = 0
         # Each returns a run only if its line turns out to tell of a lost probe.
-        self._handlers: dict[Kind, Callable[[str, Fields, float], Run | None]] = {
+        self._handlers: dict[Kind, Callable[[Mark, float], Run | None]] = {
             Kind.SENTENCE: self._sentence,
             Kind.HEADER: self._header,
             Kind.TITLE: self._title,
@@ -46,37 +40,32 @@ class RunTracker:
 
     def follow(self, scan: Scan, stamp: NDArray[np.float64]) -> list[Events]:
         # Only a line about the run, or a change of speaker, can change the run.
-        voices = list(scan.voices)
         lines = np.flatnonzero(scan.kind)
-        voice = scan.voice[lines]
-        changes = (voice < 0) | (np.diff(voice, prepend=-1) != 0)
-        changes[np.searchsorted(lines, list(scan.marks))] = True
-        firsts = np.flatnonzero(changes)
-        ends = np.append(firsts, len(lines))[1:]
-        rows, seqs = lines[firsts], scan.seq[lines]
-        owners: list[int] = []
+        said, seqs, marks = scan.mark[lines], scan.seq[lines], scan.marks
+        alone = np.array([mark.kind != Kind.REPLY or mark.interrupted for mark in marks], bool)
+        firsts = np.flatnonzero(alone[said] | (np.diff(said, prepend=-1) != 0))
+        ends, rows = np.append(firsts, len(lines))[1:], lines[firsts]
+        handlers, speaks = [self._handlers.get(mark.kind) for mark in marks], Kind.REPLY
+        owners = [-1] * len(firsts)
         moved: dict[int, int] = {}
-        stretches = (column.tolist() for column in (firsts, ends, rows, voice[firsts], stamp[rows], seqs[ends - 1]))
-        for first, end, row, speaker, time, last_seq in zip(*stretches, strict=True):
-            run = None
-            if speaker >= 0:
-                run = self._speak(*voices[speaker])
-                if isnan(time) and self._date_is_above:
-                    stamp[row] = self._date
+        for at, (code, time) in enumerate(zip(said[firsts].tolist(), stamp[rows].tolist(), strict=True)):
+            mark = marks[code]
+            if mark.kind is speaks:
+                run, last = self._speak(mark.tool, mark.address), ends.item(at) - 1
+                if self._date_is_above and isnan(time):
+                    stamp[rows[at]] = self._date
                 if run.rival is not None:
-                    moved |= share_lines(run, seqs, first, end)
-                if end - 1 not in moved:
-                    run.last_seq = last_seq
+                    moved |= share_lines(run, seqs, firsts.item(at), last + 1)
+                if last not in moved:
+                    run.last_seq = seqs.item(last)
                 lone = not run.headed and run.tool == "unix" and not self._date_is_above
-                self._lone_reply = time if lone and 0 <= last_seq == seqs[first] <= 1 else nan
+                self._lone_reply = time if lone and 0 <= seqs[last] == seqs[firsts[at]] <= 1 else nan
+                owners[at] = run.position
             self._date_is_above = False
-            if (mark := scan.marks.get(row)) is not None:
-                line, fields = mark
-                if line.interrupted:
-                    self._interrupt()
-                if handle := self._handlers.get(line.kind):
-                    run = handle(line.tool, fields, time) or run
-            owners.append(-1 if run is None else run.position)
+            if mark.interrupted:
+                self._interrupt()
+            if (handle := handlers[code]) and (loser := handle(mark, time)):
+                owners[at] = loser.position
         owner = np.repeat(np.array(owners, np.int32), ends - firsts)
         owner[list(moved)] = list(moved.values())
         if len(lines) == len(stamp) and min(owners, default=0) >= 0:
@@ -139,56 +128,54 @@ class RunTracker:
         if (run := self._current) is not None:
             run.interrupted |= not run.closed or run.tool == "windows"
 
-    def _header(self, tool: str, fields: Fields, time: float) -> None:
+    def _header(self, mark: Mark, time: float) -> None:
         self._lone_reply = nan
-        address = fields.get("address") or fields["name"]
-        name, source = fields.get("name", address), fields.get("source")
-        self._open(Run(tool, name, address, source, time, headed=True, next_seq=FIRST_SEQ[tool], whole=True))
+        address = mark.address or mark.name
+        self._open(Run(mark.tool, mark.name or address, address, mark.source, time, True, FIRST_SEQ[mark.tool], True))
 
-    def _title(self, tool: str, fields: Fields, time: float) -> None:
-        run, named = self._current, self._named.get(fields["name"])
+    def _title(self, mark: Mark, time: float) -> None:
+        run, named = self._current, self._named.get(mark.name)
         if named is not None and not named.closed:
             self._current = named
         elif run is None or run.closed:
-            self._open(Run(tool, fields["name"], fields["name"], start=time))
+            self._open(Run(mark.tool, mark.name, mark.name, start=time))
         elif run.target is None:
-            run.target = fields["name"]
+            run.target = mark.name
 
-    def _dated(self, tool: str, fields: Fields, time: float) -> None:
+    def _dated(self, mark: Mark, time: float) -> None:
         if isnan(time):
             return
         run = self._current
-        if tool and run is not None and time >= self._lone_reply + 1:
+        if mark.tool and run is not None and time >= self._lone_reply + 1:
             # `echo "$(date) $(ping -c 1 host | grep time=)"` leaves only the date when there is no reply.
             self._open(Run(run.tool, run.target, run.address, run.source, time, closed=True, sent=1, received=0))
             return
-        self._date, self._date_source, self._date_users = time, fields.get("source"), set()
+        self._date, self._date_source, self._date_users = time, mark.source, set()
         self._date_is_above = True
         if run is not None and run.headed and not (run.closed or run.has_lines) and isnan(run.start):
             run.start = time
 
-    def _duration(self, tool: str, fields: Fields, time: float) -> None:
+    def _duration(self, mark: Mark, time: float) -> None:
         if self._current is not None:
-            self._current.duration = _go_seconds(fields["duration"]) - _go_seconds(fields["wait"])
+            self._current.duration = mark.duration
 
-    def _sentence(self, tool: str, fields: Fields, time: float) -> Run | None:
+    def _sentence(self, mark: Mark, time: float) -> Run | None:
         if (run := self._current) is None or run.tool != "windows" or run.closed:
             return None
         run.has_lines = True
         return run
 
-    def _unnumbered(self, tool: str, fields: Fields, time: float) -> None:
+    def _unnumbered(self, mark: Mark, time: float) -> None:
         if (run := self._current) is not None and not run.closed:
             run.unnumbered += 1
 
-    def _no_start(self, tool: str, fields: Fields, time: float) -> None:
+    def _no_start(self, mark: Mark, time: float) -> None:
         self.failed_starts += 1
 
-    def _summarise(self, tool: str, fields: Fields, time: float) -> None:
-        if (counts := _counts(fields["sent"], fields["received"], fields.get("percent"), fields.get("lost"))) is None:
+    def _summarise(self, mark: Mark, time: float) -> None:
+        if mark.counts is None:
             return
-        sent, received = counts
-        address, self._lone_reply = fields.get("address"), nan
+        (sent, received), tool, address, self._lone_reply = mark.counts, mark.tool, mark.address, nan
         run = self._latest.get(address) if tool == "fping" else self._current
         if run is None or run.closed:
             # fping -Q follows the reports of each period with a total, and Windows' Ctrl+Break with running totals.
@@ -203,8 +190,8 @@ class RunTracker:
         run.closed = True
         if tool != "windows" or run.headed or not run.has_lines:
             run.sent, run.received = sent, received
-        if "milliseconds" in fields:
-            run.duration = int(fields["milliseconds"]) / 1000
+        if not isnan(mark.duration):
+            run.duration = mark.duration
 
     def _finish_one(self, run: Run, rival: Run, sent: int) -> Run:
         """Which of two runs to one address a summary ends; the other goes on."""
@@ -217,27 +204,13 @@ class RunTracker:
             self._current = self._latest[rival.address] = self._named[rival.target] = rival
         return run
 
-    def _list(self, tool: str, fields: Fields, time: float) -> None:
-        address, delays = fields["address"], fields["delays"].split()
+    def _list(self, mark: Mark, time: float) -> None:
+        address, delays = mark.address, mark.delays.split()
         run = self._latest.get(address)
         if run is None or run.closed:
-            run = self._open(Run(tool, address, address, start=time, whole=True, next_seq=0))
+            run = self._open(Run(mark.tool, address, address, start=time, whole=True, next_seq=0))
             rtt = np.array([nan if delay == "-" else float(delay) for delay in delays])
             kind = np.where(np.isnan(rtt), Kind.ERROR, Kind.REPLY).astype(np.uint8)
             seq = np.arange(len(rtt), dtype=np.int32) % SEQ_PERIOD
             self._listed.append(Events(np.full_like(seq, run.position), kind, seq, rtt, np.full_like(rtt, nan)))
         run.closed, run.sent, run.received = True, len(delays), len(delays) - delays.count("-")
-
-
-@lru_cache(maxsize=1024)
-def _counts(sent: str, received: str, percent: str | None, lost: str | None) -> tuple[int, int] | None:
-    """Sent and received; None if the figures disagree, as in some other line with numbers in it."""
-    total, missing = int(sent), int(sent) - int(received)
-    if percent and abs(missing - total * float(percent.replace(",", ".")) / 100) > total / 99:
-        return None
-    return None if lost and int(lost) != missing else (total, total - missing)
-
-
-def _go_seconds(text: str) -> float:
-    """A duration as Go prints it: 1m30.5s."""
-    return sum(float(value) * _SECONDS[unit] for value, unit in re.findall(r"(\d+(?:\.\d+)?)([mµn]s|[hms])", text))
