@@ -31,8 +31,8 @@ def lastfm(rng: np.random.Generator) -> tuple[PeerTexts, PeerTexts]:
     rows = table("user_artists.dat.gz").join(
         table("artists.dat.gz"), left_on="artistID", right_on="id", maintain_order="left"
     )
-    asked = rows[rng.permutation(len(rows))].filter(pl.int_range(pl.len()).over("userID") < 5)
-    return PeerTexts(rows["userID"], rows["name"]), PeerTexts(asked["userID"], asked["name"])
+    files = PeerTexts(rows["userID"], rows["name"])
+    return files, files.sample(5, rng)
 
 
 def label_sets(

@@ -133,7 +133,7 @@ def test_simulated_groups_popularity_and_times(net):
         ("evaluate --selection auto --classifier svm", "takes no classifier"),
         ("evaluate --training-sizes 5,x", "whole numbers"),
         ("evaluate --node nobody", "made no query"),
-        ("evaluate --trials 0", "one trial"),
+        ("evaluate --trials 0", "trials is 0"),
     ],
 )
 def test_bad_options(cli, given, arguments, message):
@@ -207,6 +207,21 @@ def test_report(given, monkeypatch):
     assert [section.kind for section in report.sections] == ["peers choose", "peers evaluate"]
     assert not report.skipped
     assert "By training size" in report.render("html")
+
+
+def test_report_on_numbered_items_alone_lets_them_stand_in_for_queries(tmp_path, monkeypatch):
+    monkeypatch.setattr("pathsure.api.sections.peers.SAMPLED_NODES", 5)
+    rows = (f"{user}\t{100 + 10 * (user % 3) + item}\t7\n" for user in range(60) for item in range(6))
+    (tmp_path / "plays.dat").write_text("userID\tartistID\tweight\n" + "".join(rows))
+    (section,) = pathsure.report(tmp_path).sections
+    assert "standing in for its queries" in section.answer and section.result.accuracy.value == 1
+
+
+def test_a_name_is_one_peer_however_its_accents_are_stored():
+    files, one, two = {"Zoe\u0308": ["Abba"], "b": ["Blur"], "c": ["Abba"]}, "Zo\xeb", "Zoe\u0308"
+    for label, node in ((one, two), (two, one)):
+        choice = pathsure.peers.choose(files, {label: 1, "b": 0}, queries={label: ["abba"]}, node=node, features=1)
+        assert choice.features == ("abba",) and len(choice.peers) == 1
 
 
 def test_lastfm_accuracy(shared):

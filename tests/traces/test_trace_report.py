@@ -98,5 +98,5 @@ def test_interval_is_used_or_refused(examples):
     for refused in (pathsure.hops, pathsure.report, partial(pathsure.census, per="day")):
         with pytest.raises(pathsure.UsageError, match="times of their own"):
             refused(dated, interval="1m")
-    with pytest.raises(pathsure.UsageError, match="only to place"):
-        pathsure.census(paths, interval="1m")
+    with pytest.raises(pathsure.UsageError, match="no window fits both"):
+        pathsure.census([dated, examples / "traces/campaign.txt"], interval="1m", per="day")

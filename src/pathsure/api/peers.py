@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pathsure.errors import UsageError, require_confidence
+from pathsure.data.peers import peer_names
+from pathsure.errors import UsageError, require_confidence, require_count
 from pathsure.output import whole_file
 from pathsure.readers.source import Location, Source, is_location
 from pathsure.subjects.peers.model import PeerModel
@@ -83,7 +84,7 @@ def choose(
     notes: list[str] = []
     own = None if queries is None else _own_queries(queries, node, notes)
     shared, known = _load(files, "peer-files", notes), _load(labels, "peer-labels", notes)
-    return choose(shared, known, own, method, features, np.random.default_rng(seed), notes)
+    return choose(shared, known, own, method, features, _random(seed), notes)
 
 
 def evaluate(
@@ -116,10 +117,11 @@ def evaluate(
     from pathsure.subjects.peers.trials import plan_design
 
     require_confidence(confidence)
-    if (trials is not None and trials < 1) or (
-        nodes is not None and (nodes < 1 if isinstance(nodes, int) else not nodes)
-    ):
-        raise UsageError("an evaluation needs at least one node and one trial")
+    require_count("trials", trials, 1)
+    if not isinstance(nodes, Sequence):
+        require_count("nodes", nodes, 1)
+    elif not nodes:
+        raise UsageError("nodes is empty; give a number of nodes, or at least one name")
     notes: list[str] = []
     shared = _load(files, "peer-files", notes)
     asked = _load(queries, "peer-queries", notes, timezone=timezone, date_order=date_order)
@@ -135,7 +137,7 @@ def evaluate(
         min_good,
         neighbours,
     )
-    network, rng = Network(libraries, asked), np.random.default_rng(seed)
+    network, rng = Network(libraries, asked), _random(seed)
     if silent := np.count_nonzero(network.sizes == 0):
         notes.append(f"Nodes that made queries and have no files were taken to share nothing: {silent:,}.")
     return evaluate(network, design, network.pick(_listed(nodes), rng), trials, confidence, rng, notes)
@@ -172,7 +174,7 @@ def fit(
     from pathsure.subjects.peers.matrices import fit_matrix
 
     method = method_of(selection, classifier)
-    model = fit_matrix(matrix, labels, unlabelled, method, features, np.random.default_rng(seed))
+    model = fit_matrix(matrix, labels, unlabelled, method, features, _random(seed))
     if tokens is not None and len(tokens) != np.shape(matrix)[1]:
         raise UsageError(f"there are {len(tokens):,} tokens for {np.shape(matrix)[1]:,} columns")
     return model if tokens is None else model.named(tokens)
@@ -241,10 +243,15 @@ def _own_queries(queries: Any, node: str | None, notes: list[str]) -> pl.Series:
         raise UsageError(
             f"the queries are those of {table.peers.n_unique():,} peers; say with --node which is the node"
         )
-    own = table.texts if node is None else table.texts.filter(table.peers == str(node))
+    own = table.texts if node is None else table.texts.filter(table.peers == peer_names(pl.Series([str(node)]))[0])
     if not len(own):
         raise UsageError(f"the node {node!r} made no query")
     return own
+
+
+def _random(seed: int) -> np.random.Generator:
+    require_count("seed", seed, 0)
+    return np.random.default_rng(seed)
 
 
 def _listed(value: Any) -> Any:

@@ -54,12 +54,10 @@ def census(
 
     require_choice("method", method, get_args(Method))
     require_confidence(confidence)
-    for name, more in (("--more-sources", more_sources), ("--more-targets", more_targets)):
-        require_count(name, more, 0, MOST_AHEAD)
+    require_count("--more-sources", more_sources, 0, MOST_AHEAD)
+    require_count("--more-targets", more_targets, 0, MOST_AHEAD)
+    require_count("--seed", seed, 0)
     routers, window = _routers(aliases), window_of(options)
-    whole_time = window == Window(zone=window.zone)
-    if whole_time and options.get("interval") is not None:
-        raise UsageError("a census needs --interval only to place traces for --from, --to or --per")
     traces = _load(data, options, source_from=source_from, repeats=False)
     if routers is not None and routers.keys().isdisjoint(traces.names):
         traces = traces.noting("The aliases name nothing that the traces saw, so each interface counts as a router.")
@@ -76,9 +74,11 @@ def census(
         )
         return replace(found, window=label)
 
-    if whole_time:
+    if window == Window(zone=window.zone):
         return count(traces)
     order = np.argsort(traces.time, kind="stable")
+    if clock_of(traces.take(order[:1]))[0] == "elapsed" and clock_of(traces)[0] == "wall":
+        raise UsageError("some traces have dates and some only --interval, so no window fits both; give them apart")
     pieces = [(label, order[which]) for label, which in window.cut(*reversed(clock_of(traces.take(order))))]
     if not pieces:
         raise UsageError("no trace lies between --from and --to")
@@ -132,8 +132,7 @@ def _load(data: TraceData, options: Options, *, source_from: str | None, repeats
     traces = with_lost_targets(traces) if repeats else traces
     if spacing is None:
         return traces
-    # A census puts all traces on one clock, and seconds from the start cannot be set beside dates.
-    if not (traces.lacks_clock() if repeats else np.isnan(traces.time).all()):
+    if not traces.lacks_clock():
         raise UsageError(UNUSED_INTERVAL)
     return traces.spaced(spacing).noting("Traces without a clock were placed --interval apart.")
 

@@ -8,14 +8,14 @@ from pathsure.output import refuse_overwriting
 
 app = Group("Find the peers worth connecting to by asking each only a few questions.")
 
-SharedFiles = Annotated[str, Option(metavar="TSV", help="A peer, then the name of a file that it shares.")]
+SharedFiles = Annotated[str, Option(metavar="FILE", help="A peer, then the name of a file that it shares.")]
 Features = Annotated[int, Option(help="How many tokens to ask each stranger about.")]
 
 
 @command(app, example="pathsure peers choose --files files.tsv --labels labels.tsv --save-model model.json")
 def choose(
     files: SharedFiles,
-    labels: Annotated[str, Option(metavar="TSV", help="A known peer, then 1 if it proved good and 0 if not.")],
+    labels: Annotated[str, Option(metavar="FILE", help="A known peer, then 1 if it proved good and 0 if not.")],
     features: Features = 5,
     selection: Annotated[
         Literal["auto", "forward", "mi", "mrmr", "random"],
@@ -61,18 +61,24 @@ def score(
 @command(app, example="pathsure peers evaluate --files files.tsv --queries queries.tsv --out peers.html", options=DATES)
 def evaluate(
     files: SharedFiles,
-    queries: Annotated[str, Option(metavar="TSV", help="A peer, a query, and optionally its time.")],
+    queries: Annotated[str, Option(metavar="FILE", help="A peer, a query, and optionally its time.")],
     labelled: Annotated[int | None, Option(help="How many peers each node labels. Default: 100.")] = None,
     features: Features = 5,
     selection: Annotated[
         str | None, Option(metavar="LIST", help="Some of auto,forward,mi,mrmr,random. Default: all.")
     ] = None,
     classifier: Annotated[str | None, Option(metavar="LIST", help="Some of svm,bayes. Default: both.")] = None,
-    training_sizes: Annotated[str | None, Option(metavar="LIST", help="Default: 25,50,100,200,350.")] = None,
-    feature_counts: Annotated[str | None, Option(metavar="LIST", help="Default: 1,2,3,5,8,12,16.")] = None,
+    training_sizes: Annotated[
+        str | None, Option(metavar="LIST", help="Numbers of labelled peers to try. Default: 25,50,100,200,350.")
+    ] = None,
+    feature_counts: Annotated[
+        str | None, Option(metavar="LIST", help="Numbers of features to try. Default: 1,2,3,5,8,12,16.")
+    ] = None,
     nodes: Annotated[int | None, Option(help="Evaluate a random sample of this many nodes. Default: all.")] = None,
     node: Annotated[list[str] | None, Option(metavar="PEER", help="Evaluate this node. Repeatable.")] = None,
-    trials: Annotated[int | None, Option(help="For each node. Default: 1 to 5, or 30 for a single node.")] = None,
+    trials: Annotated[
+        int | None, Option(help="Trials for each node. Default: 1 to 5, or 30 for a single node.")
+    ] = None,
     min_good: Annotated[int, Option(help="Accuracy counts trials with at least this many good labels.")] = 3,
     neighbours: Annotated[int, Option(help="How many neighbours a node keeps for its later queries.")] = 10,
     confidence: Confidence = 0.95,

@@ -19,6 +19,13 @@ class PeerTexts:
     texts: pl.Series
     times: np.ndarray | None = None
 
+    def sample(self, count: int, rng: np.random.Generator) -> PeerTexts:
+        """`count` random texts of each peer, in random order."""
+        import polars as pl
+
+        rows = pl.DataFrame({"peer": self.peers, "text": self.texts})[rng.permutation(len(self.peers))]
+        return PeerTexts(*rows.filter(pl.int_range(pl.len()).over("peer") < count))
+
 
 @dataclass(frozen=True)
 class PeerLabels:
@@ -26,3 +33,8 @@ class PeerLabels:
 
     peers: pl.Series
     good: np.ndarray
+
+
+def peer_names(names: pl.Series) -> pl.Series:
+    """An accented letter may be stored as one character or as two, and macOS prefers two."""
+    return names if names.str.len_bytes().sum() == names.str.len_chars().sum() else names.str.normalize("NFC")

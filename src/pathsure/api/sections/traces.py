@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,12 @@ Files = dict[Item, Traces]
 
 def findings(pile: Pile) -> Iterator[Finding]:
     files = _read(pile)
-    if pile.window["interval"] and files and all(map(is_dated, files.values())) and not pile.of_kind("probes"):
+    if (
+        pile.window["interval"]
+        and files
+        and not any(map(Traces.lacks_clock, files.values()))
+        and not pile.of_kind("probes")
+    ):
         raise UsageError(UNUSED_INTERVAL)
     campaigns, strays = [], defaultdict[tuple[str, Path], list[Files]](list)
     for campaign in _campaigns(files):
@@ -97,8 +103,7 @@ def _worth_showing(files: Files) -> Traced | None:
 
 
 def _hops(pile: Pile, traced: Traced, pings: Pings) -> Finding:
-    window = pile.window | ({} if traced.traces.lacks_clock() else {"interval": None})
-    result = hops(traced.traces, confidence=pile.confidence, **window)
+    result = hops(traced.traces, confidence=pile.confidence, **_window(pile, traced.traces))
     if traced.left_out:
         note = f"{traced.left_out:,} paths with fewer probes are not shown; `pathsure hops` gives them."
         result = replace(result, notes=(*result.notes, note))
@@ -107,8 +112,12 @@ def _hops(pile: Pile, traced: Traced, pings: Pings) -> Finding:
 
 
 def _census(pile: Pile, files: Files) -> Finding:
-    windowed = any(pile.window[name] is not None for name in ("from_", "to", "per"))
-    window = pile.window | ({} if windowed and not any(map(is_dated, files.values())) else {"interval": None})
+    parts = list(files.values())
     return Finding(
-        "census", list(files), census(list(files.values()), confidence=pile.confidence, seed=pile.seed, **window)
+        "census", list(files), census(parts, confidence=pile.confidence, seed=pile.seed, **_window(pile, parts[0]))
     )
+
+
+def _window(pile: Pile, traces: Traces) -> dict[str, Any]:
+    """The interval may be meant for other files."""
+    return pile.window if traces.lacks_clock() else pile.window | {"interval": None}

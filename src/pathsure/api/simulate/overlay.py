@@ -8,7 +8,7 @@ import polars as pl
 
 from pathsure.api.simulate.writing import deliver
 from pathsure.data.peers import PeerLabels, PeerTexts
-from pathsure.errors import UsageError
+from pathsure.errors import UsageError, require_count, require_within
 from pathsure.output import whole_file
 from pathsure.processes.peers import overlay
 from pathsure.processes.simulation import Simulation
@@ -50,19 +50,17 @@ def peers(
     `out` gets the files. The timed queries, and the first querying node's labels for `labelled` random peers (100 by
     default), go beside it unless they are given places of their own: net.tsv, net-queries.tsv and net-labels.tsv.
     """
+    require_count("peers", peers, 2)
     labelled = min(100, peers // 2) if labelled is None else labelled
-    for wrong, rule in (
-        (not 1 <= labelled < peers, "there must be at least 2 peers, of which some but not all are labelled"),
-        (
-            not 1 <= groups <= artists <= MOST_ARTISTS,
-            f"groups must be 1 to artists, and artists at most {MOST_ARTISTS:,}",
-        ),
-        (not (files >= 1 and queries > 0), "files must be at least 1, and queries above 0"),
-        (not (0 <= loyalty <= 1 and 0 <= zipf <= 10), "loyalty must be from 0 to 1, and zipf from 0 to 10"),
-        (peers * (files + queries) > MOST_ROWS, f"that is past the limit of {MOST_ROWS:,} files and queries"),
-    ):
-        if wrong:
-            raise UsageError(rule)
+    require_count("labelled", labelled, 1, peers - 1)
+    require_count("artists", artists, 1, MOST_ARTISTS)
+    require_count("groups", groups, 1, artists)
+    require_count("seed", seed, 0)
+    require_within(
+        files=(files, 1, MOST_ROWS), queries=(queries, 0, MOST_ROWS), loyalty=(loyalty, 0, 1), zipf=(zipf, 0, 10)
+    )
+    if peers * (files + queries) > MOST_ROWS:
+        raise UsageError(f"that is past the limit of {MOST_ROWS:,} files and queries")
     rng = np.random.default_rng(seed)
     made = overlay(rng, peers, groups, artists, files, queries, zipf, loyalty)
     if not len(made.queries.peers):

@@ -7,7 +7,7 @@ import polars as pl
 
 from pathsure.api.simulate.writing import deliver
 from pathsure.data.traces import Traces
-from pathsure.errors import UsageError
+from pathsure.errors import UsageError, require_count
 from pathsure.output import refuse_overwriting
 from pathsure.processes.campaign import largest_piece, run_campaign
 from pathsure.processes.graphs import preferential_attachment
@@ -37,6 +37,7 @@ def campaign(
     preferential attachment. The result's `data` are the `Traces`.
     """
     refuse_overwriting(out, graph)
+    require_count("--seed", seed, 0)
     rng = np.random.default_rng(seed)
     silent_share = share(silent, "--silent")
     if graph is None:

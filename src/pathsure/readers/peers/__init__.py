@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from pathsure.readers.format import Format, Match
-from pathsure.readers.peers.layout import LABEL_WORDS, PEER_COLUMN, VALUE_COLUMNS, layout_of
+from pathsure.readers.peers.layout import ITEM_NUMBERS, LABEL_WORDS, PEER_COLUMN, VALUE_COLUMNS, layout_of
 from pathsure.readers.probes.recognise import after_comments
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Layout
@@ -23,6 +23,8 @@ def _recognise(kind: str, source: Source) -> Match:
         # A table of nodes and labels may as well belong to a graph.
         if named and (kind != "peer-labels" or layout.find("peer", "peer_id") is not None):
             return Match.SURE if kind in named else Match.NO
+        if layout.width <= 3 and layout.find(*ITEM_NUMBERS) is not None:
+            return Match.LIKELY if kind == "peer-files" else Match.POSSIBLE
     return Match.LIKELY if _usual_kind(layout, source.plain_name.lower()) == kind else Match.POSSIBLE
 
 

@@ -11,6 +11,7 @@ VALUE_COLUMNS = {
     "peer-queries": ("query", "queries", "search"),
     "peer-labels": ("label", "good", "useful", "class"),
 }
+ITEM_NUMBERS = [f"{word}_id" for word in VALUE_COLUMNS["peer-files"]]
 LABEL_WORDS = {"true": 1, "yes": 1, "y": 1, "good": 1, "false": 0, "no": 0, "n": 0, "bad": 0}
 
 _PEER_KEYS = {*map(column_key, PEER_COLUMN), "id", "host", "ip", "address"}

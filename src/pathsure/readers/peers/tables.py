@@ -6,9 +6,17 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from pathsure.data.peers import PeerLabels, PeerTexts
+from pathsure.data.peers import PeerLabels, PeerTexts, peer_names
 from pathsure.errors import InputError
-from pathsure.readers.peers.layout import LABEL_WORDS, PEER_COLUMN, VALUE_COLUMNS, is_spaced, is_tabbed, layout_of
+from pathsure.readers.peers.layout import (
+    ITEM_NUMBERS,
+    LABEL_WORDS,
+    PEER_COLUMN,
+    VALUE_COLUMNS,
+    is_spaced,
+    is_tabbed,
+    layout_of,
+)
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Table, column_key
 from pathsure.readers.tabular.table import read_rows
@@ -31,7 +39,7 @@ def read_labels(source: Source) -> PeerLabels:
 
 def files_in(table: Table) -> PeerTexts:
     peer = _peer_column(table, "peer-files")
-    return PeerTexts(table.series(peer), _texts(table, "peer-files", {peer}))
+    return PeerTexts(peer_names(table.series(peer)), _texts(table, "peer-files", {peer}))
 
 
 def queries_in(table: Table, timezone: str | None, date_order: DateOrder | None) -> PeerTexts:
@@ -39,7 +47,7 @@ def queries_in(table: Table, timezone: str | None, date_order: DateOrder | None)
     if clock is None and table.layout.width > 2 and table.find(*VALUE_COLUMNS["peer-queries"]) is None:
         clock = next((at for at in (table.layout.width - 1, 1) if _holds_values(table, at)), None)
     times = None if clock is None else table.times(clock, timezone, date_order).seconds
-    return PeerTexts(table.series(peer), _texts(table, "peer-queries", {peer, clock}), times)
+    return PeerTexts(peer_names(table.series(peer)), _texts(table, "peer-queries", {peer, clock}), times)
 
 
 def labels_in(table: Table) -> PeerLabels:
@@ -52,7 +60,7 @@ def labels_in(table: Table) -> PeerLabels:
         raise InputError(table.name, "holds no label")
     if (odd := ~np.isin(values, (1, 0 if (values == 0).any() else -1))).any():
         raise table.error(int(odd.argmax()), f"the label is {values[odd][0]:g}; it must be 0 or 1")
-    frame = pl.DataFrame({"peer": table.series(peer), "good": values == 1})
+    frame = pl.DataFrame({"peer": peer_names(table.series(peer)), "good": values == 1})
     changed = frame.select(pl.col("good") != pl.col("good").first().over("peer")).to_series().arg_true()
     if len(changed):
         raise table.error(changed[0], f"the peer {frame['peer'][changed[0]]!r} is labelled both good and bad")
@@ -114,7 +122,7 @@ def _texts(table: Table, kind: str, taken: set[int | None]) -> pl.Series:
         free = sorted({at for alias in VALUE_COLUMNS[kind] if (at := table.find(alias)) is not None})
     if not free:
         raise table.error(0, "there is no column of text")
-    if named is None and (called := table.find("name", "path", "text")) in free:
+    if named is None and (called := table.find("name", "path", "text", *ITEM_NUMBERS)) in free:
         free = [called]
     wanted = [at for at in free if not _holds_values(table, at)] or free[:1]
     return pl.select(pl.concat_str([table.series(at) for at in wanted], separator=" ")).to_series()

@@ -15,7 +15,7 @@ from pathsure.readers.traces.traceroute import TracerouteText
 
 class Packet(msgspec.Struct, gc=False):
     address: str | None = msgspec.field(name="from", default=None)
-    rtt: float | None = None
+    rtt: float | None = math.nan
     x: str | None = None
     err: str | int | None = None
     late: int | None = None
@@ -68,7 +68,7 @@ def _traces(file_name: str, results: list[Result]) -> Traces:
                     delays.append(math.nan)
                 elif packet.address and packet.late is None and not packet.dup:
                     nodes.append(names[packet.address])
-                    delays.append(math.nan if packet.rtt is None else packet.rtt)
+                    delays.append(packet.rtt)
                     if packet.err is not None:
                         refused = True
                 else:

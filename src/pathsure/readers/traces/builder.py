@@ -51,7 +51,7 @@ class TraceBuilder:
         self.hostnames: dict[str, str] = {}
         self.hop: list[int] = []
         self.node: list[int] = []
-        self.rtt_ms: list[float] = []
+        self.rtt_ms: list[float | None] = []
         self._traces: list[tuple[int, int, int, float, bool, tuple[HopTotals, ...] | None, int]] = []
 
     def __len__(self) -> int:
@@ -78,8 +78,9 @@ class TraceBuilder:
 
     def finish(self, *notes: str) -> Traces:
         source, origin, target, time, refused, totals, ends = zip(*self._traces, strict=True) if len(self) else [()] * 7
-        if self.hop and not 0 < min(self.hop) <= max(self.hop) <= MOST_TTL:
-            raise ValueError(f"hops are numbered from 1 to {MOST_TTL}, not from {min(self.hop)} to {max(self.hop)}")
+        hop, times = np.fromiter(self.hop, np.int64, len(self.hop)), np.array(time, float)
+        if len(hop) and not 0 < hop.min() <= hop.max() <= MOST_TTL:
+            raise ValueError(f"hops are numbered from 1 to {MOST_TTL}, not from {hop.min()} to {hop.max()}")
         traces = Traces.of(
             "traceroute",
             list(self.names),
@@ -87,11 +88,11 @@ class TraceBuilder:
             source=source,
             origin=origin,
             target=target,
-            time=times_from_numbers(np.array(time, float))[0] if np.nanmax([0, *time]) > 1e11 else time,
+            time=times_from_numbers(times)[0] if (times > 1e11).any() else times,
             refused=refused,
             totals=totals,
             offsets=[0, *ends],
-            hop=np.fromiter(self.hop, np.int16, len(self.hop)),
+            hop=hop,
             node=np.fromiter(self.node, np.int32, len(self.node)),
             rtt_ms=np.fromiter(self.rtt_ms, np.float32, len(self.rtt_ms)),
             hostnames=self.hostnames,
@@ -117,7 +118,7 @@ def tidied(traces: Traces) -> Traces:
         order = np.lexsort((traces.hop, traces.trace_of_rows()))
         for column in (traces.hop, traces.node, traces.rtt_ms):
             column[:] = column[order]
-    return traces.renamed(canonical)
+    return traces.renamed(canonical) if ":" in "".join(traces.names) else traces
 
 
 def note_cut(source: Source) -> None:

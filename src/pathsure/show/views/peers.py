@@ -15,10 +15,10 @@ from pathsure.subjects.peers.evaluation import Evaluation, Performance
 from pathsure.subjects.peers.ranking import Choice, Ranking
 
 _MEASURES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "precision": "precision",
+    "recall": "recall",
 }
 _MOST_LINES = 6  # the charts have no more styles; this leaves naive Bayes to the tables
 _MESSAGES = (
@@ -36,18 +36,18 @@ def _ranking(result: Ranking) -> View:
         return View(title, answer, status="unsure", advice="Label more peers, or give the node's own queries.")
     scores, good = result.peers.columns["score"], result.peers.columns["good"]
     answer = f"Ask strangers about {listing([f'“{token}”' for token in result.features], 8)}"
-    facts = {"Called good": f"a chance above {percent(result.threshold, 2)}"}
+    facts = {"called good": f"a chance above {percent(result.threshold, 2)}"}
     if good.any():
         answer += f": by their answers, {good.sum():,} of {strangers:,} look worth connecting to"
-        facts["Expected to be good"] = f"{percent(scores[good].mean(), 2)} of those called good"
-        facts["Expected to be found"] = f"{percent(scores[good].sum() / scores.sum(), 2)} of the good strangers"
+        facts["expected to be good"] = f"{percent(scores[good].mean(), 2)} of those called good"
+        facts["expected to be found"] = f"{percent(scores[good].sum() / scores.sum(), 2)} of the good strangers"
     elif strangers:
         answer += f": by their answers, none of {strangers:,} looks worth connecting to"
     unsure = bool(strangers) and not good.any()
     if isinstance(result, Choice):
         unsure |= result.labelled_good < 3 and "queries" not in result.method
         known = f"{result.labelled:,}, of which {result.labelled_good:,} good and {result.training_errors:,} misjudged"
-        facts = {"Method": result.method, "Labelled peers": known, **facts}
+        facts = {"method": result.method, "labelled peers": known, **facts}
     model = result.model
     questions = [[token, percent(model.score({token}), 2)] for token in result.features]
     rows = ([row.peer, "yes" if row.good else "no", percent(row.score)] for row in result.peers)
@@ -55,18 +55,18 @@ def _ranking(result: Ranking) -> View:
     ranks = np.append(steps, strangers - 1) if strangers else steps
     blocks: list[Block] = [
         Facts(facts),
-        Table("Questions", ["Token", "Chance of good, if the only yes"], questions),
+        Table("Questions", ["token", "chance of good, if the only yes"], questions),
         Chart(
             "Strangers, best first",
-            Axis("Rank"),
-            Axis("Chance of being good", "percent"),
+            Axis("rank"),
+            Axis("chance of being good", "percent"),
             [
-                Series("Score", ranks + 1, scores[ranks], "steps"),
-                Series("Threshold", [1, max(strangers, 1)], [result.threshold] * 2, muted=True),
+                Series("score", ranks + 1, scores[ranks], "steps"),
+                Series("threshold", [1, max(strangers, 1)], [result.threshold] * 2, muted=True),
             ],
             caption="Peers who give the same answers get the same score.",
         ),
-        Table("Strangers", ["Peer", "Good", "Chance"], rows, total=strangers),
+        Table("Strangers", ["peer", "good", "chance"], rows, total=strangers),
     ]
     advice = "Query a few of the best strangers, and see whether as many answer as their scores promise."
     if unsure:
@@ -78,6 +78,7 @@ def _ranking(result: Ranking) -> View:
 def _evaluation(result: Evaluation) -> View:
     title = "How well a few questions find good neighbours"
     setting = f"{plural(result.feature_count, 'question')} learned from {result.training_size:,} labelled peers"
+    setting += ", and a node's own files standing in for its queries" * result.stand_in_queries
     if result.accuracy is None or result.majority_accuracy is None:
         answer = f"Too few of {result.training_size:,} labelled peers answer these queries to measure accuracy."
         return View(title, answer, _evaluation_blocks(result), "unsure", "Label more peers, or record more queries.")
@@ -112,21 +113,21 @@ def _evaluation_blocks(result: Evaluation) -> list[Block]:
         for row in result.later_queries
     ]
     strategies = [row.strategy for row in result.later_queries]
-    shares = _series("Answered", strategies, [row.answered for row in result.later_queries], "points")
+    shares = _series("answered", strategies, [row.answered for row in result.later_queries], "points")
     return [
-        Facts({"Peers": count(result.peers), "Nodes evaluated": nodes}),
-        Table("By method", ["Method", *_MEASURES.values()], methods),
-        *_curves("By training size", "Labelled peers", "training_size", result.by_training_size),
-        *_curves("By number of features", "Features", "feature_count", result.by_features),
+        Facts({"peers": count(result.peers), "nodes evaluated": nodes}),
+        Table("By method", ["method", *_MEASURES.values()], methods),
+        *_curves("By training size", "labelled peers", "training_size", result.by_training_size),
+        *_curves("By number of features", "features", "feature_count", result.by_features),
         Table(
             f"Later queries, with {plural(result.neighbours, 'neighbour')}",
-            ["Strategy", "Answered", "Messages", "File lists read"],
+            ["strategy", "answered", "messages", "file lists read"],
             later,
         ),
         _MESSAGES,
         Chart(
             "Later queries answered",
-            Axis("Answered", "percent"),
+            Axis("answered", "percent"),
             Axis("", "category"),
             [replace(shares, x=shares.y, y=shares.x)],
         ),
@@ -149,13 +150,13 @@ def _curves(title: str, label: str, field: str, rows: Sequence[Performance]) -> 
         ]
         if measure in baselines:
             series.append(Series("majority", x, baselines[measure], muted=True))
-        yield Chart(f"{name} {title.lower()}", Axis(label), Axis(name), series)
+        yield Chart(f"{name} {title}".capitalize(), Axis(label), Axis(name), series)
     brief = [
         [count(getattr(row, field)), *_figures(row), percent(share)] for row, share in zip(first, majority, strict=True)
     ]
-    yield Table(f"{title}, for {methods[0]}", [label, *_MEASURES.values(), "Majority"], brief)
+    yield Table(f"{title}, for {methods[0]}", [label, *_MEASURES.values(), "majority"], brief)
     full = [[row.method, count(getattr(row, field)), count(row.trials), *_figures(row)] for row in rows]
-    table = Table("", ["Method", label, "Trials", *_MEASURES.values()], full)
+    table = Table("", ["method", label, "trials", *_MEASURES.values()], full)
     yield View(f"{title}, for every method", "The figures behind the charts.", [table], page_only=True)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pathsure.data.names import positions
-from pathsure.data.peers import PeerTexts
+from pathsure.data.peers import PeerTexts, peer_names
 from pathsure.errors import UsageError
 from pathsure.subjects.peers.averages import mean, mean_share, moments, trial_count
 from pathsure.subjects.peers.candidates import query_candidates
@@ -49,9 +49,9 @@ class Network:
         """Every node that made a query, a random sample of them, or those named."""
         if nodes is None:
             return self.askers
-        if isinstance(nodes, int):
+        if isinstance(nodes, int | np.integer):
             return np.sort(rng.permutation(self.askers)[:nodes])
-        rows = positions(pl.Series([str(name) for name in nodes], dtype=pl.String), self.libraries.peers)
+        rows = positions(peer_names(pl.Series(list(map(str, nodes)), dtype=pl.String)), self.libraries.peers)
         if not (asked := np.isin(rows, self.askers)).all():
             raise UsageError(f"the node {nodes[int(asked.argmin())]!r} made no query")
         return np.unique(rows)

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from pathsure.data.estimate import Estimate
-from pathsure.data.result import Record, Result
+from pathsure.data.result import Record, Result, detail
 
 
 class Performance(Record):
@@ -43,6 +43,7 @@ class Evaluation(Performance, Result):
     by_training_size: tuple[Performance, ...]
     by_features: tuple[Performance, ...]
     later_queries: tuple[Strategy, ...]
+    stand_in_queries: bool = detail(default=False)
 
     table: ClassVar[str] = "settings"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pathsure.errors import UsageError
+from pathsure.errors import UsageError, require_count
 from pathsure.subjects.peers.labelled import group_rows
 from pathsure.subjects.peers.learn import CLASSIFIERS, SELECTIONS, Learner, Method, check_features, method_of
 from pathsure.subjects.peers.model import PeerModel
@@ -54,13 +54,13 @@ def plan_design(
     if training_sizes is None:
         training_sizes = [size for size in TRAINING_SIZES if size <= peer_count // 2]
     feature_counts = FEATURE_COUNTS if feature_counts is None else feature_counts
-    for size in (labelled, *training_sizes):
-        if not 2 <= size <= peer_count - 2:
-            raise UsageError(f"with {peer_count:,} peers, from 2 to {peer_count - 2:,} can be labelled, not {size}")
+    require_count("labelled", labelled, 2, peer_count - 2)
+    for size in training_sizes:
+        require_count("a training size", size, 2, peer_count - 2)
     for count in (features, *feature_counts):
         check_features(count)
-    if min_good < 0 or neighbours < 1:
-        raise UsageError("min_good must be 0 or more, and neighbours 1 or more")
+    require_count("min_good", min_good, 0)
+    require_count("neighbours", neighbours, 1)
 
     selections = selections or SELECTIONS
     classical = [selection for selection in selections if selection != "auto"]
