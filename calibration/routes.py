@@ -13,7 +13,7 @@ from calibration.harness import Row
 from pathsure.data.snapshots import Paths, Snapshots
 from pathsure.processes.snapshots import garbled
 from pathsure.readers.snapshots import load_snapshots
-from pathsure.subjects.routes.backtest import Backtest, reliability
+from pathsure.subjects.routes.scores import Backtest, reliability
 
 TITLE = "Routes"
 METHOD = """Forecasts are scored on snapshots that they have not seen. "Off by" is the gap between forecast and

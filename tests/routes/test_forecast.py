@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import pathsure
-from pathsure.subjects.routes import backtest, recipe
+from pathsure.subjects.routes import backtest, recipe, scores
 from pathsure.subjects.routes.outages import Outages
 
 
@@ -110,8 +110,8 @@ def test_area_under_curve_with_ties():
     rng = np.random.default_rng(0)
     said = rng.integers(5, size=300) / 4
     seen = rng.random(300) < said
-    assert backtest.area_under_curve(said, seen) == pytest.approx(roc_auc_score(seen, said))
-    assert backtest.area_under_curve(said, np.ones(300, bool)) is None
+    assert scores.area_under_curve(said, seen) == pytest.approx(roc_auc_score(seen, said))
+    assert scores.area_under_curve(said, np.ones(300, bool)) is None
 
 
 def test_a_backtest_takes_nothing_from_the_future(monkeypatch):

@@ -5,7 +5,6 @@ import pytest
 
 import pathsure
 from pathsure.errors import InputError
-from pathsure.readers.path_names import match_names
 from pathsure.readers.snapshots import load_snapshots
 
 LINKS = "a b 1\nb c 1\na c 5\n"
@@ -22,12 +21,6 @@ def test_a_path_with_an_unknown_node_is_not_taken_for_one_node(tmp_path, line):
     folder(tmp_path, {"day1.txt": LINKS, "paths.txt": f"sep=,\npath\n{line.replace('x', 'b')}\n{line}\nb\n,,\n"})
     result = pathsure.routes.forecast(tmp_path, tmp_path / "paths.txt")
     assert [path.status for path in result.paths] == ["optimal", "broken", "optimal"]
-
-
-def test_names_keep_their_own_commas_spaces_and_spelling():
-    names = ["Acme, Inc.", "New York", "2001:DB8::1"]
-    rows = [["Other, Inc."], ["New", "York", "Acme,", "Inc."], ["2001:db8::1", "New York"]]
-    assert match_names(rows, names) == [["Other, Inc."], ["New York", "Acme, Inc."], ["2001:DB8::1", "New York"]]
 
 
 @pytest.mark.parametrize(

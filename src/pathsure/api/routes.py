@@ -8,25 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from pathsure.api.campaigns import load_traces
 from pathsure.api.snapshot_files import write_series
 from pathsure.data.snapshots import SILENT_NAME, Paths, Snapshots, with_paths
-from pathsure.data.traces import Traces
-from pathsure.errors import UsageError, require_choice
+from pathsure.errors import UsageError, require_choice, require_count
 from pathsure.readers.format import Match
-from pathsure.readers.path_names import match_names
-from pathsure.readers.path_tables import without_remarks
+from pathsure.readers.path_lists import paths_in_frame, paths_in_text
+from pathsure.readers.path_names import NodeNames
 from pathsure.readers.snapshots import UnknownOrderError, load_snapshots
 from pathsure.readers.source import Location, Source, is_location, sources
-from pathsure.readers.table import best_match, named
+from pathsure.readers.table import best_match, is_document
 from pathsure.subjects.routes import backtest as backtesting
 from pathsure.subjects.routes import clean as cleaning
 from pathsure.subjects.routes import forecast as forecasting
 from pathsure.subjects.routes.names.resolve import looks_garbled, resolve
+from pathsure.subjects.routes.scores import Backtest
 from pathsure.subjects.routes.stability import Stability, stability
 
 MOST_STEPS = 60
-PathData = Location | Iterable[Iterable[Any]]
+PathData = Location | Iterable[Any]
 
 _SUGGESTION = (
     "The names look garbled (words dropped, repeated or shuffled), which splits one node into many and breaks "
@@ -46,14 +45,13 @@ def clean(
 
     `write` is a folder for copies of the snapshots and paths with the true name at every mention.
     """
-    rows = [] if paths is None else _rows(paths)
+    lists: list[Any] = [] if paths is None else [_opened(paths)]
     if is_location(snapshots):
         given = Path(paths).resolve() if isinstance(paths, str | os.PathLike) else None
         found = [source for source in sources(snapshots) if source.path.resolve() != given]
-        lists = [source for source in found if input_format in (None, "paths") and holds_paths(source)]
-        rows += [row for source in lists for row in _rows(source.path)]
+        lists += [source for source in found if input_format in (None, "paths") and holds_paths(source)]
         snapshots = [source for source in found if source not in lists]
-    if isinstance(snapshots, list) and not snapshots and rows:
+    if isinstance(snapshots, list) and not snapshots and lists:
         none = np.empty(0, np.int64)
         series = Snapshots([], (), None, np.zeros(1, np.int64), none, none, np.empty(0), True)
     else:
@@ -62,7 +60,7 @@ def clean(
         except UnknownOrderError:  # cleaning works in any order
             series = load_snapshots(snapshots, keep_order=True, undirected=undirected, input_format=input_format)
     _require_graphs(series)
-    result = cleaning.clean(*with_paths(*(_matched(series, rows) if series.names else (series, rows))))
+    result = cleaning.clean(*with_listed_paths(series, lists))
     if write is not None:
         write_series(write, result.snapshots, result.paths)
     return result
@@ -82,11 +80,13 @@ def forecast(
 ) -> forecasting.Forecast:
     """The chance that each path is optimal at each of the next `horizon` snapshots.
 
-    `snapshots` are files, a folder, or a list of graphs; `paths` is a file or lists of nodes. For snapshots of
-    traces the question is whether each route is in use, and `paths` defaults to the routes of the last one.
+    `snapshots` are files, a folder, or a list of graphs; `paths` is a file, lists of nodes, or a data frame. For
+    snapshots of traces the question is whether each route is in use, and `paths` defaults to those of the last one.
     """
     require_choice("method", method, ("auto", "recipe"))
-    series, numbered = _load(snapshots, paths, horizon, clean_names, keep_order, undirected, input_format)
+    require_count("horizon", horizon, 1, MOST_STEPS)
+    require_count("seed", seed, 0)
+    series, numbered = _load(snapshots, paths, clean_names, keep_order, undirected, input_format)
     if paths is None:
         if series.used is None:
             raise UsageError("give the paths to forecast with --paths: one a line, from source to target")
@@ -94,8 +94,7 @@ def forecast(
             raise UsageError(f"no trace of {series.labels[-1]} reached its target; give --paths")
     if clean_names:
         found = resolve(series, numbered)
-        note = cleaning.cleaning_note(series, found)
-        series, numbered = replace(found.snapshots, notes=(*series.notes, note)), found.paths
+        series, numbered = found.snapshots.noting(cleaning.cleaning_note(series, found)), found.paths
     return forecasting.forecast(series, numbered, horizon, method, np.random.default_rng(seed))
 
 
@@ -110,15 +109,17 @@ def backtest(
     undirected: bool = False,
     seed: int = 0,
     input_format: str | None = None,
-) -> backtesting.Backtest:
+) -> Backtest:
     """Forecast from several earlier `origins`, and score each method on the snapshots that followed.
 
     Without `paths`, each origin is scored on a sample of the paths that were then the best.
     """
-    if origins < 1:
-        raise UsageError(f"origins is {origins}; give 1 or more")
-    series, numbered = _load(snapshots, paths, horizon, clean_names, keep_order, undirected, input_format)
-    return backtesting.backtest(series, numbered, horizon, origins, clean_names, np.random.default_rng(seed))
+    require_count("horizon", horizon, 1, MOST_STEPS)
+    require_count("origins", origins, 1)
+    require_count("seed", seed, 0)
+    series, numbered = _load(snapshots, paths, clean_names, keep_order, undirected, input_format)
+    cleaned = resolve(series, numbered) if clean_names else None
+    return backtesting.backtest(series, numbered, cleaned, horizon, origins, np.random.default_rng(seed))
 
 
 def churn(
@@ -130,38 +131,48 @@ def churn(
     input_format: str | None = None,
 ) -> Stability:
     """The links added, removed and repriced at each snapshot, and the core that stays."""
-    series, none = _load(snapshots, None, 1, clean_names, keep_order, undirected, input_format)
+    series, none = _load(snapshots, None, clean_names, keep_order, undirected, input_format)
     return stability(resolve(series, none).snapshots if clean_names else series)
 
 
 def holds_paths(source: Source) -> bool:
     """Whether a file among snapshots is a list of paths."""
     row, match = best_match(source, ["traces"])
-    as_graph = best_match(source, ["graph"])[1]
-    return row is not None and row.name == "paths" and (match > as_graph or "path" in source.plain_name.lower())
+    if match == Match.SURE or "path" in source.plain_name.lower():
+        return match < Match.SURE and not is_document(source)
+    return row is not None and row.name == "paths" and match > best_match(source, ["graph"])[1]
 
 
-def _rows(paths: PathData) -> list[list[str]]:
-    """A list of paths can look like links or like a table, so only a sure sign makes it anything else."""
-    if isinstance(paths, list) and not paths:
+def with_listed_paths(series: Snapshots, lists: Iterable[Any]) -> tuple[Snapshots, Paths]:
+    """The series and the paths of all the `lists`, in one numbering."""
+    read = [_rows(paths, series) for paths in lists]
+    return with_paths(
+        series.noting(*(note for _, notes in read for note in notes)), [row for rows, _ in read for row in rows]
+    )
+
+
+def _opened(paths: PathData) -> Any:
+    """A missing file of paths should be reported before the snapshots are read."""
+    return Source(paths) if isinstance(paths, str | os.PathLike) and not Path(paths).is_dir() else paths
+
+
+def _rows(paths: Any, series: Snapshots) -> tuple[list[list[str]], list[str]]:
+    if isinstance(paths, Source):
+        row, match = best_match(paths, ["traces"])
+        # A list of paths can look like links or like a table, so only a sure sign makes it anything else.
+        if row is None or match < Match.SURE:
+            return paths_in_text(paths.text(), series.names, paths.name)
+        paths = paths.path
+    if hasattr(paths, "__len__") and not len(paths):
         raise UsageError("the list of paths is empty")
-    if isinstance(paths, str | os.PathLike) and not Path(paths).is_dir():
-        source = Source(paths)
-        row, match = best_match(source, ["traces"])
-        held = (row if row and match == Match.SURE else named("paths")).read(source)
-        if not isinstance(held, Traces) or not len(held):
-            raise source.error("holds no paths")
-        traces = held
-    else:
-        traces = load_traces(paths)
-        if isinstance(paths, list) and any(isinstance(path, list | tuple) and not path for path in paths):
-            raise UsageError("one of the paths has no nodes; leave it out")
-    return [[name or SILENT_NAME for name in path] for path in traces.paths()]
+    if hasattr(paths, "columns") or hasattr(paths, "to_frame"):
+        return paths_in_frame(paths if hasattr(paths, "columns") else paths.to_frame("path"), series.names)
+    if isinstance(paths, list) and any(isinstance(path, list | tuple) and not path for path in paths):
+        raise UsageError("one of the paths has no nodes; leave it out")
+    from pathsure.api.campaigns import load_traces
 
-
-def _matched(series: Snapshots, rows: list[list[str]]) -> tuple[Snapshots, list[list[str]]]:
-    rows, notes = without_remarks(rows, series.names)
-    return replace(series, notes=(*series.notes, *notes)), match_names(rows, series.names)
+    known = NodeNames(series.names)
+    return [[known.spelled(name or SILENT_NAME) for name in path] for path in load_traces(paths).paths()], []
 
 
 def _require_graphs(series: Snapshots) -> None:
@@ -172,30 +183,25 @@ def _require_graphs(series: Snapshots) -> None:
 def _load(
     snapshots: Any,
     paths: PathData | None,
-    horizon: int,
     clean_names: bool,
     keep_order: bool,
     undirected: bool,
     input_format: str | None,
 ) -> tuple[Snapshots, Paths]:
-    if not isinstance(horizon, int | np.integer) or not 1 <= horizon <= MOST_STEPS:
-        raise UsageError(f"horizon is {horizon}; give a whole number of steps from 1 to {MOST_STEPS}")
-    rows = [] if paths is None else _rows(paths)
+    lists = [] if paths is None else [_opened(paths)]
     apart = paths if isinstance(paths, str | os.PathLike) else None
-    series = load_snapshots(
+    given = load_snapshots(
         snapshots, keep_order=keep_order, undirected=undirected, input_format=input_format, apart_from=apart
     )
-    series, rows = _matched(series, rows)
-    known = set(series.names)
-    if not clean_names and (alone := [row[0] for row in rows if len(row) == 1 and row[0] not in known]):
-        note = (
-            f"Paths of one node are optimal, even those that no snapshot names: {len(alone):,}, such as {alone[0]!r}. "
-            "If that is several nodes, put | between them."
-        )
-        series = replace(series, notes=(*series.notes, note))
-    series, numbered = with_paths(series, rows)
+    series, numbered = with_listed_paths(given, lists)
     if clean_names:
         _require_graphs(series)
-    elif series.used is None and looks_garbled(series, numbered):
+        return series, numbered
+    if len(alone := numbered.starts[(numbered.hops == 0) & (numbered.starts >= len(given.names))]):
+        series = series.noting(
+            f"Paths of one node are optimal, even those that no snapshot names: {len(alone):,}, such as "
+            f"{series.names[alone[0]]!r}. If that is several nodes, put | between them."
+        )
+    if looks_garbled(series, numbered):
         series = replace(series, notes=(_SUGGESTION, *series.notes))
     return series, numbered

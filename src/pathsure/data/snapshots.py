@@ -43,6 +43,9 @@ class Snapshots:
         """The snapshot that each link row belongs to."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
+    def noting(self, *notes: str) -> Snapshots:
+        return replace(self, notes=(*self.notes, *notes))
+
     def part(self, start: int, stop: int) -> Snapshots:
         """Snapshots `start` to `stop - 1`, with the same node numbers."""
         rows = slice(self.offsets[start], self.offsets[stop])

@@ -3,17 +3,25 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pathsure.api.sections.pile import Finding, Item, Pile
+from pathsure.data.ragged import offsets_of
 from pathsure.data.snapshots import Paths, Snapshots
 from pathsure.errors import PathsureError
 from pathsure.readers.snapshots import dates_in, load_snapshots, name_pattern, numbers_in
 
+if TYPE_CHECKING:
+    from pathsure.subjects.routes.names.resolve import Resolution
+    from pathsure.subjects.routes.stability import Stability
+
 FEWEST = 3
-ORIGINS = 3
+HORIZON = 5
+LARGE = 100_000  # links in all snapshots, past which a full backtest takes longer than a report should
 SHARED_LINKS = 0.3  # of a snapshot's links, those that the next one holds too, if they show one network
 
 
@@ -45,46 +53,57 @@ def _series(pile: Pile) -> list[list[Item]]:
 
 def _findings(pile: Pile, items: list[Item], given: Snapshots) -> Iterator[Finding]:
     from pathsure.api.sections.growth import finding as growth
-    from pathsure.subjects.routes.backtest import backtest
     from pathsure.subjects.routes.clean import cleaning_note
-    from pathsure.subjects.routes.names.resolve import looks_garbled, resolve
+    from pathsure.subjects.routes.forecast import forecast
+    from pathsure.subjects.routes.names.resolve import could_be_garbled, resolve
     from pathsure.subjects.routes.stability import stability
 
-    none, snapshots, notes = Paths.of([]), given, []
-    if garbled := given.used is None and looks_garbled(given, none):
-        found = resolve(given, none)
-        snapshots = found.snapshots
-        notes = [
-            f"The names look garbled, so this section reads them as --clean-names does. {cleaning_note(given, found)}"
-        ]
+    given, lists = _with_lists(pile, items[0], given) if given.used is None else (given, {})
+    snapshots, paths = given, Paths.joined([Paths.of([]), *lists.values()])
+    found = resolve(given, paths) if could_be_garbled(given) else None
+    if cleaned := found if found and found.garbled else None:
+        note = f"The names look garbled, so they are read as --clean-names does. {cleaning_note(given, cleaned)}"
+        snapshots, paths = cleaned.snapshots.noting(note), cleaned.paths
     result = stability(snapshots)
     if result.lost_share is None or 1 - result.lost_share < SHARED_LINKS:
         return
-    tested = None
-    try:
-        tested = backtest(given, none, 5, ORIGINS, garbled, np.random.default_rng(pile.seed))
-        notes += tested.notes
-    except PathsureError as error:
-        notes.append(f"There is no backtest: {error}.")
-    yield Finding(
-        "routes", items, replace(result, backtest=tested, notes=tuple(dict.fromkeys((*result.notes, *notes))))
-    )
-    if given.used is None:
-        pile.take(items)
-        yield from _forecasts(pile, items, given, garbled)
-        yield growth(pile, items, snapshots)
+    yield Finding("routes", items, _with_backtest(result, given, cleaned, pile.seed))
+    if given.used is not None:
+        return
+    pile.take([*items, *lists])
+    for item, rows in zip(lists, pairwise(offsets_of([len(part) for part in lists.values()])), strict=True):
+        with pile.attempt(item):
+            chances = forecast(
+                snapshots, paths.take(np.arange(*rows)), HORIZON, "auto", np.random.default_rng(pile.seed)
+            )
+            yield Finding("routes-forecast", [*items, item], chances)
+    yield growth(pile, items, snapshots)
 
 
-def _forecasts(pile: Pile, items: list[Item], given: Snapshots, garbled: bool) -> Iterator[Finding]:
-    """One for each list of paths in the snapshots' folder, if it leads through their network."""
-    from pathsure.api.routes import forecast, holds_paths
+def _with_lists(pile: Pile, snapshot: Item, given: Snapshots) -> tuple[Snapshots, dict[Item, Paths]]:
+    """Each list of paths in the snapshots' folder, if it leads through their network."""
+    from pathsure.api.routes import holds_paths, with_listed_paths
 
-    known = set(given.names)
-    for item in pile.of_kind("graph", "traces"):
-        if item.source.path.parent == items[0].source.path.parent and holds_paths(item.source):
+    nodes, lists = len(given.names), {}
+    for item in pile.items:
+        beside = item.source.path.parent == snapshot.source.path.parent
+        if beside and name_pattern(item.source) != name_pattern(snapshot.source) and holds_paths(item.source):
             with pile.attempt(item):
-                result = forecast(given, item.source.path, clean_names=garbled, seed=pile.seed)
-                paths = result.paths.columns["path"]
-                if 2 * sum(map(known.isdisjoint, paths)) <= len(paths):
-                    pile.take([item])
-                    yield Finding("routes-forecast", [*items, item], result)
+                named, paths = with_listed_paths(given, [item.source])
+                if np.logical_or.reduceat(paths.nodes < nodes, paths.offsets[:-1]).mean() >= 0.5:
+                    given, lists[item] = named, paths
+    return given, lists
+
+
+def _with_backtest(result: "Stability", given: Snapshots, cleaned: "Resolution | None", seed: int) -> "Stability":
+    from pathsure.subjects.routes.backtest import METHODS, backtest
+
+    origins, methods, notes = 3, list(METHODS), []
+    if len(given.sources) > LARGE:
+        origins, methods = 2, [method for method in METHODS if method != "recipe"]
+        notes = ["This backtest is a short one; `pathsure routes backtest` tries more origins, and the recipe too."]
+    try:
+        tested = backtest(given, Paths.of([]), cleaned, HORIZON, origins, np.random.default_rng(seed), methods)
+    except PathsureError as error:
+        return replace(result, notes=(*result.notes, f"There is no backtest: {error}."))
+    return replace(result, backtest=tested, notes=tuple(dict.fromkeys((*result.notes, *tested.notes, *notes))))

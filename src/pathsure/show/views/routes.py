@@ -6,9 +6,9 @@ import numpy as np
 
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
 from pathsure.show.words import count, listing, number, percent, plural
-from pathsure.subjects.routes.backtest import Backtest, Score
 from pathsure.subjects.routes.clean import Cleaning
 from pathsure.subjects.routes.forecast import Forecast
+from pathsure.subjects.routes.scores import Backtest, Score
 from pathsure.subjects.routes.stability import Stability
 
 _METHODS = {"auto": "default", "recipe": "recipe", "decayed": "decayed mean", "last": "last snapshot"}
@@ -119,7 +119,10 @@ def _backtest_blocks(result: Backtest) -> list[Block]:
             f"{measure} by step",
             Axis("steps ahead"),
             Axis(measure),
-            [Series(name, steps, np.array(scores[method], float), "line+points") for method, name in _METHODS.items()],
+            [
+                Series(_METHODS[method], steps, np.array(curve, float), "line+points")
+                for method, curve in scores.items()
+            ],
         )
         for measure, scores in (("AUC", result.auc), ("Brier score", result.brier))
     ]
@@ -140,11 +143,11 @@ def _backtest_blocks(result: Backtest) -> list[Block]:
 @describe.register
 def _(result: Backtest) -> View:
     by_step = [
-        [count(step + 1), *(f"{number(result.auc[m][step])} / {number(result.brier[m][step])}" for m in _METHODS)]
+        [count(step + 1), *(f"{number(result.auc[m][step])} / {number(result.brier[m][step])}" for m in result.auc)]
         for step in range(len(result.auc["auto"]))
     ]
     blocks = _backtest_blocks(result)
-    blocks.insert(1, Table("AUC / Brier score at each step", ["step", *_METHODS.values()], by_step))
+    blocks.insert(1, Table("AUC / Brier score at each step", ["step", *(_METHODS[m] for m in result.auc)], by_step))
     answer = f"From {plural(len(result.origins), 'earlier origin')}, {_verdict(result)}."
     advice = "Run it again as snapshots come in: paths change together, so a few origins can favour any method."
     return View("Route backtest", answer, blocks, advice=advice)

@@ -3,15 +3,66 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pathsure.compiled import kernel
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
-def groups(keys: NDArray[np.integer]) -> tuple[Ints, Ints]:
-    """A group number for each key, and the size of each group."""
-    _, group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    return group, sizes
+def expit(odds: np.ndarray) -> np.ndarray:
+    """The chance for these log odds. SciPy has it too, and takes longer to import than a small forecast."""
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * odds))
+
+
+def logit(chances: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log(chances / (1 - chances)))
+
+
+def groups(keys: NDArray[np.integer]) -> Ints:
+    """A number for each key, from 0 in order of first appearance."""
+    return _numbered(np.ascontiguousarray(keys).astype(np.int64, copy=False))
+
+
+@kernel
+def _numbered(keys: Ints) -> Ints:
+    """By a hash table that doubles when half full."""
+    numbers, bits, count = np.empty(len(keys), np.int64), 10, 0
+    table = np.zeros((1 << bits, 2), np.int64)  # a key, and its number plus one
+    for row in range(len(keys)):
+        if 2 * count >= len(table):
+            bits += 1
+            old, table = table, np.zeros((1 << bits, 2), np.int64)
+            for entry in range(len(old)):
+                if old[entry, 1]:
+                    slot = _slot(table, bits, old[entry, 0])
+                    table[slot, 0], table[slot, 1] = old[entry, 0], old[entry, 1]
+        slot = _slot(table, bits, keys[row])
+        if not table[slot, 1]:
+            count += 1
+            table[slot, 0], table[slot, 1] = keys[row], count
+        numbers[row] = table[slot, 1] - 1
+    return numbers
+
+
+@kernel
+def _slot(table: Ints, bits: int, key: int) -> int:
+    mask = len(table) - 1
+    slot = ((key ^ (key >> 29)) * 0x5851F42D4C957F2D >> (64 - bits)) & mask
+    while table[slot, 1] and table[slot, 0] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
+def group_sizes(keys: NDArray[np.integer]) -> NDArray[np.int32]:
+    """For each key, how many are equal to it. It is quick where most are alone."""
+    import polars as pl
+
+    ordered = np.sort(keys)
+    shared = pl.Series(keys).is_in(pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()).to_numpy()
+    sizes, group = np.ones(len(keys), np.int32), groups(keys[shared])
+    sizes[shared] = np.bincount(group)[group]
+    return sizes
 
 
 def totals(group: Ints, values: np.ndarray, size: int = 0) -> Floats:
@@ -29,20 +80,15 @@ def best_in_group(group: Ints, scores: NDArray[np.number]) -> Ints:
 
 def scramble(numbers: NDArray[np.integer]) -> NDArray[np.uint64]:
     """Well-mixed 64-bit hashes (the SplitMix64 finaliser), so that sums of them rarely collide."""
-    mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    mixed = numbers.astype(np.uint64)
+    mixed += np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return mixed
 
 
-class Tally:
-    """Total weight by key."""
-
-    def __init__(self, keys: Ints, weights: Floats) -> None:
-        distinct, group = np.unique(keys, return_inverse=True)
-        self.keys = np.append(distinct, np.iinfo(np.int64).max)
-        self.totals = np.append(np.bincount(group, weights), 0.0)
-
-    def __getitem__(self, keys: Ints) -> Floats:
-        places = np.searchsorted(self.keys, keys)
-        return np.where(self.keys[places] == keys, self.totals[places], 0.0)
+def totals_for(asked: Ints, keys: Ints, weights: Floats) -> Floats:
+    """For each of the `asked` keys, the sum of the weights of the equal `keys`."""
+    group = groups(np.concatenate([asked, keys]))
+    return totals(group[len(asked) :], weights, len(asked))[group[: len(asked)]]

@@ -7,9 +7,8 @@ may hold just a few events, and anything more supple learns those events by hear
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit, logit
 
-from pathsure.subjects.routes.arrays import Flags, Floats
+from pathsure.subjects.routes.arrays import Flags, Floats, expit
 
 EDGE = 0.004  # keeps log odds finite
 STEADINESS = 60.0  # how firmly the correction is held to changing nothing, in cases
@@ -39,5 +38,9 @@ def calibrated(now: Floats, past: Sequence[tuple[Floats, Flags]]) -> Floats:
 
 
 def tempered(chances: Floats, snapshots: int) -> Floats:
-    """Log odds shrunk by one part in `snapshots + 1`: the chance that the next is stranger than all so far."""
-    return np.asarray(expit(logit(chances) * snapshots / (snapshots + 1)))
+    """Log odds shrunk as if two more snapshots had said nothing, as in Laplace's rule of succession.
+
+    Past origins flatter: the nets learnt from them, and they may hold no hub's outage.
+    """
+    power = snapshots / (snapshots + 2)
+    return np.asarray(chances**power / (chances**power + (1 - chances) ** power))

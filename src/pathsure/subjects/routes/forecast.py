@@ -1,6 +1,7 @@
 """How likely each path is to be optimal at each of the next steps, and why."""
 
-from typing import ClassVar
+from contextlib import AbstractContextManager
+from typing import ClassVar, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -35,32 +36,37 @@ class Forecast(Result):
     table: ClassVar[str | None] = "paths"
 
 
-def chances(routes: Routes, horizon: int, method: str, rng: np.random.Generator) -> tuple[Floats, Outlook | None]:
+def chances(
+    routes: Routes, practice: Practice | None, horizon: int, method: str, rng: np.random.Generator
+) -> tuple[Floats, Outlook | None]:
     """By path and step, the chance of being optimal; and the outlook for links, if the method forms one."""
     history, steps, outlook = routes.history, np.arange(1, horizon + 1), None
-    if len(history) < FEWEST_SNAPSHOTS:
+    if practice is None or method == "decayed":
         return decayed_chances(routes, horizon), None
-    # Small matrices gain nothing from more threads, and one thread always rounds alike.
-    with threadpool_limits(1, "blas"):
-        practice = Practice.like(routes, rng)
-        if method == "recipe":
-            found = recipe_chances(routes, practice, horizon, rng)
-        elif history.snapshots.used is not None:
-            found = in_use_chances(routes, practice, steps)
-        else:
-            model = LinkModel(practice, steps, rng)
-            outlook = model.outlook(len(history))
-            found = link_chances(routes, model, outlook)
+    if method == "recipe":
+        found = recipe_chances(routes, practice, horizon, rng)
+    elif history.snapshots.used is not None:
+        found = in_use_chances(routes, practice, steps)
+    else:
+        model = LinkModel(practice, steps, rng)
+        outlook = model.outlook(len(history), rng)
+        found = link_chances(routes, model, outlook)
     found[routes.paths.hops == 0] = 1.0
     return found, outlook
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Small matrices gain nothing from more threads, and one thread always rounds alike."""
+    return cast(AbstractContextManager[object], threadpool_limits(1, "blas"))
+
+
 def forecast(snapshots: Snapshots, paths: Paths, horizon: int, method: str, rng: np.random.Generator) -> Forecast:
-    history = History.of(snapshots)
+    history = History.recent(snapshots)
     if not np.isfinite(history.costs[: FEWEST_SNAPSHOTS - 2]).any():
         raise PathsureError("the first snapshots hold no links; leave them out")
     routes = Routes(history, paths)
-    found, outlook = chances(routes, horizon, method, rng)
+    with one_blas_thread():
+        found, outlook = chances(routes, Practice.like(routes, rng), horizon, method, rng)
     traced = snapshots.used is not None
     if outlook is None and not traced:
         outlook = Outlook.decayed(history, rng)
@@ -68,12 +74,12 @@ def forecast(snapshots: Snapshots, paths: Paths, horizon: int, method: str, rng:
     return Forecast(
         question="in-use" if traced else "optimal",
         method=method if trained else "decayed",
-        snapshots=len(history),
+        snapshots=len(snapshots),
         last_snapshot=snapshots.labels[-1],
         horizon=horizon,
         expected_optimal=tuple(found.sum(axis=0).round(1).tolist()),
         paths=_rows(routes, found, reasons(routes, outlook)),
-        notes=(*snapshots.notes, *_notes(routes, horizon), *spacing_notes(snapshots)),
+        notes=(*snapshots.notes, *_notes(snapshots, routes, horizon), *spacing_notes(snapshots)),
     )
 
 
@@ -109,7 +115,7 @@ def _rows(routes: Routes, found: Floats, why: Reasons) -> Rows:
     )
 
 
-def _notes(routes: Routes, horizon: int) -> list[str]:
+def _notes(snapshots: Snapshots, routes: Routes, horizon: int) -> list[str]:
     length, notes = len(routes.history), []
     if length < FEWEST_SNAPSHOTS:
         notes.append(
@@ -118,7 +124,6 @@ def _notes(routes: Routes, horizon: int) -> list[str]:
         )
     elif horizon > length - 2:
         notes.append(f"The snapshots show at most {length - 2} steps ahead; later steps are extrapolated.")
-    snapshots = routes.history.snapshots
     linked = np.bincount(np.append(snapshots.sources, snapshots.targets), minlength=routes.history.nodes) > 0
     strangers = ~linked[routes.tails] | ~linked[routes.heads]
     if snapshots.used is None and (broken := len(np.unique(routes.owner[strangers]))):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pathsure.subjects.routes.arrays import Floats, Ints
+from pathsure.subjects.routes.arrays import Flags, Floats, Ints
 from pathsure.subjects.routes.history import History, Routes
 from pathsure.subjects.routes.link_features import LinkPast, companions, decayed_mean
 from pathsure.threads import in_threads
@@ -105,8 +105,8 @@ def whole_chances(routes: Routes, outlook: Outlook) -> Floats:
     return np.array(chances)
 
 
-def unbeaten_chances(routes: Routes, outlook: Outlook, futures: int) -> Floats:
-    """By step and path, the chance that nothing is cheaper, given that the path is whole.
+def unbeaten_chances(routes: Routes, outlook: Outlook, futures: int, among: Flags | bool) -> Floats:
+    """By step and path, the chance that nothing is cheaper, given that the path is whole; 1 if not `among` those.
 
     Futures in which the path is broken still say how it would have fared, so they count a little.
     """
@@ -116,7 +116,7 @@ def unbeaten_chances(routes: Routes, outlook: Outlook, futures: int) -> Floats:
         for future in range(step * futures, (step + 1) * futures):
             prices, costs = outlook.draw(step, future)
             weight = np.where(np.isfinite(routes.cost(costs)), 1.0, 0.3)
-            wins += weight * ~routes.beaten(costs, routes.cost(prices))
+            wins += weight * ~routes.beaten(costs, np.where(among, routes.cost(prices), 0))
             weights += weight
         return wins / weights
 

@@ -7,14 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
+from pathsure.data.graph import Graph
 from pathsure.data.snapshots import SILENT_NAME, Paths, Snapshots, spans
 from pathsure.errors import PathsureError
-from pathsure.subjects.routes.arrays import Flags, Floats, Ints, totals
+from pathsure.subjects.routes.arrays import Flags, Floats, Ints, groups, totals
 from pathsure.subjects.routes.search import Network
 from pathsure.threads import in_threads
+from pathsure.traverse.components import component_sizes, largest_component, strong_components, weak_components
 
 TIE = 1e-12  # costs this close, in proportion, differ by rounding alone
 MOST_CELLS = 250_000_000
+REMEMBERED = 100  # snapshots: a link's record, before the earliest origin that a model practises on
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +33,25 @@ class History:
 
     @classmethod
     def of(cls, snapshots: Snapshots) -> History:
-        keys, link = np.unique(snapshots.link_keys(snapshots.sources, snapshots.targets), return_inverse=True)
+        listed = snapshots.link_keys(snapshots.sources, snapshots.targets)
+        group = groups(listed)
+        keys = np.empty(group.max(initial=-1) + 1, np.int64)
+        keys[group] = listed
+        keys, column = np.unique(keys, return_inverse=True)
         if len(keys) * len(snapshots) > MOST_CELLS:
             raise PathsureError(
                 f"{len(snapshots):,} snapshots of {len(keys):,} distinct links is past the limit "
                 f"of {MOST_CELLS:,} for their product; give fewer snapshots"
             )
         costs = np.full((len(snapshots), len(keys) + 1), np.inf)
-        cells = snapshots.steps * costs.shape[1] + link
+        cells = snapshots.steps * costs.shape[1] + column[group]
         np.minimum.at(costs.reshape(-1), cells, snapshots.costs)
         return cls(snapshots, keys, costs)
+
+    @classmethod
+    def recent(cls, snapshots: Snapshots) -> History:
+        """As far back as any forecast looks."""
+        return cls.of(snapshots.part(max(0, len(snapshots) - REMEMBERED), len(snapshots)))
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -65,6 +77,17 @@ class History:
     def network(self) -> Network:
         return Network(self.nodes, self.sources, self.targets, self.snapshots.directed)
 
+    def giant_components(self, step: int) -> Flags:
+        """For free links and then for all links, the nodes of the largest strong component."""
+        members = np.zeros((2, self.nodes), bool)
+        for row, usable in enumerate((self.costs[step, :-1] == 0, np.isfinite(self.costs[step, :-1]))):
+            if usable.any():
+                graph = Graph.from_links(self.sources[usable], self.targets[usable], self.nodes)
+                labels = strong_components(graph) if self.snapshots.directed else weak_components(graph)
+                if (sizes := component_sizes(labels)).max() > 1:
+                    members[row] = largest_component(labels, sizes)
+        return members
+
     def find(self, sources: Ints, targets: Ints) -> Ints:
         """The column of each link."""
         keys = self.snapshots.link_keys(sources, targets)
@@ -84,6 +107,7 @@ class Routes:
         self.tails, self.heads = tails[real], heads[real]
         self.owner = np.repeat(np.arange(len(paths)), paths.hops)[real]
         self.links = history.find(self.tails, self.heads)
+        self._record: tuple[Flags, Flags] | None = None
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -136,12 +160,15 @@ class Routes:
         alone = self.paths.hops == 0
         return alone | (np.bincount(path, same, len(self)) > 0), alone | (np.bincount(path, None, len(self)) > 0)
 
-    @cached_property
+    @property
     def _past(self) -> tuple[Flags, Flags]:
-        optimal, known = map(np.array, zip(*in_threads(self.verdicts, range(len(self.history))), strict=True))
-        for step in range(1, len(known)):
-            optimal[step] |= ~known[step] & optimal[step - 1]
-        return optimal, known
+        # Before Python 3.12, `cached_property` has one lock for all instances, and a backtest's origins would queue.
+        if self._record is None:
+            optimal, known = map(np.array, zip(*in_threads(self.verdicts, range(len(self.history))), strict=True))
+            for step in range(1, len(known)):
+                optimal[step] |= ~known[step] & optimal[step - 1]
+            self._record = optimal, known
+        return self._record
 
     @property
     def past_optimal(self) -> Flags:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pathsure.data.ragged import ranks_within
 from pathsure.data.snapshots import Paths
-from pathsure.subjects.routes.arrays import Floats, Ints, Tally, best_in_group, groups, scramble, totals
+from pathsure.subjects.routes.arrays import Floats, Ints, best_in_group, groups, scramble, totals, totals_for
 from pathsure.subjects.routes.calibrate import calibrated, terms
 from pathsure.subjects.routes.history import History, Routes
 from pathsure.subjects.routes.link_features import WINDOW
@@ -90,13 +90,14 @@ def recent_use(routes: Routes) -> tuple[Floats, Ints, Paths, Floats]:
     others = Routes(history, used.take(route[~same]))
     other_path, other_weight = path[~same], weight[route[~same]]
     columns = history.costs.shape[1]
-    crossed = Tally(other_path[others.owner] * columns + others.links, other_weight[others.owner])
+    other_hops = other_path[others.owner] * columns + others.links
+    crossed = totals_for(routes.owner * columns + routes.links, other_hops, other_weight[others.owner])
     agreeing = np.bincount(path, weight[route] * same, len(routes))[routes.owner]
-    shares = np.minimum((agreeing + crossed[routes.owner * columns + routes.links]) / traced[routes.owner], 1)
+    shares = np.minimum((agreeing + crossed) / traced[routes.owner], 1)
 
     nodes = others.paths.nodes
     prints = np.add.reduceat(scramble((ranks_within(others.paths.offsets) << 32) + nodes), others.paths.offsets[:-1])
-    kind = groups(prints + scramble(~other_path))[0]
+    kind = groups(prints + scramble(~other_path))
     support = np.bincount(kind, other_weight)[kind]
     best = best_in_group(other_path, support)
     return shares, other_path[best], others.paths.take(best), support[best] / traced[other_path[best]]

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.special import logit
 
-from pathsure.subjects.routes.arrays import Flags, Floats, Ints, totals
+from pathsure.data.graph import Graph
+from pathsure.subjects.routes.arrays import Flags, Floats, Ints, groups, logit, totals
 from pathsure.subjects.routes.history import History
 from pathsure.subjects.routes.net import Cases, step_curves
 from pathsure.subjects.routes.outages import Outages
 from pathsure.subjects.routes.rhythm import Rhythm
+from pathsure.traverse.components import weak_components
 
 WINDOW = 60  # snapshots that a link's record covers
 USE_FEATURES = 3  # the last ones, which come from the paths across a link
@@ -89,14 +88,12 @@ def companions(past: LinkPast) -> Ints:
     places = np.concatenate([(pattern * nodes + np.where(striking, 0, end))[moving] for end in (sources, targets)])
     # The two directions of a link go together even before either has changed.
     both_ways = -1 - ((pattern * nodes + np.minimum(sources, targets)) * nodes + np.maximum(sources, targets))
-    meeting = np.unique(np.append(places, both_ways), return_inverse=True)[1] + count
+    meeting = groups(np.append(places, both_ways)) + count
     member = np.concatenate([moving, moving, np.arange(count)])
-    size = meeting.max(initial=0) + 1
-    graph = coo_array((np.ones(len(member), bool), (member, meeting)), shape=(size, size))
-    return np.asarray(connected_components(graph, directed=False)[1][:count], np.int64)
+    return groups(weak_components(Graph.from_links(member, meeting, int(meeting.max(initial=0)) + 1))[:count])
 
 
-def link_cases(past: LinkPast, groups: Ints, uses: Ints, steps: Ints) -> Cases:
+def link_cases(past: LinkPast, group: Ints, uses: Ints, steps: Ints) -> Cases:
     """The inputs for two outcomes of each link: that it exists, and that its cost is not the last one seen.
 
     `uses` counts the best paths across each link: such links last longer than others with the same record.
@@ -134,7 +131,7 @@ def link_cases(past: LinkPast, groups: Ints, uses: Ints, steps: Ints) -> Cases:
         since_repriced,
         repriced.sum(axis=0) / age,
         (past.held == cost).mean(axis=0),
-        ever_flipped * np.log(np.bincount(groups)[groups]),
+        ever_flipped * np.log(np.bincount(group)[group]),
         strength,
         *_of_reverse(past),
     ]

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from pathsure.progress import track
-from pathsure.subjects.routes.arrays import Floats, Ints
+from pathsure.subjects.routes.arrays import Flags, Floats, Ints
 from pathsure.subjects.routes.calibrate import calibrated, tempered, terms
 from pathsure.subjects.routes.futures import Outlook, unbeaten_chances, whole_chances
 from pathsure.subjects.routes.history import Routes
 from pathsure.subjects.routes.link_features import USE_FEATURES, WINDOW, LinkPast, companions, link_cases
 from pathsure.subjects.routes.net import Cases, Committee
 from pathsure.subjects.routes.practice import Practice
+from pathsure.threads import in_threads
 
 TRAINING_ROWS = 160_000
 FUTURES, PRACTICE_FUTURES = 48, 8
-RAISE = 0.5  # the share of an upward correction that is believed
 
 
 class LinkModel:
@@ -51,21 +50,21 @@ class LinkModel:
         weights *= np.where(past.outages.excused[-1], 1e-6, 1.0)
         return self.rng.choice(len(weights), min(count, 8 * len(weights)), p=weights / weights.sum())
 
-    def outlook(self, origin: int) -> Outlook:
+    def outlook(self, origin: int, rng: np.random.Generator) -> Outlook:
         past = LinkPast.before(self.practice.routes.history, origin)
         groups = companions(past)
         chances = self.nets.chances(link_cases(past, groups, self.practice.uses(origin)[past.links], self.steps))
         chances[:, :, 0] *= past.outages.spared()[:, None]
-        return Outlook.of(past, groups, chances, self.rng)
+        return Outlook.of(past, groups, chances, rng)
 
 
-def raw_chances(routes: Routes, origin: int, outlook: Outlook, futures: int) -> Floats:
+def raw_chances(routes: Routes, origin: int, outlook: Outlook, futures: int, among: Flags | bool = True) -> Floats:
     """By path and step: the chance of being whole, times that of being unbeaten.
 
     The simulation knows only links seen so far. A path's own record also reflects new links and
     changes that come together, so the two share the second factor, unless rivals keep a timetable.
     """
-    simulated = unbeaten_chances(routes, outlook, futures)
+    simulated = unbeaten_chances(routes, outlook, futures, among)
     whole, optimal = np.isfinite(routes.past_costs[:origin])[-WINDOW:], routes.past_optimal[:origin][-WINDOW:]
     # The more often a path has been beaten and has recovered, the less its latest verdicts say.
     flips = np.diff(whole & ~optimal, axis=0).sum(axis=0)
@@ -78,16 +77,17 @@ def raw_chances(routes: Routes, origin: int, outlook: Outlook, futures: int) -> 
 
 def link_chances(routes: Routes, model: LinkModel, outlook: Outlook) -> Floats:
     """By path and step, the chance of being optimal after the last snapshot."""
-    practice, past = model.practice, []
-    for origin in track(practice.origins, "Calibrating"):
+    practice = model.practice
+
+    def practised(turn: tuple[int, np.random.Generator]) -> tuple[Floats, Flags]:
+        origin, rng = turn
         later, counted = practice.outcomes(origin, len(model.steps))
-        if counted.any():
-            chances = raw_chances(practice.routes, origin, model.outlook(origin), PRACTICE_FUTURES)
-            past.append((terms(chances)[counted], later[counted]))
+        outlook = model.outlook(origin, rng)
+        chances = raw_chances(practice.routes, origin, outlook, PRACTICE_FUTURES, counted.any(axis=1))
+        return terms(chances)[counted], later[counted]
+
+    origins = [origin for origin in practice.origins if practice.outcomes(origin, 1)[1].any()]
+    past = in_threads(practised, list(zip(origins, model.rng.spawn(len(origins)), strict=True)), "Calibrating")
     raw = raw_chances(routes, len(routes.history), outlook, FUTURES)
-    corrected = calibrated(terms(raw), past)
-    # Past origins flatter: the nets learnt from them, the paths may have been picked after them,
-    # and they may hold no hub's outage. So good news from them counts less than bad.
-    corrected = np.minimum(corrected, raw + RAISE * (corrected - raw))
     # The calibration has seen only paths that were optimal at some time.
-    return np.where(routes.ever_optimal[:, None], tempered(corrected, len(routes.history)), raw)
+    return np.where(routes.ever_optimal[:, None], tempered(calibrated(terms(raw), past), len(routes.history)), raw)

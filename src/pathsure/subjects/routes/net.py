@@ -1,6 +1,6 @@
-"""A small neural network that gives log odds for any number of steps ahead.
+"""A few small neural networks that give log odds for any number of steps ahead.
 
-Its one hidden layer turns a row of features into coefficients for a few curves over the steps. So
+A net's one hidden layer turns a row of features into coefficients for a few curves over the steps. So
 every step learns from the others, and one pass serves them all.
 """
 
@@ -8,10 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
-from pathsure.subjects.routes.arrays import Flags
-from pathsure.threads import in_threads
+from pathsure.subjects.routes.arrays import Flags, Floats, Ints, expit
 
 Singles = NDArray[np.float32]
 
@@ -19,6 +17,8 @@ BATCH = 256
 HIDDEN = 24
 LEARNING_RATE = 0.01
 MOST_UPDATES = 1200
+PENALTIES = (3e-4, 6e-4, 1e-3)  # one for each net
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Cases:
     curves: Singles
     offset: Singles
 
-    def take(self, rows: NDArray[np.int64]) -> "Cases":
+    def take(self, rows: Ints | slice) -> "Cases":
         return Cases(self.features[rows], self.curves[rows], self.offset[rows])
 
     @classmethod
@@ -37,83 +37,83 @@ class Cases:
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__annotations__))
 
 
-def step_curves(rows: int, steps: NDArray[np.int64], *others: NDArray[np.floating]) -> Singles:
+def step_curves(rows: int, steps: Ints, *others: NDArray[np.floating]) -> Singles:
     """A level and a trend in the log of the step, then any curves that differ from row to row."""
     curves = [np.broadcast_to(curve, (rows, len(steps))) for curve in (np.ones(1), np.log(steps) - 0.7, *others)]
     return np.stack(curves, axis=2, dtype=np.float32)
 
 
-class Net:
-    """Fitted by Adam to `outcomes`, where they are `known`. `penalty` pulls the result towards the offset.
-
-    It reads only the first `width` features.
-    """
-
-    def __init__(
-        self,
-        cases: Cases,
-        outcomes: Flags,
-        known: Flags,
-        rng: np.random.Generator,
-        penalty: float,
-        updates: int,
-        width: int,
-    ) -> None:
-        features = cases.features[:, :width]
-        self.centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
-        self.spread = np.maximum(features.std(axis=0, dtype=np.float64), 0.15).astype(np.float32)
-        self.range = features.min(axis=0), features.max(axis=0)
-        self.outputs = cases.curves.shape[2], outcomes.shape[2]
-        self.inner = (rng.normal(size=(width + 1, HIDDEN)) / np.sqrt(width)).astype(np.float32)
-        self.outer = np.zeros((width + 1 + HIDDEN, np.prod(self.outputs)), np.float32)
-        inputs = self._inputs(features)
-        weights = (self.inner, self.outer)
-        drift, scale = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
-        for update in range(1, updates + 1):
-            batch = rng.integers(len(inputs), size=BATCH)
-            curves = cases.curves[batch]
-            layer, odds = self._forward(inputs[batch], curves)
-            error = (expit(odds + cases.offset[batch]) - outcomes[batch]) * known[batch] / BATCH
-            outer_error = (curves.transpose(0, 2, 1) @ error).reshape(BATCH, -1)
-            inner_error = (outer_error @ self.outer[width + 1 :].T) * (layer[:, width + 1 :] > 0)
-            slopes = (layer[:, : width + 1].T @ inner_error, layer.T @ outer_error)
-            rate = LEARNING_RATE * min(update / 20, 1 - update / (updates + 1))
-            for weight, slope, mean, square in zip(weights, slopes, drift, scale, strict=True):
-                slope[1:] += penalty * weight[1:]
-                mean += 0.1 * (slope - mean)
-                square += max(0.01, 1 / update) * (slope * slope - square)
-                weight -= rate * mean / (np.sqrt(square) + 1e-8)
-                weight[np.abs(weight) < 1e-12] = 0  # subnormal numbers are very slow to multiply
-
-    def _inputs(self, features: Singles) -> Singles:
-        inputs = np.ones((len(features), len(self.centre) + 1), np.float32)
-        inputs[:, 1:] = (np.clip(features[:, : len(self.centre)], *self.range) - self.centre) / self.spread
-        return inputs
-
-    def _forward(self, inputs: Singles, curves: Singles) -> tuple[Singles, Singles]:
-        layer = np.hstack([inputs, np.maximum(inputs @ self.inner, 0)])
-        return layer, curves @ (layer @ self.outer).reshape(len(inputs), *self.outputs)
-
-    def chances(self, cases: Cases) -> NDArray[np.float64]:
-        """By row, step and outcome."""
-        return expit((self._forward(self._inputs(cases.features), cases.curves)[1] + cases.offset).astype(np.float64))
-
-
 class Committee:
-    """The mean of a few nets. With few `distinct` cases to learn from, they stay close to the offset.
+    """The mean of a few nets, fitted by Adam to `outcomes` where they are `known`.
 
-    One net is not shown the last `doubtful` features, so that the mean leans on them less.
+    With few `distinct` cases to learn from, they stay close to the offset. The last net is not shown the last
+    `doubtful` features, so that the mean leans on them less. The nets are held side by side, as one wide net whose
+    parts are not connected, so that each update serves them all.
     """
 
     def __init__(
         self, cases: Cases, outcomes: Flags, known: Flags, distinct: int, doubtful: int, rng: np.random.Generator
     ) -> None:
-        width = cases.features.shape[1]
-        updates = min(MOST_UPDATES, 150 + distinct // 20)
-        self.nets = [
-            Net(cases, outcomes, known, rng, penalty + 30 / max(distinct, 1), updates, shown)
-            for penalty, shown in ((3e-4, width), (6e-4, width), (1e-3, width - doubtful))
-        ]
+        features, nets = cases.features, len(PENALTIES)
+        self.centre = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.spread = np.maximum(features.std(axis=0, dtype=np.float64), 0.15).astype(np.float32)
+        self.range = features.min(axis=0), features.max(axis=0)
+        width = features.shape[1] + 1
+        # The net that each hidden unit, and each output (by curve, outcome and net), belongs to.
+        of_hidden = np.repeat(np.arange(nets), HIDDEN)
+        of_output = np.tile(np.arange(nets), cases.curves.shape[2] * outcomes.shape[2])
+        of_column = np.append(of_hidden, of_output)
+        # One matrix holds all weights: from inputs and hidden units (rows) to hidden units and outputs (columns).
+        connected = np.zeros((width + len(of_hidden), len(of_column)), np.float32)
+        connected[:width] = 1
+        connected[width - doubtful : width, of_column == nets - 1] = 0
+        connected[width:, len(of_hidden) :] = of_hidden[:, None] == of_output
+        penalty = connected * (np.array(PENALTIES, np.float32) + np.float32(30 / max(distinct, 1)))[of_column]
+        penalty[0] = 0
+        self.weights = weights = np.zeros_like(connected)
+        weights[:width, : len(of_hidden)] = rng.normal(size=(width, len(of_hidden))) / np.sqrt(width - 1)
+        weights *= connected
 
-    def chances(self, cases: Cases) -> NDArray[np.float64]:
-        return np.mean(in_threads(lambda net: net.chances(cases), self.nets), axis=0)
+        inputs, updates = self._inputs(features), min(MOST_UPDATES, 150 + distinct // 20)
+        wanted, counted = (np.repeat(flags, nets, axis=2) for flags in (outcomes, known))
+        slope, mean, square = np.zeros((3, *weights.shape), np.float32)
+        for update in range(1, updates + 1):
+            batch = rng.integers(len(inputs), size=BATCH)
+            shown, curves = inputs[batch], cases.curves[batch]
+            hidden, chances = self._forward(shown, curves, cases.offset[batch])
+            error = (chances - wanted[batch]) * counted[batch] / BATCH
+            output_error = (curves.transpose(0, 2, 1) @ error).reshape(BATCH, -1)
+            hidden_error = (output_error @ weights[width:, len(of_hidden) :].T) * (hidden > 0)
+            slope[:width] = shown.T @ np.hstack([hidden_error, output_error])
+            slope[width:, len(of_hidden) :] = hidden.T @ output_error
+            slope *= connected
+            slope += penalty * weights
+            mean += 0.1 * (slope - mean)
+            square += max(0.01, 1 / update) * (slope * slope - square)
+            weights -= LEARNING_RATE * min(update / 20, 1 - update / (updates + 1)) * mean / (np.sqrt(square) + 1e-8)
+            weights *= np.abs(weights) > 1e-12  # subnormal numbers are very slow to multiply
+
+    def _inputs(self, features: Singles) -> Singles:
+        inputs = np.ones((len(features), len(self.centre) + 1), np.float32)
+        inputs[:, 1:] = (np.clip(features, *self.range) - self.centre) / self.spread
+        return inputs
+
+    def _forward(self, inputs: Singles, curves: Singles, offset: Singles) -> tuple[Singles, Singles]:
+        """The hidden units, and the chances by row, step, and outcome and net."""
+        width, units = inputs.shape[1], HIDDEN * len(PENALTIES)
+        sums = inputs @ self.weights[:width]
+        hidden = np.maximum(sums[:, :units], 0)
+        coefficients = (sums[:, units:] + hidden @ self.weights[width:, units:]).reshape(
+            len(inputs), curves.shape[2], -1
+        )
+        return hidden, expit(curves @ coefficients + np.repeat(offset, len(PENALTIES), axis=2))
+
+    def chances(self, cases: Cases) -> Floats:
+        """By row, step and outcome."""
+        found, nets = np.empty(cases.offset.shape), len(PENALTIES)
+        for start in range(0, len(found), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            part = cases.take(rows)
+            each = self._forward(self._inputs(part.features), part.curves, part.offset)[1]
+            found[rows] = sum(each[:, :, net::nets] for net in range(nets)) / nets
+        return found

@@ -64,9 +64,11 @@ class Practice:
     origins: list[int]
 
     @classmethod
-    def like(cls, routes: Routes, rng: np.random.Generator) -> "Practice":
+    def like(cls, routes: Routes, rng: np.random.Generator) -> "Practice | None":
+        """None with too few snapshots to learn from."""
         history, optimal = routes.history, routes.past_optimal
-        length = len(history)
+        if (length := len(history)) < FEWEST_SNAPSHOTS:
+            return None
         spaced = np.linspace(max(2, length - 4 * MOST_ORIGINS), length - 1, MOST_ORIGINS)
         origins = np.unique(spaced.round().astype(int)).tolist()
         ever = routes.ever_optimal

@@ -4,11 +4,9 @@ It follows the fourth-placed entry to Kaggle's "Facebook II - Mapping the Intern
 """
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from pathsure.subjects.routes.arrays import Flags, Floats
-from pathsure.subjects.routes.history import History, Routes
+from pathsure.subjects.routes.history import Routes
 from pathsure.subjects.routes.link_features import WINDOW, decayed_mean
 from pathsure.subjects.routes.practice import Practice
 from pathsure.threads import cores
@@ -21,18 +19,6 @@ MOST_ROWS = 60_000
 def decayed_chances(routes: Routes, horizon: int) -> Floats:
     """The share of snapshots in which each path was optimal, each weighing half the next."""
     return np.tile(decayed_mean(routes.past_optimal, 0.5)[:, None], horizon)
-
-
-def giant_components(history: History, step: int) -> Flags:
-    """For free links and then for all links, the nodes of the largest strong component."""
-    members = []
-    for usable in (history.costs[step, :-1] == 0, np.isfinite(history.costs[step, :-1])):
-        ends = history.sources[usable], history.targets[usable]
-        graph = coo_array((np.ones(usable.sum(), bool), ends), shape=(history.nodes, history.nodes))
-        labels = connected_components(graph, directed=history.snapshots.directed, connection="strong")[1]
-        sizes = np.bincount(labels)
-        members.append((labels == sizes.argmax()) & (sizes.max() > 1))
-    return np.array(members)
 
 
 def features(routes: Routes, origin: int, giants: Flags) -> Floats:
@@ -77,7 +63,7 @@ def recipe_chances(routes: Routes, practice: Practice, horizon: int, rng: np.ran
     from sklearn.preprocessing import StandardScaler
 
     history = routes.history
-    giants = np.array([giant_components(history, step) for step in range(len(history))])
+    giants = np.array([history.giant_components(step) for step in range(len(history))])
 
     def with_step(table: Floats, step: int) -> Floats:
         return np.column_stack([table, np.full(len(table), np.log(step))])

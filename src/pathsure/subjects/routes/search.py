@@ -55,7 +55,7 @@ class Network:
         return found, Paths(np.append(0, np.cumsum(lengths[found])), nodes)
 
     def _solve(self, costs: Floats, starts: Ints, ends: Ints, limits: Floats, trace: bool) -> tuple[Floats, Ints, Ints]:
-        worthwhile = (self.throughput * len(starts) > HUB_WORTH * self.arcs[1].shape[1]).sum()
+        worthwhile = (self.throughput * np.count_nonzero(limits) > HUB_WORTH * self.arcs[1].shape[1]).sum()
         hubs = self.by_throughput[: min(worthwhile, MOST_HUBS)]
         pairs = np.stack([starts, ends], axis=1)
         return _solve(self.arcs, np.ascontiguousarray(costs), hubs, pairs, limits.copy(), trace)

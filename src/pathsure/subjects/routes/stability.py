@@ -7,9 +7,9 @@ import numpy as np
 from pathsure.data.result import Record, Result, Rows
 from pathsure.data.snapshots import Snapshots
 from pathsure.subjects.growth.faults import find_dips
-from pathsure.subjects.routes.backtest import Backtest
 from pathsure.subjects.routes.history import History
-from pathsure.subjects.routes.recipe import giant_components
+from pathsure.subjects.routes.scores import Backtest
+from pathsure.threads import in_threads
 
 
 class Core(Record):
@@ -45,7 +45,7 @@ def stability(snapshots: Snapshots) -> Stability:
     for dip in find_dips([np.flatnonzero(row) for row in present])[0] if len(links) >= 3 else ():
         partial[dip.first : dip.stop] = True
     full = np.flatnonzero(~partial)
-    free, connected = np.all([giant_components(history, step) for step in full.tolist()], axis=0)
+    free, connected = np.all(in_threads(history.giant_components, full.tolist()), axis=0)
     stable = present[full].all(axis=0)
     degrees = np.bincount(np.append(history.sources[stable], history.targets[stable]), minlength=history.nodes)
     hubs = [snapshots.names[node] for node in np.argsort(-degrees, kind="stable")[:10] if degrees[node]]

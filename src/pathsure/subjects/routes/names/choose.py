@@ -103,12 +103,14 @@ def _ascend(
                     expected[spelling] = max(left, 1e-15) if parents[spelling] else 0.0
                 others[row] = expected[spelling] if parents[spelling] else floor[spelling]
                 weight += counts[spelling]
-            for _ in range(8):
+            for _ in range(8):  # from above, so the weight only falls
                 claimed = 0.0
                 for row in range(start, stop):
                     own = weight * chance[row]
                     claimed += counts[child[row]] * own / (own + others[row])
-                weight = claimed
+                weight, before = claimed, weight
+                if before - weight < 1e-4 * weight:
+                    break
             gain = priors[name] - weight
             for row in range(start, stop):
                 gain += counts[child[row]] * np.log1p(weight * chance[row] / others[row])

@@ -40,11 +40,16 @@ class _Forms:
     """The spellings that are mentioned, with runs of spaces made single, and their mutations."""
 
     def __init__(self, snapshots: Snapshots, mentions: Mentions) -> None:
+        import polars as pl
+
         self.names = snapshots.names
         uses = np.bincount(mentions.spelling, minlength=len(self.names))
         # Alphabetical order: the outcome must not depend on the order of rows or on unused names.
-        used = np.array(sorted(np.flatnonzero(uses).tolist(), key=self.names.__getitem__))
-        texts, form = numbered([_single_spaced(self.names[name]) for name in used.tolist()])
+        used = np.flatnonzero(uses)
+        texts = pl.Series(self.names, dtype=pl.String).gather(used)
+        order = texts.arg_sort()
+        used, texts = used[order.to_numpy()], texts.gather(order)
+        texts, form = numbered(texts.str.replace_all("  +", " ").str.strip_chars(" ").replace("", "_"))
         self.written = used[best_in_group(form, uses[used])]
         self.of_name = np.zeros(len(self.names), np.int64)
         self.of_name[used] = form
@@ -52,6 +57,9 @@ class _Forms:
         self.counts = totals(form, uses[used])
         self.word_chances = word_chances(self.spellings)
         self.edges = mutations(self.spellings, self.word_chances)
+
+    def rates(self) -> Floats | None:
+        return mutation_rates(self.spellings, self.counts, self.edges)
 
     def add_repairs(self) -> None:
         edges, counts = self.edges, self.counts
@@ -67,18 +75,13 @@ class _Forms:
         return self.spellings.text(form)
 
 
-def _single_spaced(name: str) -> str:
-    if "  " in name or name[:1] in " " or name[-1] == " ":
-        return " ".join(filter(None, name.split(" "))) or "_"
-    return name
+def could_be_garbled(snapshots: Snapshots) -> bool:
+    return snapshots.used is None and len(snapshots.sources) > 0 and any(" " in name for name in snapshots.names)
 
 
 def looks_garbled(snapshots: Snapshots, paths: Paths) -> bool:
     """Whether many of the busiest names have a rarer spelling one mutation away."""
-    if not len(snapshots.sources) or not any(" " in name for name in snapshots.names):
-        return False
-    forms = _Forms(snapshots, Mentions.of(snapshots, paths))
-    return mutation_rates(forms.spellings, forms.counts, forms.edges) is not None
+    return could_be_garbled(snapshots) and _Forms(snapshots, Mentions.of(snapshots, paths)).rates() is not None
 
 
 def resolve(snapshots: Snapshots, paths: Paths) -> Resolution:
@@ -88,7 +91,7 @@ def resolve(snapshots: Snapshots, paths: Paths) -> Resolution:
         raise PathsureError("the snapshots hold no links, so there are no names to clean")
     forms = _Forms(snapshots, mentions)
     in_forms = replace(mentions, spelling=forms.of_name[mentions.spelling])
-    garbled = mutation_rates(forms.spellings, forms.counts, forms.edges) is not None
+    garbled = forms.rates() is not None
     if garbled:
         forms.add_repairs()
         child, parent, expected = _explanations(forms)
@@ -114,7 +117,7 @@ def resolve(snapshots: Snapshots, paths: Paths) -> Resolution:
 def _explanations(forms: _Forms) -> tuple[Ints, Ints, Floats]:
     """Rows of spelling, true name, and how often that name should be spelt so."""
     edges, counts, size = forms.edges, forms.counts, len(forms.counts)
-    rates = mutation_rates(forms.spellings, counts, edges)
+    rates = forms.rates()
     assert rates is not None
     chances = rates[edges.parent, edges.kind] * edges.chance
     weights = true_weights(counts, forms.spellings.log_priors(forms.word_chances), edges, chances)

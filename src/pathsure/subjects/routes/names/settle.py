@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pathsure.data.snapshots import Paths, Snapshots, spans
-from pathsure.subjects.routes.arrays import Floats, Ints, Tally, best_in_group
+from pathsure.subjects.routes.arrays import Floats, Ints, best_in_group, totals_for
 
 NEW_NEIGHBOUR = 0.08  # the share of a node's mentions that sit beside a neighbour seen only there
 LISTED_TWICE = 0.01  # the chance that a snapshot holds one link under two spellings
@@ -96,8 +96,8 @@ class _Options:
         asked = self.name * 2 * size + far[self.end]
         own = np.where(near[self.end] == self.name, weight[self.end], 0.0)
         step = self.step[self.end]
-        together = Tally(keys, weight[kept])[asked] - own
-        already = Tally(keys * steps + self.step[kept], weight[kept])[asked * steps + step] - own
+        together = totals_for(asked, keys, weight[kept]) - own
+        already = totals_for(asked * steps + step, keys * steps + self.step[kept], weight[kept]) - own
         mentioned = np.bincount(near, weight, size)[self.name] - own
         usual = np.bincount(far)[far[self.end]] / len(far)
         familiar = np.maximum(together, 0) / (mentioned + 1) / usual

@@ -5,23 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln
 
+from pathsure.data.ragged import ranks_within
 from pathsure.data.snapshots import spans
-from pathsure.subjects.routes.arrays import Floats, Ints, groups, scramble
+from pathsure.subjects.routes.arrays import Floats, Ints, group_sizes, groups, scramble
+
+if TYPE_CHECKING:
+    import polars as pl
 
 NEW_WORD_SHARE = 0.3  # of the words in true names, those that no other name holds
+RARE_WORD_WEIGHT = 0.02  # in the model of letters, of a word that is used once
 REPEAT_CHANCE = 0.02  # that a word of a true name repeats one given earlier word
 
 
-def numbered(items: Sequence[str]) -> tuple[list[str], Ints]:
-    """The distinct items in order of appearance, and the number of each item."""
-    numbers = {item: number for number, item in enumerate(dict.fromkeys(items))}
-    return list(numbers), np.fromiter(map(numbers.__getitem__, items), np.int64, len(items))
+def numbered(texts: pl.Series) -> tuple[pl.Series, Ints]:
+    """The distinct texts in order of appearance, and the number of each text. Equal 64-bit hashes count as equal."""
+    numbers = groups(texts.hash().to_numpy())
+    return texts.gather(np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))), numbers
 
 
 class Vocabulary:
@@ -30,37 +34,38 @@ class Vocabulary:
     def __init__(self, words: list[str]) -> None:
         self.words = words
         self.lengths = np.fromiter(map(len, words), np.int64, len(words))
-        text = "".join(words).encode("utf-32-le", "surrogatepass")
-        self.letters = np.frombuffer(text, np.uint32).astype(np.int64)
+        self.letters = np.frombuffer("".join(words).encode("utf-32-le"), np.int32)
         self.starts = np.cumsum(self.lengths) - self.lengths
-        self.owner = np.repeat(np.arange(len(words)), self.lengths)
         self.digit = (self.letters >= ord("0")) & (self.letters <= ord("9"))
         self.numeric = np.logical_and.reduceat(self.digit | (self.letters == ord(".")), self.starts)
-        self.anagram = groups(np.add.reduceat(scramble(self.letters), self.starts))[0]
-        place = np.arange(len(self.letters)) - self.starts[self.owner]
+        self.anagram = groups(np.add.reduceat(scramble(self.letters), self.starts))
+        place = np.arange(len(self.letters)) - np.repeat(self.starts, self.lengths)
         # Equal for two words that differ in their digits alone.
         self.pattern = np.add.reduceat(scramble(np.where(self.digit, 0, self.letters) + (place << 21)), self.starts)
-        keys, repeats = np.unique((self.owner << 21) + self.letters, return_counts=True)
-        self.log_orders = gammaln(self.lengths + 1) - np.bincount(keys >> 21, gammaln(repeats + 1))
+        # The orders of a word's letters: n! over the factorial of each letter's count.
+        keys = np.sort(np.repeat(np.arange(len(words)) << 21, self.lengths) + self.letters)
+        first_alike = np.maximum.accumulate(np.where(np.diff(keys, prepend=-1) > 0, np.arange(len(keys)), 0))
+        self.log_orders = np.add.reduceat(np.log((place + 1) / (np.arange(len(keys)) - first_alike + 1)), self.starts)
 
     def log_chances(self, uses: Ints) -> Floats:
         """The log chance of each word under a letter-trigram model of the words used twice."""
-        letter = groups(np.where(self.digit, ord("0"), self.letters))[0] + 1
-        ends = self.starts + self.lengths
-        letter = np.insert(letter, ends, 0)
-        owner = np.insert(self.owner, ends, np.arange(len(self.words)))
-        weight = np.where(uses > 1, 1.0, 0.02)[owner]
+        letter = np.insert(groups(np.where(self.digit, ord("0"), self.letters)) + 1, self.starts + self.lengths, 0)
         size = letter.max() + 1
         before = np.roll(letter, 1)
-        two_before = np.where(before == 0, 0, np.roll(letter, 2))
-        chance = np.full(len(letter), 1 / 80)
-        for context in (np.zeros_like(letter), before, two_before * size + before):
-            situation, outcome = groups(context)[0], groups(context * size + letter)[0]
-            # Each letter is judged by the others: its own weight is taken out.
-            seen = np.bincount(outcome, weight)[outcome] - weight
-            chance = (seen + 8 * chance) / (np.bincount(situation, weight)[situation] - weight + 8)
-        digits = np.add.reduceat(self.digit.astype(np.int64), self.starts)
-        return np.bincount(owner, np.log(chance)) - digits * np.log(10)
+        trigram = groups((np.where(before == 0, 0, np.roll(letter, 2)) * size + before) * size + letter)
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(trigram), prepend=-1))
+        one, two, three = np.where(before[firsts] == 0, 0, letter[firsts - 2]), before[firsts], letter[firsts]
+        common = np.repeat(uses > 1, self.lengths + 1)
+        total = np.bincount(trigram, np.where(common, 1.0, RARE_WORD_WEIGHT))
+        # Each letter is judged by the others: its own weight is taken out.
+        own, chance = np.array([[RARE_WORD_WEIGHT], [1.0]]), np.full((2, len(total)), 1 / 80)
+        for context in (np.zeros_like(two), two, one * size + two):
+            situation, outcome = groups(context), groups(context * size + three)
+            seen = np.maximum(np.bincount(outcome, total)[outcome] - own, 0)
+            chance = (seen + 8 * chance) / (np.bincount(situation, total)[situation] - own + 8)
+        by_letter = np.log(chance)[common.view(np.int8), trigram]
+        digits = np.add.reduceat(self.digit, self.starts, dtype=np.int64)
+        return np.add.reduceat(by_letter, self.starts + np.arange(len(self.words))) - digits * np.log(10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +74,16 @@ class Spellings:
 
     vocabulary: Vocabulary
     lengths: Ints
-    words: Ints
+    words: NDArray[np.int32]
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> Spellings:
+    def of(cls, texts: Sequence[str] | pl.Series) -> Spellings:
         """From texts whose words are one space apart."""
-        lengths = np.fromiter((text.count(" ") + 1 for text in texts), np.int64, len(texts))
-        distinct, words = numbered(" ".join(texts).split(" "))
-        return cls(Vocabulary(distinct), lengths, words)
+        import polars as pl
+
+        split = pl.Series(texts).str.split(" ")
+        distinct, words = numbered(split.explode())
+        return cls(Vocabulary(distinct.to_list()), split.list.len().cast(pl.Int64).to_numpy(), words.astype(np.int32))
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -86,27 +93,24 @@ class Spellings:
         return np.cumsum(self.lengths) - self.lengths
 
     @cached_property
-    def owner(self) -> Ints:
-        return np.repeat(np.arange(len(self)), self.lengths)
+    def owner(self) -> NDArray[np.int32]:
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
-    @cached_property
-    def places(self) -> Ints:
-        return np.arange(len(self.words)) - self.starts[self.owner]
-
-    @cached_property
-    def terms(self) -> NDArray[np.uint64]:
-        """Each word hashed with its place. A spelling's hash is the sum of its terms."""
-        return scramble((self.places << 32) + self.words)
+    def terms(self, words: np.ndarray, shift: int = 0) -> NDArray[np.uint64]:
+        """Each of the `words` hashed with its place plus `shift`. A spelling's hash is the sum of its terms."""
+        keys = ranks_within(np.append(self.starts, len(words))) + shift
+        keys <<= 32
+        keys += words
+        return scramble(keys)
 
     @cached_property
     def hashes(self) -> NDArray[np.uint64]:
-        return np.add.reduceat(self.terms, self.starts)
+        return np.add.reduceat(self.terms(self.words), self.starts)
 
     @cached_property
-    def repeats(self) -> Ints:
+    def repeats(self) -> NDArray[np.int32]:
         """For each word, how many times its spelling holds it."""
-        group, sizes = groups((self.owner << 32) + self.words)
-        return sizes[group]
+        return group_sizes((self.owner.astype(np.int64) << 32) + self.words)
 
     def text(self, spelling: int) -> str:
         words = self.words[self.starts[spelling] :][: self.lengths[spelling]]
@@ -116,16 +120,15 @@ class Spellings:
         lengths = self.lengths[rows]
         return Spellings(self.vocabulary, lengths, self.words[spans(self.starts[rows], lengths)])
 
-    def joined(self, *others: Spellings) -> Spellings:
-        parts = list(chain([self], others))
-        lengths = np.concatenate([part.lengths for part in parts])
-        return Spellings(self.vocabulary, lengths, np.concatenate([part.words for part in parts]))
+    def joined(self, other: Spellings) -> Spellings:
+        return Spellings(self.vocabulary, np.append(self.lengths, other.lengths), np.append(self.words, other.words))
 
     def log_priors(self, word_chances: Floats) -> Floats:
         """The log chance of each spelling as a true name, from the log chances of its words."""
-        fresh = word_chances[self.words]
-        shared = fresh + (self.repeats - 1) * np.maximum(fresh, np.log(REPEAT_CHANCE))
-        return np.add.reduceat(shared / self.repeats, self.starts)
+        chances, again = word_chances[self.words], np.flatnonzero(self.repeats > 1)
+        fresh, repeats = chances[again], self.repeats[again]
+        chances[again] = (fresh + (repeats - 1) * np.maximum(fresh, np.log(REPEAT_CHANCE))) / repeats
+        return np.add.reduceat(chances, self.starts)
 
 
 def word_chances(spellings: Spellings) -> Floats:
