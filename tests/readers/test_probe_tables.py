@@ -9,6 +9,8 @@ from pathsure.errors import InputError
 from pathsure.readers.probes.live import LiveParser
 from pathsure.readers.probes.memory import to_probes
 
+pytestmark = pytest.mark.usefixtures("either_splitter")
+
 NAN = np.nan
 START = datetime(2025, 3, 14, 10, tzinfo=UTC).timestamp()
 
@@ -49,6 +51,9 @@ def test_three_probes_as_people_save_them(read, text):
         ("time,gw_rtt,dns_rtt,jitter_ms\n0,1.5,,3\n1,2.5,9,3\n", {"gw_rtt": "..", "dns_rtt": "x."}),
         ("time,rtt_ms\n0,0\n1,1\n2,0\n3,\n", {"log": "...x"}),
         ("rtt_ms\n1.5\n\n2.5\n\n\n", {"log": ".x."}),
+        ("time,rtt\nsince start,round trip\n0,1.5\n1,\n", {"log": ".x"}),
+        ("rtt_ms\n1.5\n#N/A\n2.5\n", {"log": ".x."}),
+        ("time,host,seq,rtt\n0,a,1,2\n0,b,2,2\n1,a,3,2\n", {"a": "..", "b": "."}),
         ("time,host,rtt\n0,a,1.5\n1,,\n", {"a": ".x"}),
         ("time,status\n0,up\n1,down\n", {"log": ".x"}),
     ],
@@ -75,6 +80,7 @@ def test_a_last_line_cut_anywhere_is_left_out(read):
         ("time,sent,received,rtt\n0,10,10,2\n60,10,10,2\n", 2, "sums up"),
         ("time,host,rtt\n0,a,1\n0,b,1\n1,,\n", 4, "which path"),
         ("time,seq,rtt_ms\n0,1,5\n2,3,5\n", 3, "skip"),
+        ("time,host,seq,rtt\n0,a,1,5\n0,b,1,5\n1,a,2,5\n2,a,3,5\n2,b,3,5\n", 6, "skip"),
     ],
 )
 def test_errors_name_the_line(read, text, line, cause):

@@ -7,6 +7,8 @@ import pytest
 from pathsure.errors import InputError
 from pathsure.readers.tabular import IN_MS, read_matrix, read_table, sniff
 
+pytestmark = pytest.mark.usefixtures("either_splitter")
+
 NAN = np.nan
 
 
@@ -29,6 +31,10 @@ def table(text, **options):
         "Details,Values,\ntime,rtt,path\ns,s,\n1,0.0125,a\n2,,b\n3,1.2345,a\n",
         "time,rtt,path\n1,12.5,a,\n2,,b,\n3,1234.5,a,\n",
         "time,rtt,path\n1,12.5,a\ntime,rtt,path\n2,,b\n3,1234.5,a\n",
+        "time,rtt,path\n1,12.5,a\n2,,b\n3,1234.5,a\n\nTotal (3 probes),1247,\nMax,1234.5,\n",
+        "| time | rtt | path |\n|---|--:|---|\n| 1 | 12.5 | a |\n| 2 | | b |\n| 3 | 1234.5 | a |\n",
+        "+---+---+---+\n|time|rtt|path|\n+---+---+---+\n|1|12.5|a|\n|2|NULL|b|\n|3|1234.5|a|\n+---+---+---+\n",
+        " time | rtt | path\n-----+-----+-----\n 1 | 12.5 | a\n 2 | | b\n 3 | 1234.5 | a\n(3 rows)\n",
         "# time rtt path\n1   12.5 a\n 2  nan  b\n3 1234.5\ta\n",
         "path | time | rtt_us\na | 1 | 12500\nb | 2 | \na | 3 | 1234500\n",
     ],
@@ -75,6 +81,9 @@ def test_layouts(text, names, first):
         ('a,b,c\n1,2,"two\nlines"\n3,#DIV/0!,c\n5,6,d\n7,8,e\n', 4, "not a number"),
         ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", 3, "3 cells"),
         ("a;b\n1;1,234\n2;2,345\n", 2, "decimals or thousands"),
+        ("a;b\n1;1.234 €\n2;50 €\n", 2, "decimals or thousands"),
+        ("a,b\n1,$5\n2,£5\n", 3, "currency"),
+        ("a,b\n1,2\n3,1_0\n4,5\n", 3, "not a number"),
         ("a,b\n1,2\n3,inf\n", 3, "infinite"),
         ("a,b\n" + "1,2\n" * 100 + "3,1.2.3\n", 102, "not a number"),
     ],
@@ -83,6 +92,10 @@ def test_errors_name_the_line(text, line, cause):
     with pytest.raises(InputError, match=cause) as error:
         table(text).numbers(1)
     assert error.value.line == line
+
+
+def test_a_name_like_total_is_kept_where_other_rows_have_it():
+    assert table("path,x\ntotal,1\na,2\ntotal,3\n").texts(0) == ["total", "a", "total"]
 
 
 def test_names_that_look_like_numbers_are_kept():

@@ -11,7 +11,7 @@ import msgspec
 
 from pathsure.readers.source import Source
 
-_BETWEEN = re.compile(r"(?:[\s,\[\]]|#.*)*")
+_BETWEEN = re.compile(r"(?:[\s,\[\]]|(?:#|//).*)*")
 _FIRST_KEY = re.compile(rb'\{\s*"[^"]*"\s*:')
 _WRAPPER = re.compile(r'\{(?:(?!"result").)*?"results"\s*:\s*\[', re.DOTALL)
 

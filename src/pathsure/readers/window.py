@@ -6,11 +6,10 @@ from datetime import date
 from pathsure.data.windows import DAY, HOUR, PERIODS, Bound, Window
 from pathsure.errors import UsageError, require_choice
 from pathsure.readers.times import BadCell, DateOrder, find_zone, parse_time
+from pathsure.readers.times.cells import FIRST_EPOCH
 from pathsure.units import seconds
 
 When = str | float | date | None
-
-_EARLIEST_EPOCH = 1e8  # 1973; a smaller number counts seconds from the start of a log
 
 
 def parse_window(
@@ -37,7 +36,7 @@ def parse_bound(when: When, option: str, timezone: str | None, date_order: DateO
     if (daily := _time_of_day(text)) is not None:
         return Bound(daily, "daily")
     text = re.sub(r"^(20\d\d)(0[1-9]|1[0-2])([0-3]\d)$", r"\1-\2-\3", text) if isinstance(when, str) else text
-    if re.fullmatch(r"\d+(\.\d*)?", text) and float(text) < _EARLIEST_EPOCH:
+    if re.fullmatch(r"\d+(\.\d*)?", text) and float(text) < FIRST_EPOCH:
         return Bound(float(text), "elapsed")
     if re.fullmatch(r"[\d.]+ ?[a-z]+", text):
         return Bound(seconds(text, option), "elapsed")
@@ -45,7 +44,7 @@ def parse_bound(when: When, option: str, timezone: str | None, date_order: DateO
         moment = parse_time(text + "-01" * bool(re.fullmatch(r"\d{4}-\d\d", text)), timezone, date_order)
     except BadCell as error:
         raise UsageError(f"{option}: {error.cause}") from error
-    if not moment >= _EARLIEST_EPOCH:
+    if not moment >= FIRST_EPOCH:
         raise UsageError(f"{option} is {text!r}; give a date, a time of day such as 18:00, or seconds")
     return Bound(moment, "date")
 

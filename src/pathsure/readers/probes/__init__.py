@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from pathsure.readers.format import Format, Match
-from pathsure.readers.probes.recognise import atlas_match, log_match, table_match
+from pathsure.readers.probes.recognise import after_comments, atlas_match, log_match, table_match
 from pathsure.readers.source import Source
 
 
@@ -16,7 +16,7 @@ def _row(name: str, recognise: Callable[[str], Match], reader: str) -> Format:
 
 
 def _opens_with(pattern: str) -> Callable[[str], Match]:
-    return lambda head: Match.SURE if re.match(pattern, head.lstrip(), re.DOTALL) else Match.NO
+    return lambda head: Match.SURE if re.match(pattern, after_comments(head), re.DOTALL) else Match.NO
 
 
 FORMATS = (

@@ -9,7 +9,6 @@ from pathsure.readers.source import Source
 
 
 class _Response(msgspec.Struct, gc=False):
-    type: str = ""
     timestamp: float | None = None
     icmp_seq: int | None = None
     time_ms: float | None = None
@@ -43,7 +42,7 @@ def _as_text(ping: _Ping) -> str:
     for response in ping.responses:
         if response.icmp_seq is not None and not response.duplicate:
             stamp = f"[{response.timestamp:.6f}] " if response.timestamp else ""
-            if response.type == "reply" and response.time_ms is not None:
+            if response.time_ms is not None:
                 lines.append(f"{stamp}icmp_seq={response.icmp_seq} ttl=0 time={response.time_ms:f} ms")
             else:
                 lines.append(f"{stamp}no answer yet for icmp_seq={response.icmp_seq}")

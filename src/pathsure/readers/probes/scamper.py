@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Annotated
 
 import msgspec
 
@@ -32,7 +33,7 @@ class _Moment(msgspec.Struct, gc=False):
 
 class _Reply(msgspec.Struct, gc=False):
     seq: int
-    rtt: float
+    rtt: Annotated[float, msgspec.Meta(le=1e9)]
     sender: str = msgspec.field(name="from", default="")
     tx: _Moment | None = None
     icmp_type: int | None = None
@@ -54,7 +55,7 @@ def read_json(source: Source) -> list[Probes]:
 
 def read_dump(source: Source, *, timezone: str | None = None) -> list[Probes]:
     """sc_wartsdump prints times in the zone of the machine that ran it."""
-    text, pings = source.text(), []
+    text, pings = re.sub(r"(?m) +$", "", source.text()), []
     for record in _DUMP_RECORD.finditer(text):
         start, sent = (
             re.search(r"start: (.+) (\d{6})$", record[3], re.MULTILINE),

@@ -7,9 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from pathsure.readers.format import Match
+from pathsure.readers.series.periods import as_dates, first_days
 from pathsure.readers.tabular import Layout, column_key
-from pathsure.readers.times import BadCell, is_time, parse_times
+from pathsure.readers.tabular.layout import words_of
+from pathsure.readers.times import BadCell, parse_times
 
 TIME = ("time", "timestamp", "datetime", "date", "ts", "t", "when", "created", "created_at", "published", "sent")
 CALENDAR = ("year", "month", "day")
@@ -29,10 +30,6 @@ _HANDLED = (
     *("updated", "modified", "edited", "added", "accessed", "access", "retrieved", "exported", "last"),
     *("resolved", "closed", "due", "end"),
 )
-MONTH_OR_QUARTER = re.compile(
-    r"(?i)(?P<year>\d{4})(?:[-/ ](?P<month>\d\d?|[^\W\d]{3,}\.?)|[- ]?q(?P<quarter>[1-4]))"
-    r"|(?:(?P<month_first>\d\d?|[^\W\d]{3,}\.?)|q(?P<quarter_first>[1-4]))[-/ ](?P<year_last>\d{4})"
-)
 VALUE = ("value", "values", "size", "degree")
 _DERIVED = ("percent", "percentage", "pct", "share", "fraction", "proportion", "probability", "cumulative", "ccdf")
 # These name a row, so the number beside them is a value, not the height of a histogram's bar.
@@ -48,9 +45,7 @@ def of_kind(layout: Layout, kind: str) -> list[int]:
 
 
 def _words(layout: Layout, column: int) -> list[str]:
-    """The words of a column's name: `Publication Year`, `userId` and `created_at` have two each."""
-    name = layout.names[column] if layout.names else ""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return words_of(layout.names[column]) if layout.names else []
 
 
 def has_word(layout: Layout, column: int, words: Collection[str]) -> bool:
@@ -129,19 +124,9 @@ def is_clock(layout: Layout, column: int) -> bool:
     return layout.kinds[column] == "time" and ":" in layout.rows[0][column][:3]
 
 
-def first_day(cell: str) -> str | None:
-    """The date on which a month or a quarter begins: `March 2020`, `2020-03`, `Q1 2020`."""
-    if (found := MONTH_OR_QUARTER.fullmatch(cell)) is None:
-        return None
-    year, quarter = found["year"] or found["year_last"], found["quarter"] or found["quarter_first"]
-    month = str(3 * int(quarter) - 2) if quarter else found["month"] or found["month_first"]
-    date = f"{year}-{month}-01" if month.isdecimal() else f"1 {month} {year}"
-    return date if is_time(date) and "1000" <= year < "2200" else None
-
-
 def holds_months(layout: Layout, column: int) -> bool:
-    cells = [row[column] for row in layout.rows if row[column]]
-    return layout.kinds[column] == "text" and all(map(first_day, cells))
+    cells = {row[column]: None for row in layout.rows if row[column]}
+    return layout.kinds[column] == "text" and len(first_days(cells)) == len(cells)
 
 
 def time_column(layout: Layout) -> int | None:
@@ -212,7 +197,7 @@ def _counts_by_period(layout: Layout, time: int | None, column: int) -> bool:
 
 def _evenly_spaced(layout: Layout, column: int) -> bool:
     """Whether the first rows are mostly one step apart, as periods are and events are not."""
-    cells = [first_day(row[column]) or row[column] for row in layout.rows]
+    cells = as_dates([row[column] for row in layout.rows])
     for order in ("day-first", "month-first"):
         with suppress(BadCell):
             times = _head(layout, column) or parse_times(cells, "UTC", order).seconds
@@ -220,44 +205,3 @@ def _evenly_spaced(layout: Layout, column: int) -> bool:
             if len(steps) and steps.min() > 0 and np.mean(steps < 1.12 * steps.min()) > 0.7:
                 return True
     return False
-
-
-def match_values(layout: Layout) -> Match:
-    if "number" not in layout.kinds:
-        return Match.NO
-    alone = len(layout.kinds) - layout.kinds.count("empty") == 1
-    measures = [column for column in value_columns(layout) if not is_label(layout, column)]
-    # One measure beside at most one column of names, or a pair that begins with the values.
-    listed = len(measures) == 1 and (
-        layout.kinds.count("text") <= 1 or named_number(layout, *VALUE, *COUNT) is not None
-    )
-    named = layout.names is not None and (listed or (layout.width == 2 and named_number(layout, *VALUE, "k") == 0))
-    return Match.LIKELY if (alone or named) and time_column(layout) is None else Match.POSSIBLE
-
-
-def match_histogram(layout: Layout) -> Match:
-    if histogram_columns(layout) is None:
-        return Match.NO
-    return Match.SURE if layout.names and layout.width == 2 else Match.LIKELY if layout.names else Match.POSSIBLE
-
-
-def match_events(layout: Layout) -> Match:
-    if time_column(layout) is None:
-        return Match.POSSIBLE if "number" in layout.kinds else Match.NO
-    return Match.LIKELY if layout.width <= 2 else Match.POSSIBLE
-
-
-def match_batches(layout: Layout) -> Match:
-    if (found := batch_columns(layout)) is None:
-        return Match.NO
-    if layout.find("hits") is not None and found[2] is not None:
-        return Match.SURE
-    return Match.LIKELY if layout.names or time_column(layout) is not None else Match.POSSIBLE
-
-
-def match_dated_text(layout: Layout) -> Match:
-    if text_column(layout) in (None, time_column(layout)):
-        return Match.NO
-    if time_column(layout) is None:
-        return Match.POSSIBLE if len(of_kind(layout, "number")) == 1 else Match.NO
-    return Match.SURE if layout.find(*TEXT[:3]) is not None else Match.LIKELY

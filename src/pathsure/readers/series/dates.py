@@ -3,16 +3,8 @@
 from dataclasses import replace
 
 from pathsure.errors import InputError
-from pathsure.readers.series.columns import (
-    CALENDAR,
-    YEAR,
-    first_day,
-    has_word,
-    holds_months,
-    is_clock,
-    of_kind,
-    time_column,
-)
+from pathsure.readers.series.columns import CALENDAR, YEAR, has_word, holds_months, is_clock, of_kind, time_column
+from pathsure.readers.series.periods import as_dates
 from pathsure.readers.tabular import Table
 from pathsure.readers.times import BadCell, DateOrder, Times, parse_times
 
@@ -34,9 +26,7 @@ def times_in(table: Table, column: int, timezone: str | None, date_order: DateOr
         dates = zip(numbers.tolist(), months, days, strict=True)
         return _dates(table, [f"{year:g}-{month or 1}-{day or 1}" for year, month, day in dates], timezone)
     if holds_months(layout, column):
-        cells = table.series(column)
-        starts = {cell: first_day(cell) or cell for cell in cells.unique()}
-        return _dates(table, cells.replace(starts).to_list(), timezone)
+        return _dates(table, as_dates(table.texts(column)), timezone)
     bare = layout.units[column] is None and column != table.find("date")
     if numbers is not None and bare and not (numbers >= 1e7).any():
         # Small numbers are in the user's own unit, whatever that is: only their ratios matter here.

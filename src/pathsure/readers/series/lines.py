@@ -58,7 +58,9 @@ def read_words(source: Source) -> Values:
 
 
 def looks_like_dated_lines(source: Source) -> Match:
-    lines = [line for line in source.head.split("\n", 60)[:60] if line.strip() and line[0] not in "# \t"]
+    lines = [
+        line for line in source.head.replace("\xa0", " ").split("\n", 60)[:60] if line.strip() and line[0] not in "# \t"
+    ]
     found = (re.match(_DATED_LINE, line) for line in lines)
     worded = sum(match is not None and len(re.findall(r"(?:^| )[^\W\d]{2}", match[2])) > 1 for match in found)
     return Match.LIKELY if worded > 0.6 * len(lines) else Match.NO
@@ -68,7 +70,7 @@ def read_dated_lines(source: Source, *, timezone: str | None = None, date_order:
     """A log or a list of headlines. Lines that do not begin with a date are left out and counted."""
     import polars as pl
 
-    lines = pl.Series("line", source.text().split("\n"))
+    lines = pl.Series("line", source.text().replace("\xa0", " ").split("\n")).str.strip_chars_end()
     found = lines.str.extract_groups(_DATED_LINE).struct.unnest().with_row_index("row").drop_nulls()
     if found.is_empty():
         raise source.error("no line begins with a date")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pathsure.errors import PathsureError, UsageError
-from pathsure.readers.series.columns import first_day
+from pathsure.readers.series.periods import as_dates, first_days
 from pathsure.readers.series.tallies import pair_kind
 from pathsure.readers.times import BadCell, DateOrder, Times, find_zone, parse_times, times_from_numbers
 from pathsure.readers.times.zones import to_utc
@@ -79,9 +79,7 @@ def as_times(data: Any, timezone: str | None, date_order: DateOrder | None) -> T
             times = Times(seconds if zoned else to_utc(seconds, find_zone(timezone)), True)
         elif cells.dtype.kind in "OU" and cells.ndim == 1:
             written = list(map(str, cells.tolist()))
-            if written and first_day(written[0]):
-                written = [first_day(cell) or cell for cell in written]
-            times = parse_times(written, timezone, date_order)
+            times = parse_times(as_dates(written) if first_days(written[:60]) else written, timezone, date_order)
         else:
             numbers = as_numbers(cells, "times")
             times = Times(numbers, False) if not len(numbers) or abs(numbers[0]) < 1e7 else times_from_numbers(numbers)

@@ -1,6 +1,9 @@
 """Values, one a line or in a column, and histograms of them."""
 
 from dataclasses import replace
+from math import isclose
+
+import numpy as np
 
 from pathsure.data.values import Values
 from pathsure.errors import InputError
@@ -9,7 +12,9 @@ from pathsure.readers.series.tables import Column, choose, counts_in, numbers_in
 from pathsure.readers.series.tallies import pair_kind, refuse_bins, refuse_summary
 from pathsure.readers.source import Source
 from pathsure.readers.tabular import Table, read_table
+from pathsure.readers.tabular.margins import is_total
 
+_BEYOND_CHANCE = 20  # so many values do not add up to the last by accident
 _OR_COUNTS = "and for a histogram name the column of counts with --counts"
 
 
@@ -17,7 +22,7 @@ def read_values(source: Source | Table, *, column: Column | None = None) -> Valu
     table = open_table(source, column)
     layout = table.layout
     if column is not None:
-        return Values.of(numbers_in(table, choose(table, column)))
+        return _read_column(table, choose(table, column), chosen=True)
     if len(table) == 1 and layout.names is None:  # a list typed on one line, or printed by a program
         cells = "\n".join(cell.strip("[]()") for cell in layout.rows[0])
         return Values.of(read_table(table.name, f"value\n{cells}\n".encode(), ["value"]).numbers(0))
@@ -32,10 +37,23 @@ def read_values(source: Source | Table, *, column: Column | None = None) -> Valu
     return _read_column(table, candidates[0])
 
 
-def _read_column(table: Table, column: int) -> Values:
-    sample = Values.of(numbers_in(table, column))
-    chosen = len(of_kind(table.layout, "number")) > 1
-    return replace(sample, notes=(f"The values are those in {table.layout.name(column)}.",)) if chosen else sample
+def _read_column(table: Table, column: int, chosen: bool = False) -> Values:
+    numbers, notes = numbers_in(table, column), []
+    if not chosen and len(of_kind(table.layout, "number")) > 1:
+        notes.append(f"The values are those in {table.layout.name(column)}.")
+    if _ends_in_total(table, numbers):
+        notes.append(f"The last row, {numbers[-1]:,.15g}, was taken for the total of the others and left out.")
+        numbers = numbers[:-1]
+    return replace(Values.of(numbers), notes=tuple(notes))
+
+
+def _ends_in_total(table: Table, numbers: np.ndarray) -> bool:
+    """As `wc` prints one, or a spreadsheet holds one without a label. It would pass for the largest value."""
+    if len(numbers) < 3 or not numbers[-1] > np.fmax.reduce(numbers[:-1]):
+        return False
+    labels = [table.cell(len(table) - 1, at) for at in of_kind(table.layout, "text")]
+    is_sum = isclose(numbers[-1], np.nansum(numbers[:-1]), rel_tol=1e-9)
+    return any(map(is_total, labels)) or (is_sum and (labels == [""] or len(numbers) > _BEYOND_CHANCE))
 
 
 def _read_pair(table: Table, first: int, second: int) -> Values | None:

@@ -18,7 +18,6 @@ _SPACED_CELL = {
     SPACES: re.compile(r'"([^"]*)"|(\S+)'),
     SPACES_OUTSIDE_DATES: re.compile(r'"([^"]*)"|(\d+[-/.]\d+[-/.]\d+ \d\d?:\S+(?: [AaPp][Mm]\b)?|\S+)'),
 }
-_TOTALS = {"total", "totals", "sum", "summe", "gesamt", "grandtotal", "average", "mean"}
 
 Row = list[str]
 
@@ -66,15 +65,15 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]", "", plain(name))
 
 
-def is_total(cell: str) -> bool:
-    """Whether a row that begins so sums up the others."""
-    return column_key(cell) in _TOTALS
+def words_of(name: str) -> list[str]:
+    """`Publication Year`, `userId` and `created_at` have two each."""
+    return re.findall(r"[^\W_]+|%", plain(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)))
 
 
 @lru_cache(maxsize=1024)
 def split_unit(name: str) -> tuple[str, str | None]:
     """A column's key without its unit, and that unit."""
-    words = re.findall(r"[^\W_]+|%", plain(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)))
+    words = words_of(name)
     if len(words) > 1 and words[-1] in UNITS:
         return "".join(words[: -2 if len(words) > 2 and words[-2] == "in" else -1]), UNITS[words[-1]]
     return column_key(name), UNITS.get(words[0]) if len(words) == 1 else "%" if "%" in words else None
@@ -107,6 +106,10 @@ def _kind_of_shape(shape: str) -> str:
 
 def kind_of(cell: str) -> str:
     return _kind_of_shape(shape_of(cell))
+
+
+def is_value(cell: str) -> bool:
+    return kind_of(cell) in ("number", "time")
 
 
 def column_kind(cells: Iterable[str]) -> str:

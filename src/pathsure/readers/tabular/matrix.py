@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from pathsure.errors import InputError
 from pathsure.readers.tabular.layout import Layout, Row
 from pathsure.readers.tabular.numbers import is_number
-from pathsure.readers.tabular.rows import Text, bytes_of, file_rows, head_of
+from pathsure.readers.tabular.rows import Text, bytes_of, file_rows, head_of, quoting_errors
 from pathsure.readers.tabular.sniffing import sniff
 from pathsure.readers.tabular.table import Table, read_rows
 
 _LABEL_COLUMNS = ("time", "timestamp", "date", "datetime", "epoch", "index", "name", "link")
 _GAP_ROW = re.compile(rb'(?=.*[\w,;|\t])(?:[\s,;|"]|nan|na|#?n/a|null)*+', re.IGNORECASE)
 _BARE_ROW = re.compile(rb'[\s,;|"]*')
-_SPREADSHEET_ERROR = re.compile(rb"^#(?:N/A|[A-Z/0]+[!?])", re.MULTILINE)
 
 
 class Matrix(NamedTuple):
@@ -29,8 +28,7 @@ class Matrix(NamedTuple):
 
 
 def read_matrix(name: str, data: Text) -> Matrix:
-    # At the start of a line, #N/A would pass for a comment.
-    data, layout, padding = _with_gap_rows(_SPREADSHEET_ERROR.sub(rb'"\g<0>"', bytes_of(data)))
+    data, layout, padding = _with_gap_rows(bytes_of(quoting_errors(data)))
     if layout is None or not layout.rows:
         raise InputError(name, "there are no numbers" if layout is None else "the table has a header and no rows")
     table = read_rows(name, data, layout, keep_empty=True)

@@ -26,7 +26,8 @@ UNITS = {
 }
 
 _DIGITS = r"[-+]?(?:\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)(?:e[-+]?\d+)?"
-_NUMBER = re.compile(rf"(?:{_DIGITS}) ?(?:{'|'.join(UNITS)})?|[-+]?inf(?:inity)?")
+_CURRENCY = "[$£¥€]"
+_NUMBER = re.compile(rf"(?:-?{_CURRENCY} ?)?(?:{_DIGITS}) ?(?:{'|'.join(UNITS)}|{_CURRENCY})?|[-+]?inf(?:inity)?")
 # What can only be read one way: 12,5 and 0,125 and 1.234,567 have a decimal comma, as 1.234.567 implies one.
 _PROOF = r"^[-+]?(?:\d*{0}(?:\d{{1,2}}|\d{{4,}}|\d+e.*)|(?:0?|\d{{4,}}|.*{1}\d+){0}\d+|\d{{1,3}}(?:{1}\d{{3}}){{2,}})$"
 PROVES_COMMA, PROVES_POINT = _PROOF.format(",", r"\."), _PROOF.format(r"\.", ",")
@@ -84,7 +85,10 @@ def parse_numbers(
         suffix = rf" ?({'|'.join(factors)})$"
         factor = text.str.extract(suffix).replace_strict(factors, default=scale, return_dtype=pl.Float64).to_numpy()
         text = text.str.replace(suffix, "")
-    values = _with_points(text, decimal, rows).cast(pl.Float64, strict=False)
+    if money := text.str.contains(_CURRENCY).any():
+        decimal = "." if text.str.contains(r"^-?[$£¥]").any() else decimal
+        text = _without_currency(text, rows)
+    values = _with_points(text, decimal, rows, money).cast(pl.Float64, strict=False)
     if values.has_nulls():
         row = int(rows[values.is_null().arg_max()])
         raise BadCell(row, f"{cells[row].strip()[:40]!r} is not a number")
@@ -92,8 +96,15 @@ def parse_numbers(
     return result
 
 
-def _with_points(text: pl.Series, decimal: str | None, rows: NDArray[np.integer]) -> pl.Series:
-    """The numbers with a decimal point and no grouping."""
+def _without_currency(text: pl.Series, rows: NDArray[np.integer]) -> pl.Series:
+    signs = text.str.extract(f"({_CURRENCY})")
+    if (other := signs != signs.drop_nulls()[0]).any():
+        raise BadCell(rows[other.arg_true()[0]], "the currency differs from that of the rows above")
+    return text.str.replace(f"^(-?){_CURRENCY} ?| ?{_CURRENCY}$", "$1")
+
+
+def _with_points(text: pl.Series, decimal: str | None, rows: NDArray[np.integer], money: bool) -> pl.Series:
+    """The numbers with a decimal point and no grouping. In money, 1.234 is as doubtful as 1,234."""
     import polars as pl
 
     text = text.zip_with(~text.str.contains(_GROUPED.format("[ ']", "[.,]")), text.str.replace_all("[ ']", ""))
@@ -103,7 +114,9 @@ def _with_points(text: pl.Series, decimal: str | None, rows: NDArray[np.integer]
     elif comma.any():
         decimal = None
     unsure = ~(comma | point) & text.str.contains(r"^[-+]?\d+[,.]\d+$")
-    if decimal is None and (unsure.any() if comma.any() else (unsure := unsure & text.str.contains(",")).any()):
+    if decimal is None and not (comma.any() or money):
+        unsure &= text.str.contains(",")
+    if decimal is None and unsure.any():
         at = int(unsure.arg_max() or 0)
         raise BadCell(
             int(rows[at]),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import csv
 import io
+import mmap
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -15,12 +16,14 @@ from typing import TYPE_CHECKING
 from pathsure.errors import InputError
 from pathsure.readers.source import Source
 from pathsure.readers.tabular.layout import Layout, Row, split_rows
+from pathsure.readers.tabular.margins import MOST_FOOTER_ROWS, rows_above_footer
 
 if TYPE_CHECKING:
     import polars as pl
 
 Text = bytes | Path  # UTF-8, in memory or in a plain file
-_HEAD_BYTES = 1 << 18
+_HEAD_BYTES, _TAIL_BYTES = 1 << 18, 1 << 12
+_SPREADSHEET_ERROR = rb"(?m)^#(?:N/A|[A-Z/0]+[!?])"
 
 
 def text_of(source: Source) -> Text:
@@ -34,15 +37,46 @@ def text_of(source: Source) -> Text:
     return source.data()
 
 
-def head_of(data: Text) -> bytes:
+def _view(data: Text) -> bytes | mmap.mmap:
     if isinstance(data, bytes):
-        return data[:_HEAD_BYTES]
+        return data
     with data.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def head_of(data: Text) -> bytes:
+    return _view(data)[:_HEAD_BYTES]
 
 
 def bytes_of(data: Text) -> bytes:
     return data if isinstance(data, bytes) else data.read_bytes()
+
+
+def quoting_errors(data: Text) -> Text:
+    """At the start of a line, a spreadsheet's #N/A would pass for a comment."""
+    if (text := _view(data))[:1] == b"#" or (text.find(b"#") > 0 and text.find(b"\n#") > 0):
+        return re.sub(_SPREADSHEET_ERROR, rb'"\g<0>"', bytes_of(data))
+    return data
+
+
+def without_footer(data: Text, layout: Layout) -> Text:
+    text = _view(data)
+    lines = text[-_TAIL_BYTES:].split(b"\n")[-MOST_FOOTER_ROWS:]
+    try:
+        rows = list(split_rows((line.decode(errors="replace") for line in lines), layout.separator))
+    except csv.Error:
+        return data
+
+    def is_unique(label: str) -> bool:
+        starts = re.findall(rb'(?m)^[ "]*%b(?![\w-])' % re.escape(label.encode()), text)
+        return len(starts) == 1
+
+    end = rows_above_footer([cells for _, cells in rows], layout.kinds, is_unique)
+    if end == len(rows):
+        return data
+    footer = b"\n".join(lines[rows[end][0] :])
+    above, ends_a_quotation = text[: -len(footer)], footer.count(b'"') % 2
+    return above if above.count(b"\n") > layout.skip and not ends_a_quotation else data
 
 
 def read_frame(
@@ -55,7 +89,7 @@ def read_frame(
     if separator == " " and b'"' not in (whole := bytes_of(data)):
         separator, body, skip = "\t", _spaces_as_tabs(whole, layout), 0
     # Polars is a third faster where it need not look for quotes and comments.
-    quoted, commented = (isinstance(body, Path) or mark in body for mark in (b'"', b"#"))
+    quoted, commented = (_view(body).find(mark) >= 0 for mark in (b'"', b"#"))
     if separator != " " and not (quoted and _has_space_before_quote(head_of(data))):
         for floats in [numeric, ()] if numeric else [()]:
             types = dict.fromkeys(named, pl.Categorical()) | dict.fromkeys(floats, pl.Float64())

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from pathsure.readers.tabular.layout import Layout, is_total
+from pathsure.readers.tabular.layout import Layout
 from pathsure.readers.tabular.rows import Text, bytes_of
 
 Columns = list[list[str]]
@@ -27,7 +27,7 @@ def small_columns(data: Text, layout: Layout) -> Columns | None:
     # One column without a gap or its own name shows that there is no empty row, and no second header.
     names = layout.names or [""] * layout.width
     unbroken = any("" not in column and name not in column for column, name in zip(columns, names, strict=True))
-    return columns if unbroken and not is_total(columns[0][-1]) else None
+    return columns if unbroken else None
 
 
 def _cells(body: bytes, separator: str, width: int) -> list[str] | None:

@@ -15,11 +15,12 @@ from pathsure.readers.tabular.layout import (
     Row,
     column_key,
     column_kind,
+    is_value,
     kind_of,
     split_rows,
     split_unit,
 )
-from pathsure.readers.tabular.numbers import UNITS
+from pathsure.readers.tabular.margins import is_rule, is_under_header, is_units_row, rows_above_footer, unit_of
 
 # The more often a separator occurs within cells, the more it has to prove.
 _HANDICAPS = {"\t": 0.0, ";": 0.01, "|": 0.02, ",": 0.03, SPACES_OUTSIDE_DATES: 0.14, SPACES: 0.35}
@@ -65,15 +66,17 @@ def _try(lines: tuple[str, ...], separator: str, known: frozenset[str]) -> tuple
     usual = max(widths, key=lambda width: (widths[width], width))
     kinds = [column_kind(cells[at] for cells in lower if at < len(cells)) for at in range(usual)]
 
-    header, first = _find_header(rows, kinds, known)
+    typed = [at for at, kind in enumerate(kinds) if kind in ("number", "time")]
+
+    header, first = _find_header(rows, kinds, typed, known)
     names = _commented_header(lines[: starts[first]], separator, kinds, known) if header is None else rows[header]
     units = [split_unit(name)[1] for name in names or []]
-    # Under a known header, a row of dashes is a rule or says "no unit"; in a matrix it is a row of gaps.
-    ruled = len(kinds) > 1 and ("time" in kinds or any(column_key(name) in known for name in names or []))
-    if header is not None and first < len(rows) and (_is_units_row(rows[first]) or (ruled and _is_rule(rows[first]))):
-        units = [UNITS.get(column_key(cell or "") or cell) or unit for cell, unit in zip_longest(rows[first], units)]
+    sure = len(kinds) > 1 and ("time" in kinds or any(column_key(name) in known for name in names or []))
+    if header is not None and first < len(rows) and is_under_header(rows[first], typed, sure):
+        units = [unit_of(cell or "") or unit for cell, unit in zip_longest(rows[first], units)]
         first += 1
     data = rows[first:]
+    data = data[: rows_above_footer(data, kinds, lambda label: [cells[0] for cells in data].count(label) == 1)]
     if separator == ONE_COLUMN:
         score = _one_column_score(names, data, kinds[0])
     else:
@@ -110,17 +113,12 @@ def _one_column_score(names: Row | None, data: list[Row], kind: str) -> float:
     if any(re.fullmatch(r"[\d.]+( [\d.]+)+", cell) for cell in cells):
         return 0.9
     # Under a header of one cell 12,5 is one number; with no header, and a comma on every line, it is two.
-    split = re.search(r"[,;|\t]", names[0]) if names else all(re.search(r"\d,\d", cell) for cell in cells)
+    split = re.search(r"[,;|\t]", names[0]) if names else all(re.search(r"^[^$£¥€]*\d,\d", cell) for cell in cells)
     return 0.9 if split else 3.0
 
 
-def _is_value(cell: str) -> bool:
-    return kind_of(cell) in ("number", "time")
-
-
-def _find_header(rows: list[Row], kinds: list[str], known: frozenset[str]) -> tuple[int | None, int]:
+def _find_header(rows: list[Row], kinds: list[str], typed: list[int], known: frozenset[str]) -> tuple[int | None, int]:
     """The positions of the header and of the first row of data."""
-    typed = [at for at, kind in enumerate(kinds) if kind in ("number", "time")]
 
     def in_typed(cells: Row) -> list[str]:
         return [cells[at] for at in typed if at < len(cells)]
@@ -136,33 +134,27 @@ def _find_header(rows: list[Row], kinds: list[str], known: frozenset[str]) -> tu
     above = range(min(first, len(rows)))
     matches = [sum(column_key(cell) in known or split_unit(cell)[0] in known for cell in rows[at]) for at in above]
     if any(matches):
-        header = max(above, key=lambda at: (matches[at], filled(at) if typed else 0, -at))
+        # Of two like rows above values, the upper groups the columns, unless the lower gives their units.
+        lower = [at if typed and not is_units_row(rows[at], typed) else -at for at in above]
+        header = max(above, key=lambda at: (matches[at], filled(at) if typed else 0, lower[at]))
         return header, header + 1
     if not typed:
         return None, next((at for at in above if len(rows[at]) >= len(kinds) and filled(at) > (len(kinds) > 1)), 0)
 
     def is_header(at: int) -> bool:
         cells = in_typed(rows[at])
-        worded = not any(map(_is_value, cells)) or (kinds[0] == "time" and rows[at][0].isalpha() and at == first - 1)
+        worded = not any(map(is_value, cells)) or (kinds[0] == "time" and rows[at][0].isalpha() and at == first - 1)
+        margin = is_rule(rows[at]) or (at and is_units_row(rows[at], typed))
         used = sum(kind != "empty" for kind in kinds)
-        return worded and (2 * filled(at) > used or rows[at][0] == "") and not (at and _is_units_row(rows[at]))
+        return worded and (2 * filled(at) > used or rows[at][0] == "") and not margin
 
     if headers := [at for at in above if is_header(at)]:
         header = max(headers, key=lambda at: (filled(at), at))
         return header, header + 1
     # A row that is partly numbers is data, so that its other cells are refused and not passed over.
     return None, next(
-        (at for at in above if len(rows[at]) >= len(kinds) and any(map(_is_value, in_typed(rows[at])))), first
+        (at for at in above if len(rows[at]) >= len(kinds) and any(map(is_value, in_typed(rows[at])))), first
     )
-
-
-def _is_units_row(cells: Row) -> bool:
-    keys = [column_key(cell) or cell.strip("()[]") for cell in cells]
-    return any(key in UNITS for key in keys) and not any(map(_is_value, cells))
-
-
-def _is_rule(cells: Row) -> bool:
-    return all(re.fullmatch(r"[-–—=:+]*|[(\[].*[)\]]|units?", cell, re.IGNORECASE) for cell in cells)
 
 
 def _commented_header(above: tuple[str, ...], separator: str, kinds: list[str], known: frozenset[str]) -> Row | None:
@@ -172,4 +164,4 @@ def _commented_header(above: tuple[str, ...], separator: str, kinds: list[str], 
         return None
     names = next(split_rows([last.lstrip("# ")], separator))[1]
     plausible = len(kinds) > 1 or any(column_key(name) in known for name in names)
-    return names if plausible and len(names) == len(kinds) and not any(map(_is_value, names)) else None
+    return names if plausible and len(names) == len(kinds) and not any(map(is_value, names)) else None

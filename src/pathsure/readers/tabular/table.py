@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pathsure.errors import InputError
-from pathsure.readers.tabular.layout import Layout, is_total
+from pathsure.readers.tabular.layout import Layout
 from pathsure.readers.tabular.numbers import MISSING, parse_numbers
-from pathsure.readers.tabular.rows import Text, as_lines, file_rows, head_of, read_frame
+from pathsure.readers.tabular.rows import Text, as_lines, file_rows, head_of, quoting_errors, read_frame, without_footer
 from pathsure.readers.tabular.small import Columns, plain_numbers, small_columns
 from pathsure.readers.tabular.sniffing import sniff
 from pathsure.readers.times import BadCell, DateOrder, Times, find_zone, parse_times, times_from_numbers
@@ -142,6 +142,10 @@ class Table:
         """A column as it was written, without the spaces around each cell; an empty cell is ""."""
         return self._written(column).str.strip_chars().fill_null("")
 
+    def cell(self, row: int, column: int) -> str:
+        cells = self.cells[column] if isinstance(self.cells, list) else self._written(column)
+        return (cells[row] or "").strip()
+
     def texts(self, column: int) -> list[str]:
         return list(self.cells[column]) if isinstance(self.cells, list) else self.series(column).to_list()
 
@@ -204,7 +208,7 @@ def read_table(
     """Read UTF-8 `data`, which errors call `name`.
 
     `known` are column names that mark the header (see `sniff`). Naming in `text` the columns that will be read as
-    names saves a second pass when they look like numbers. Empty rows, comments, repeated headers and a last row of
+    names saves a second pass when they look like numbers. Empty rows, comments, repeated headers and last rows of
     totals are left out; with `keep_empty`, empty rows between the data stay.
     """
     return read_rows(name, data, layout_of(name, head_of(data).decode(errors="replace"), known), text, keep_empty)
@@ -222,6 +226,7 @@ def layout_of(name: str, head: str, known: Collection[str] = ()) -> Layout:
 
 def read_rows(name: str, data: Text, layout: Layout, text: Collection[str] = (), keep_empty: bool = False) -> Table:
     """As `read_table`, with a layout that is already known."""
+    data = without_footer(quoting_errors(data), layout)
     if (columns := small_columns(data, layout)) is not None:
         return Table(name, layout, columns, None, data)
     named = {layout.find(alias) for alias in text}
@@ -247,27 +252,19 @@ def _wanted_rows(frame: pl.DataFrame, layout: Layout, keep_empty: bool) -> NDArr
         even = cells.dtype.is_float() or (
             layout.kinds[at] == "time" and cells.cast(str).str.len_bytes().n_unique() == 1
         )
-        if even and not cells.has_nulls() and not _ends_in_totals(frame, -1):
+        if even and not cells.has_nulls():
             return None
     blank = [
         pl.col(name).is_null() if kind.is_float() else pl.col(name).cast(str).str.strip_chars().fill_null("") == ""
         for name, kind in frame.schema.items()
     ]
     keep = ~frame.select(pl.all_horizontal(blank)).to_series().to_numpy()
-    last = int(np.flatnonzero(keep).max(initial=0))
     if keep_empty:
-        keep[:last] = True
-    if _ends_in_totals(frame, last):
-        keep[last] = False
+        keep[: np.flatnonzero(keep).max(initial=0)] = True
     if layout.names and not any(kind.is_float() for kind in frame.dtypes):
         same = [pl.nth(at).cast(str).str.strip_chars().fill_null("") == name for at, name in enumerate(layout.names)]
         keep &= ~frame.select(pl.all_horizontal(same)).to_series().to_numpy()
     return keep
-
-
-def _ends_in_totals(frame: pl.DataFrame, last: int) -> bool:
-    first = frame.to_series(0)
-    return len(first) > 1 and is_total(str(first[last])) and (first == first[last]).sum() == 1
 
 
 def _iso_times(cells: pl.Series, timezone: str | None) -> Times | None:

@@ -13,7 +13,7 @@ from pathsure.readers.times.zones import find_zone, to_utc
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "min": 1 / 60, "h": 1 / 3600}
 _NUMBER = re.compile(r"-?(?:0+[.,]?0*|\.0+)(?:[eE][-+]?0+)?")
-_FIRST_EPOCH = 1e8  # March 1973; smaller counts of seconds run from the start of the measurement
+FIRST_EPOCH = 1e8  # March 1973; smaller counts of seconds run from the start of the measurement
 _SPREADSHEET_DAYS = (36_526, 51_136)  # 2000 to 2040
 
 
@@ -93,7 +93,7 @@ def parse_times(
             raise BadCell(group.rows[0], f"the zone in {_cell(group)!r} is ambiguous: name it with --timezone")
         wall[group.rows] = not spelling.zoned
     for group in numeric:
-        if not dated or np.any(seconds[group.rows] < _FIRST_EPOCH):
+        if not dated or np.any(seconds[group.rows] < FIRST_EPOCH):
             raise BadCell(group.rows[0], f"{_cell(group)!r} is a bare number among dates")
         seconds[group.rows] = times_from_numbers(seconds[group.rows], timezone).seconds
 
@@ -188,7 +188,7 @@ def times_from_numbers(values: NDArray[np.float64], timezone: str | None = None,
     if high / PER_SECOND[unit] >= 1e11:
         row = np.nanargmax(values)
         raise BadCell(row, f"{values[row]:.0f} is too large for a time in the unit of this column ({unit})")
-    return Times(seconds, bool(low / PER_SECOND[unit] >= _FIRST_EPOCH))
+    return Times(seconds, bool(low / PER_SECOND[unit] >= FIRST_EPOCH))
 
 
 def _packed_dates(values: NDArray[np.float64], low: float, high: float, timezone: str | None) -> Times | None:
