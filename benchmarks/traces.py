@@ -6,14 +6,46 @@ import polars as pl
 
 import pathsure
 from benchmarks import harness
-from benchmarks.harness import Row, in_process
+from benchmarks.harness import Peer, Row, both_ways, in_process
 from pathsure.processes.graphs import preferential_attachment
 
 TITLE = "Traces, census and hops"
-METHOD = """Reading traces beside jc and ripe.atlas.sagan, and a census of a million traces beside the reading of them.
-The campaigns are simulated on a preferential-attachment graph of 100,000 nodes."""
+METHOD = """The campaigns are simulated on a preferential-attachment graph of 100,000 nodes. No other tool estimates
+what a campaign missed or where loss begins, so those peers do less. That of `census` counts the nodes and links seen
+and gives the leave-one-out value, without intervals, forecasts or a test of the targets. That of `hops` gives each
+hop's share lost and median delay. That of `simulate campaign` is igraph's shortest paths. The slow peers of the large
+jobs are timed on a tenth of the input and scaled."""
 
-MILLION = 1_000_000
+CENSUS = """
+import sys
+import networkx as nx
+graph, targets, crossed = nx.Graph(), set(), set()
+for line in open(sys.argv[1]):
+    path = line.strip().split("|")
+    nx.add_path(graph, path)
+    targets.add(path[-1])
+    crossed.update(path[1:-1])
+print(len(graph), graph.size(), len(targets) + (len(graph) - len(targets)) * len(targets) / len(targets & crossed))
+"""
+HOPS = """
+import sys
+import jc, pandas as pd
+rows = []
+for text in open(sys.argv[1]).read().split("traceroute to")[1:]:
+    trace = jc.parse("traceroute", "traceroute to" + text, quiet=True)
+    rows += [(trace["destination_ip"], hop["hop"], probe["rtt"]) for hop in trace["hops"] for probe in hop["probes"]]
+probes = pd.DataFrame(rows, columns=["target", "hop", "rtt"])
+print(probes.assign(lost=probes["rtt"].isna()).groupby(["target", "hop"]).agg({"lost": "mean", "rtt": "median"}))
+"""
+CAMPAIGN = """
+import random, sys
+import igraph
+graph, (sources, targets) = igraph.Graph.Read_Edgelist(sys.argv[1], directed=False), map(int, sys.argv[2:4])
+nodes = random.sample(range(graph.vcount()), sources + targets)
+with open(sys.argv[4], "w") as out:
+    for source in nodes[:sources]:
+        out.writelines("|".join(map(str, path)) + "\\n" for path in graph.get_shortest_paths(source, nodes[sources:]))
+"""
 
 
 def rows(scratch):
@@ -21,58 +53,65 @@ def rows(scratch):
     small = pathsure.simulate.campaign(graph, sources=10, targets=500).data
     yield from reading_rows(small, scratch)
     yield from hops_rows(small, scratch)
-    paths, text = scratch / "paths.txt", scratch / "million.txt"
-    large = pathsure.simulate.campaign(graph, sources=20, targets=MILLION // 20, out=paths).data
-    write_traceroute(large, text)
-    del large
+    links, paths, tenth = scratch / "links.txt", scratch / "paths.txt", scratch / "tenth.txt"
+    pl.DataFrame([graph.sources(), graph.targets]).filter(pl.nth(0) < pl.nth(1)).write_csv(
+        links, separator=" ", include_header=False
+    )
+    pathsure.simulate.campaign(graph, sources=2, targets=50_000, out=tenth)
+    for sources, targets in ((10, 1_000), (20, 50_000)):
+        size, sizes = f"{sources * targets:,} traces", ("--sources", sources, "--targets", targets)
+        simulate = partial(pathsure.simulate.campaign, links, sources=sources, targets=targets, out=paths)
+        peer = Peer("igraph", CAMPAIGN, [links, sources, targets, scratch / "theirs.txt"])
+        arguments = ["simulate", "campaign", links, *sizes, "--out", paths]
+        yield from both_ways(f"`simulate campaign`, {size}", simulate, arguments, peer)
+        peer = Peer("NetworkX", CENSUS, [paths]) if targets < 50_000 else Peer("NetworkX", CENSUS, [tenth], 10)
+        yield from both_ways(f"`census`, {size}", partial(pathsure.census, paths), ["census", paths], peer)
+    write_traceroute(simulate().data, text := scratch / "million.txt")
     for name, file, runs in (("plain paths", paths, 3), ("traceroute text", text, 1)):
         read, census = (in_process(partial(job, file), runs) for job in (pathsure.read, pathsure.census))
-        job = f"read and census, 1,000,000 traces as {name}"
+        job = f"`census`, 1,000,000 traces as {name}"
         yield Row(f"{job}, library", census, "reading alone", read, "≤ 2× reading", census.seconds <= 2 * read.seconds)
         whole = harness.pathsure("census", file, repeats=1)
-        met = whole.mebibytes < 2048
-        yield Row(f"{job}, command", whole, target="≤ 2 GiB", met=met)
-    arguments = ("simulate", "campaign", "--out", scratch / "small.txt")
-    yield Row("simulate campaign, 10,000 traces, command", harness.pathsure(*arguments))
-    yield Row("census, 10,000 traces, library", in_process(partial(pathsure.census, scratch / "small.txt"), 3))
-    yield Row("census, 10,000 traces, command", harness.pathsure("census", scratch / "small.txt"))
+        yield Row(f"{job}, command", whole, target="≤ 2 GiB", met=whole.mebibytes < 2048)
 
 
 def reading_rows(traces, scratch):
     import jc
     from ripe.atlas.sagan import TracerouteResult
 
-    text, atlas = scratch / "traceroute.txt", scratch / "atlas.json"
+    text, atlas, few = scratch / "traceroute.txt", scratch / "atlas.json", scratch / "few.json"
     write_traceroute(traces, text)
     write_atlas(traces, atlas)
+    write_atlas(traces.take(np.arange(100)), few)
 
-    def with_jc():
-        return [
-            jc.parse("traceroute", "traceroute to" + one, quiet=True)
-            for one in text.read_text().split("traceroute to")[1:]
-        ]
+    def with_jc(file):
+        pieces = file.read_text().split("traceroute to")[1:]
+        return [jc.parse("traceroute", "traceroute to" + one, quiet=True) for one in pieces]
 
-    def with_sagan():
-        return [TracerouteResult(result) for result in json.loads(atlas.read_bytes())]
+    def with_sagan(file):
+        return [TracerouteResult(result) for result in json.loads(file.read_bytes())]
 
     for name, file, peer, job in (
-        ("traceroute text", text, "jc", with_jc),
-        ("Atlas JSON", atlas, "ripe.atlas.sagan", with_sagan),
+        ("5,000 traces as traceroute text", text, "jc", with_jc),
+        ("5,000 traces as Atlas JSON", atlas, "ripe.atlas.sagan", with_sagan),
+        ("100 traces as Atlas JSON", few, "ripe.atlas.sagan", with_sagan),
     ):
-        ours, theirs = in_process(partial(pathsure.read, file), 5), in_process(job, 2)
-        yield Row(
-            f"read {len(traces):,} traces, {name}", ours, peer, theirs, "≥ 10×", theirs.seconds >= 10 * ours.seconds
-        )
+        ours, theirs = in_process(partial(pathsure.read, file), 5), in_process(partial(job, file), 2)
+        yield Row(f"`read`, {name}", ours, peer, theirs, "≥ 10×", theirs.seconds >= 10 * ours.seconds)
 
 
 def hops_rows(traces, scratch):
-    one, repeated = scratch / "one.txt", scratch / "repeated.txt"
-    write_traceroute(traces.take(np.zeros(1, int)), one)
-    write_traceroute(traces.take(np.zeros(10_000, int)), repeated)
-    yield Row("hops, one trace, command", harness.pathsure("hops", one))
-    yield Row("hops, 10,000 traces of one path, library", in_process(lambda: pathsure.hops(repeated), 2))
-    yield Row("hops, 10,000 traces of one path, command", harness.pathsure("hops", repeated, repeats=1))
-    yield Row(f"hops, {len(traces):,} paths, library", in_process(lambda: pathsure.hops(traces), 1))
+    file, part = scratch / "hops.txt", scratch / "part.txt"
+    for name, chosen, scale in (
+        ("100 traces of one path", np.zeros(100, int), 1),
+        ("10,000 traces of one path", np.zeros(10_000, int), 10),
+        ("100 traces of each of 200 paths", np.arange(20_000) // 100, 10),
+        ("5,000 paths traced once", np.arange(5_000), 10),
+    ):
+        write_traceroute(traces.take(chosen), file)
+        write_traceroute(traces.take(chosen[::scale]), part)
+        peer = Peer("jc and pandas", HOPS, [part], scale)
+        yield from both_ways(f"`hops`, {name}", partial(pathsure.hops, file), ["hops", file], peer)
 
 
 def addresses(traces):

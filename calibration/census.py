@@ -98,11 +98,15 @@ def visibility_rows(name, graph, rng):
     order = rng.permutation(graph.nodes)
     targets, others = order[:150], order[150:]
     everyone = Campaign(run_campaign(graph, others[:1_500], targets, rng)).by_source
-    found, later = [], []
+    found, later, more = [], [], {1: [], SOURCES: []}
     for _ in range(100):
         drawn = rng.permutation(graph.nodes)
         found.append(Campaign(run_campaign(graph, rng.choice(others, SOURCES, replace=False), targets, rng)).by_source)
         traces = run_campaign(graph, drawn[:SOURCES], drawn[SOURCES : SOURCES + 300], rng)
+        twice = run_campaign(graph, drawn[: 2 * SOURCES], drawn[-150:], rng)
+        for added, pairs in more.items():
+            used = (np.isin(twice.origin, drawn[:count]) for count in (SOURCES, SOURCES + added))
+            pairs.append([Campaign(twice.take(mask)).by_source for mask in used])
         half = traces.take(np.isin(traces.target, drawn[SOURCES : SOURCES + 150]))
         later.append((Campaign(half).by_target, Campaign(traces).by_target))
     for what in ("nodes", "links"):
@@ -114,6 +118,10 @@ def visibility_rows(name, graph, rng):
         ahead = [forecast(getattr(half, what), 150, 0.95, of_sources=False) for half, _ in later]
         truths = [getattr(whole, what).seen for _, whole in later]
         yield coverage_row(f"{what} with twice the targets", f"{name}, 3,000 nodes", ahead, truths)
+        for added, pairs in more.items():
+            ahead = [forecast(getattr(now, what), added, 0.95, of_sources=True) for now, _ in pairs]
+            truths = [getattr(then, what).seen for _, then in pairs]
+            yield coverage_row(f"{what} with {SOURCES} + {added} sources", f"{name}, 3,000 nodes", ahead, truths)
 
 
 def one_source_rows(name, graph, rng, targets=300):

@@ -112,7 +112,7 @@ def _coverage() -> Iterator[Row]:
 
     for case, sample, whole in (
         ("40 random nodes", {"nodes": 40, "trials": 1}, {"trials": 15}),
-        ("one node, 30 trials", {"nodes": net.truth["node"]}, {"nodes": net.truth["node"], "trials": 4000}),
+        ("one node, 30 trials", {"node": net.truth["node"]}, {"node": net.truth["node"], "trials": 4000}),
     ):
         samples = [measures(seed=seed, **sample) for seed in range(1, 201)]
         for name, truth in measures(**whole).items():

@@ -39,6 +39,8 @@ TOTALS = {
     "raw without sending": f"h 0 192.168.1.1\nh 2 {TARGET}\n" + "p 0 400\np 2 9400\n" * 9 + "p 0 400\n",
     "WinMTR": "| Host - % | Sent | Recv | Best | Avrg | Wrst | Last |\n"
     + "".join("| {} - {} | {} | {} | 1 | 2 | 3 | 1 |\n".format(*row) for row in WINMTR),
+    "WinMTR, retyped": "| host - % | sent | recv | best | avrg | wrst | last |\n"
+    + "".join("| {} – {} | {} | {} | 1 | 2 | 3 | 1 |\n".format(*row) for row in WINMTR),
     "WinMTR's page": "<html><table>\n<tr><td>Host</td> <td>%</td> <td>Sent</td> <td>Recv</td></tr>\n"
     + "".join("<tr>" + " ".join(f"<td> {cell}</td>" for cell in (*row, 1, 2, 3, 1)) + "</tr>\n" for row in WINMTR),
     "pathping": f"Tracing route to {TARGET}\n  1    1ms     0/  10 =  0%     0/  10 =  0%  gw [192.168.1.1]\n"

@@ -46,7 +46,10 @@ def load_traces(
     if not all(isinstance(item, Traces) for item in items):
         if not listed or not all(isinstance(i, Iterable) and not isinstance(i, str | bytes | Mapping) for i in items):
             raise UsageError("give files, Traces, or a list of paths that are each a list of nodes")
-        items = [Traces.from_paths(items)]
+        try:
+            items = [Traces.from_paths(items)]
+        except ValueError as error:
+            raise UsageError(str(error)) from error
     if not sum(map(len, items)):
         raise UsageError("there are no traces")
     return join_traces(items, source_from, repeats=repeats)

@@ -15,7 +15,7 @@ import numpy as np
 
 from pathsure.data.peers import peer_names
 from pathsure.errors import UsageError, require_confidence, require_count
-from pathsure.output import whole_file
+from pathsure.output import refuse_overwriting, whole_file
 from pathsure.readers.source import Location, Source, is_location
 from pathsure.subjects.peers.model import PeerModel
 
@@ -63,13 +63,14 @@ def choose(
     classifier: str | None = None,
     queries: Any = None,
     node: str | None = None,
+    save_model: Location | None = None,
     seed: int = 0,
 ) -> Choice:
     """Learn which `features` tokens to ask strangers about, and rank every unlabelled peer by its answers.
 
     `selection` is auto, forward, mi, mrmr or random; all but auto take a `classifier`, svm (the default) or bayes.
     Auto also uses the node's own `queries`: a list of texts, a file with one a line, or a table of peers and queries
-    in which `node` names the node. The result's `model` is what an overlay embeds.
+    in which `node` names the node. The result's `model` is what an overlay embeds, and `save_model` a file for it.
 
     >>> files = {"a": ["Abba - SOS"], "b": ["Abba - Waterloo"], "c": ["Blur - Tender"], "d": ["Abba - Mamma Mia"]}
     >>> choose(files, {"a": 1, "b": 1, "c": 0}, features=1).features
@@ -81,10 +82,14 @@ def choose(
     method = method_of(selection, classifier, queries is not None)
     if node is not None and queries is None:
         raise UsageError("node says whose queries to use, so it needs queries")
+    refuse_overwriting(save_model, files, labels, queries, option="--save-model")
     notes: list[str] = []
     own = None if queries is None else _own_queries(queries, node, notes)
     shared, known = _load(files, "peer-files", notes), _load(labels, "peer-labels", notes)
-    return choose(shared, known, own, method, features, _random(seed), notes)
+    choice = choose(shared, known, own, method, features, _random(seed), notes)
+    if save_model is not None:
+        _save(choice.model, save_model)
+    return choice
 
 
 def evaluate(
@@ -98,6 +103,7 @@ def evaluate(
     training_sizes: Sequence[int] | None = None,
     feature_counts: Sequence[int] | None = None,
     nodes: int | str | Sequence[str] | None = None,
+    node: str | Sequence[str] | None = None,
     trials: int | None = None,
     min_good: int = 3,
     neighbours: int = 10,
@@ -109,8 +115,9 @@ def evaluate(
     """Measure how well each method would serve the nodes of a network.
 
     In a trial, a node labels `labelled` random peers (100 by default) by whether they answer its queries, learns
-    `features` questions, and is judged on all the others. `nodes` is the size of a random sample, or names; by default
-    every node that made a query takes part. Accuracy leaves out trials with fewer than `min_good` good labels.
+    `features` questions, and is judged on all the others. `nodes` is the size of a random sample, and `node` a name or
+    several; by default every node that made a query takes part. Accuracy leaves out trials with fewer than `min_good`
+    good labels.
     """
     from pathsure.subjects.peers.evaluate import Network, evaluate
     from pathsure.subjects.peers.libraries import index_files
@@ -118,6 +125,9 @@ def evaluate(
 
     require_confidence(confidence)
     require_count("trials", trials, 1)
+    if node is not None and nodes is not None:
+        raise UsageError("give either --node or --nodes")
+    nodes = nodes if node is None else _listed(node)
     if not isinstance(nodes, Sequence):
         require_count("nodes", nodes, 1)
     elif not nodes:
@@ -132,15 +142,17 @@ def evaluate(
         _listed(classifier),
         labelled,
         features,
-        training_sizes,
-        feature_counts,
+        _listed(training_sizes),
+        _listed(feature_counts),
         min_good,
         neighbours,
     )
     network, rng = Network(libraries, asked), _random(seed)
     if silent := np.count_nonzero(network.sizes == 0):
         notes.append(f"Nodes that made queries and have no files were taken to share nothing: {silent:,}.")
-    return evaluate(network, design, network.pick(_listed(nodes), rng), trials, confidence, rng, notes)
+    return evaluate(
+        network, design, network.pick([nodes] if isinstance(nodes, str) else nodes, rng), trials, confidence, rng, notes
+    )
 
 
 def score(files: Any, model: PeerModel | Location) -> Ranking:
@@ -148,6 +160,8 @@ def score(files: Any, model: PeerModel | Location) -> Ranking:
     from pathsure.subjects.peers.libraries import index_files
     from pathsure.subjects.peers.ranking import rank
 
+    if not isinstance(model, PeerModel | str | os.PathLike):
+        raise UsageError("model must be a PeerModel, or the file of one")
     model = model if isinstance(model, PeerModel) else load_model(model)
     if not all(isinstance(question, str) for question in model.questions):
         raise UsageError("this model asks about numbered columns, not tokens; use its score_matrix")
@@ -200,6 +214,10 @@ def answers(files: Any, queries: Any) -> tuple[Any, list[str]]:
 
 def save_model(model: PeerModel, path: Location) -> None:
     """Write a model as versioned JSON."""
+    _save(model, path)
+
+
+def _save(model: PeerModel, path: Location) -> None:
     with whole_file(path) as stream:
         stream.write(model.to_json().encode() + b"\n")
 
@@ -255,4 +273,4 @@ def _random(seed: int) -> np.random.Generator:
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int) else value

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Unpack, get_args
@@ -154,6 +154,7 @@ def _routers(aliases: Location | Mapping[str, str] | Iterable[Iterable[str]] | N
         return alias_files.routers_of((router, interface) for interface, router in aliases.items())
     if isinstance(aliases, str | PathLike):
         return alias_files.routers_of(alias_files.read(Source(aliases)))
-    if hasattr(aliases, "columns"):
+    groups = list(aliases) if isinstance(aliases, Iterable) and not hasattr(aliases, "columns") else [aliases]
+    if not all(isinstance(group, list | tuple | Set | np.ndarray) for group in groups):
         raise UsageError("give aliases as a file, a mapping from interface to router, or groups of interfaces")
-    return alias_files.routers_of(aliases)
+    return alias_files.routers_of(groups)

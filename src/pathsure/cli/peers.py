@@ -4,7 +4,6 @@ import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DATES, Confidence, Seed
 from pathsure.cli.parameters import Group, Option
-from pathsure.output import refuse_overwriting
 
 app = Group("Find the peers worth connecting to by asking each only a few questions.")
 
@@ -34,8 +33,7 @@ def choose(
     seed: Seed = 0,
 ) -> "pathsure.Result":
     """Learn which questions to ask, and rank the unlabelled peers by the chance that they are good."""
-    refuse_overwriting(save_model, files, labels, queries, option="--save-model")
-    choice = pathsure.peers.choose(
+    return pathsure.peers.choose(
         files,
         labels,
         features=features,
@@ -43,11 +41,9 @@ def choose(
         classifier=classifier,
         queries=queries,
         node=node,
+        save_model=save_model,
         seed=seed,
     )
-    if save_model is not None:
-        pathsure.peers.save_model(choice.model, save_model)
-    return choice
 
 
 @command(app, example="pathsure peers score --files strangers.tsv --model model.json")
@@ -86,8 +82,6 @@ def evaluate(
     **dates: Any,
 ) -> "pathsure.Result":
     """Measure each method on a whole network: accuracy, later queries answered, and messages spent."""
-    if node and nodes is not None:
-        raise pathsure.UsageError("give either --node or --nodes")
     return pathsure.peers.evaluate(
         files,
         queries,
@@ -97,7 +91,8 @@ def evaluate(
         classifier=_words(classifier),
         training_sizes=_numbers("--training-sizes", training_sizes),
         feature_counts=_numbers("--feature-counts", feature_counts),
-        nodes=node or nodes,
+        nodes=nodes,
+        node=node or None,
         trials=trials,
         min_good=min_good,
         neighbours=neighbours,

@@ -22,9 +22,9 @@ MOST_TRACES = 20_000_000
 def campaign(
     graph: Any = None,
     *,
-    sources: int | float | str = 10,
+    sources: int | float | str = "10",
     targets: int | float | str = "5%",
-    silent: float | str = 0,
+    silent: float | str = "0",
     edge_targets: bool = False,
     seed: int = 0,
     input_format: str | None = None,

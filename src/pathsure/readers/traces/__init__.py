@@ -19,7 +19,7 @@ MTR_HEADER = r"^[ \t]*(?:HOST:[ \t]*(?P<source>\S*?)|Host)[ \t]*(?P<columns>(?:L
 # The header of mtr 0.7x, whose rows have neither a number nor a count of probes.
 OLD_MTR_HEADER = r"^(?P<source>\S+)[ \t]+Snt: *(?P<sent>\d+)[ \t]+(?P<columns>Loss%.*)$"
 _MTR_ROW = r"^[ \t]*\d+\.(?:\|--)? +\S.{0,200}? \d+\.\d% +\d+(?: +\d+\.\d*){5}[ \t]*$"
-WINMTR_HEADER = r"Host(?:\W|td){1,99}%(?:\W|td){1,99}Sent(?:\W|td){1,99}Recv"
+WINMTR_HEADER = r"(?i)Host(?:\W|td){1,99}%(?:\W|td){1,99}Sent(?:\W|td){1,99}Recv"
 PATHPING_ROW = r"^ *(\d+) +(?:(\d+) ?\S+|---) +(\d+)/ *(\d+) = *\d+% +\d+/ *\d+ = *\d+% +(\S.*)"
 BGPDUMP_LINE = r'^"?(?:TABLE_DUMP|BGP4MP)\w*"?(?P<separator>[|,;\t]).{1,40}?(?P=separator)[ "]*(?:[ABW]|STATE)\b'
 DUMP_HEADER = r"^(traceroute|tracelb) from (\S+) to (\S+) *\n +(?:list id|user-id|start)"
@@ -124,7 +124,7 @@ FORMATS = (
     _row("perfsonar", _sure_json(r'"val":\s*\[\s*\{[^\]]{0,999}?"ttl"|"paths":\s*\[\s*\[\s*\{'), "perfsonar:read"),
     _row("mtr-xml", _sure(r"^\s*<MTR SRC="), "mtr_xml:read"),
     _row("mtr-json", _sure_json(r'"hubs":|"losspercent":'), "mtr:read_json"),
-    _row("jc", _sure_json(r'"hops":\s*\[\s*\{\s*"(?:hop":\s*\d+,\s*"probes|ttl":\s*\d+,\s*"guess)"'), "jc:read"),
+    _row("jc", _sure_json(r'"hops":\s*\[\s*\{[^\]]{0,200}?"(?:probes|guess)":'), "jc:read"),
     _row("mtr-csv", _sure(r"(?i)Mtr_Version|^\W?MTR\.\d[^,;\n]*[,;]\d+[,;]"), "mtr_csv:read"),
     _row("mtr", _sure(MTR_HEADER, OLD_MTR_HEADER, _MTR_ROW), "mtr:read_text"),
     _row("pathping", _sure(PATHPING_ROW), "mtr:read_text"),

@@ -45,10 +45,15 @@ class Result(msgspec.Struct, gc=False):
 @trace_reader
 def read(source: Source) -> Traces:
     batches = (
-        [result for record in batch for result in record.results or [record] if result.type == "traceroute"]
+        [result for record in batch for result in record.results or [record] if _is_trace(result)]
         for batch in record_batches(source, Result)
     )
     return Traces.join([_traces(source.name, results) for results in batches])
+
+
+def _is_trace(result: Result) -> bool:
+    """Pings have a list of results too, without hops."""
+    return result.type == "traceroute" or (isinstance(result.result, list) and any(hop.hop for hop in result.result))
 
 
 def _traces(file_name: str, results: list[Result]) -> Traces:

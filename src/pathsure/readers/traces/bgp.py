@@ -68,7 +68,9 @@ def _seconds(time: pl.Expr) -> pl.Expr:
     """-m writes seconds, and -M the date in UTC."""
     dated = time.str.contains("/", literal=True)
     date = pl.when(dated).then(time).str.to_datetime("%m/%d/%y %H:%M:%S%.f", time_unit="us")
-    return pl.coalesce(pl.when(~dated).then(time).cast(pl.Float64), date.dt.epoch("us") / 1e6)
+    return pl.coalesce(
+        pl.when(~dated).then(time).cast(pl.Float64).replace([np.inf, -np.inf], None), date.dt.epoch("us") / 1e6
+    )
 
 
 @trace_reader

@@ -14,8 +14,8 @@ from pathsure.errors import PathsureError
 from pathsure.readers.source import Source
 from pathsure.readers.times import times_from_numbers
 
-# The hop, the address that answered or None, and the delay or NaN.
-Reply = tuple[int, str | None, float]
+# The hop, the address that answered or None, and the delay, NaN or None.
+Reply = tuple[int, str | None, float | None]
 MOST_TTL = 255
 P = ParamSpec("P")
 

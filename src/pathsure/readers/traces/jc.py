@@ -1,6 +1,5 @@
 """The JSON that jc makes of traceroute and tracepath."""
 
-import math
 from itertools import chain
 
 from pathsure.data.traces import Traces
@@ -24,6 +23,6 @@ def read(source: Source) -> Traces:
             else:
                 answers = [] if hop.get("guess") else [(hop.get("host"), hop.get("reply_ms"))]
             ttl = int(hop.get("hop") or hop["ttl"])
-            replies += [(ttl, address, math.nan if rtt is None else float(rtt)) for address, rtt in answers]
+            replies += [(ttl, address, rtt) for address, rtt in answers]
         builder.add(None, record.get("destination_ip") or (replies[-1][1] if replies else None), replies)
     return builder.finish()

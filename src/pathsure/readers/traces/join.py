@@ -127,7 +127,7 @@ def short_name(files: list[str]) -> str:
 def _matched(pattern: str, file: str) -> str:
     try:
         found = re.search(pattern, PurePath(file).name) or re.search(pattern, file)
-    except re.error as error:
+    except (re.error, TypeError) as error:
         raise UsageError(f"--source-from {pattern!r} is not a regular expression ({error})") from error
     if not found or not (name := found[1] if found.re.groups else found[0]):
         raise InputError(file, f"its name does not match --source-from {pattern!r}")

@@ -36,7 +36,8 @@ _HOP = re.compile(r"\s*(\d+)\.(?:\|--|\s)\s*(.*)")
 _NUMBERS = re.compile(r"\d+(?:[.,]\d*)?%?|-?nan")
 _HOST = re.compile(r"(?:[|`\s-]*)(?:\[?AS[\d?]+\]?\s+)?([^\s(]+)(?:\s+\(([0-9a-fA-F.:]+)(\))?)?")
 _WINMTR_HEADER = re.compile(WINMTR_HEADER)
-_WINMTR_ROW = re.compile(r"\s*\|\s*(.*?)(?:\s-|\|)\s*(\d+)((?:\s*\|\s*\d+){6})")
+# Its own text has bars, and its page may have passed through a spreadsheet.
+_WINMTR_ROW = re.compile(r'[\s|",;]*+(.{1,300}?)(?:\s[-–—]|[|\t,;"]++)\s*+(\d++)((?:[ "]*+[|\t,;][\s"]*+\d++){6})')
 
 
 class Report:
@@ -111,7 +112,7 @@ def traces_of(
 
 
 def _number(cell: Any) -> float:
-    return float(str(cell).strip("% ").replace(",", ".") or "nan")
+    return math.nan if cell is None else float(str(cell).strip("% ").replace(",", ".") or "nan")
 
 
 def _counts(hop: int, value: Mapping[str, float]) -> tuple[int, int]:

@@ -53,11 +53,11 @@ def read(source: Source) -> Traces:
 
 def _totals(answers: list[Reply]) -> tuple[HopTotals, ...]:
     """Old versions do not say what they sent, but send as many probes to each hop."""
-    delays: dict[int, list[float]] = defaultdict(list)
+    delays: dict[int, list[float | None]] = defaultdict(list)
     for hop, _, rtt in answers:
         delays[hop].append(rtt)
     sent, totals = max(map(len, delays.values())), []
     for hop in range(1, min(max(delays), MOST_TTL) + 1):
-        own = np.array(delays[hop] or [math.nan])
+        own = np.array(delays[hop] or [math.nan], float)
         totals.append(HopTotals(hop, sent, sent - len(delays[hop]), own.mean(), own.min(), own.max(), own.std()))
     return tuple(totals)

@@ -11,7 +11,7 @@ from pathsure.data.addresses import canonical, is_private
 from pathsure.data.traces import Traces
 from pathsure.readers.json_records import record_batches
 from pathsure.readers.source import Source
-from pathsure.readers.traces import DUMP_HEADER
+from pathsure.readers.traces import DUMP_HEADER, as_printed
 from pathsure.readers.traces.builder import MOST_TTL, Reply, TraceBuilder, trace_reader
 
 
@@ -24,7 +24,7 @@ class Hop(msgspec.Struct, gc=False):
     addr: str
     probe_ttl: int
     probe_id: int = 0
-    rtt: float = math.nan
+    rtt: float | None = math.nan
     tx: Clock | None = None
 
 
@@ -74,7 +74,7 @@ def read(source: Source) -> Traces:
 
 @trace_reader
 def read_dump(source: Source) -> Traces:
-    return _traces(source.name, _dump_records(source.text()))
+    return _traces(source.name, _dump_records(as_printed(source.data()).decode()))
 
 
 def _traces(file_name: str, records: Iterable[Record], monitor: str | None = None) -> Traces:
@@ -85,7 +85,7 @@ def _traces(file_name: str, records: Iterable[Record], monitor: str | None = Non
         source = monitor if not record.src or is_private(canonical(record.src)) else record.src
         clocks = (clock for clock in (record.start, *(hop.tx for hop in record.hops[:1])) if clock and clock.sec)
         time = next((clock.sec + clock.usec / 1e6 for clock in clocks), math.nan)
-        if record.type == "trace":
+        if record.type == "trace" or record.hops:
             builder.add(source, record.dst, _replies(record), time=time, refused=record.stop_reason == "UNREACH")
         elif record.type == "tracelb":
             for replies in _flows(record):

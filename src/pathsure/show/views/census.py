@@ -12,7 +12,7 @@ from pathsure.subjects.census.results import Census, Forecast
 
 @describe.register
 def _census(census: Census) -> View:
-    return View("Census", _answer(census), _blocks(census), advice=_advice(census))
+    return View("Census", " ".join([_answer(census), *_forecasts(census)]), _blocks(census), advice=_advice(census))
 
 
 def _answer(census: Census) -> str:
@@ -28,14 +28,20 @@ def _answer(census: Census) -> str:
     return f"{saw}, {share} of an estimated {count(total)} {way}; the network may be far larger."
 
 
+def _forecasts(census: Census) -> Iterator[str]:
+    for ahead in (census.forecast, census.target_forecast):
+        if ahead and ahead.nodes and ahead.links:
+            yield f"{_step(ahead)} like these would add {_gain(census, ahead)}."
+
+
 def _advice(census: Census) -> str:
     step = census.next_step
     if step.better == "unknown":
         lacking = "source" if census.sources < 2 else "target"
         return f"Add a second {lacking}: one alone cannot show what another would add."
     gains = (
-        f"one more source would add about {_gain(census, step.source)}; "
-        f"{plural(step.targets.more_targets, 'more target')}, for as many traces, about {_gain(census, step.targets)}."
+        f"one more source would add {_gain(census, step.source)}; "
+        f"{plural(step.targets.more_targets, 'more target')}, for as many traces, {_gain(census, step.targets)}."
     )
     choice = {
         "source": "Add a source",
@@ -48,7 +54,10 @@ def _advice(census: Census) -> str:
 
 def _gain(census: Census, ahead: Forecast) -> str:
     assert ahead.nodes and ahead.links
-    nodes, links = ahead.nodes.value - census.nodes.seen, ahead.links.value - census.links.seen
+    nodes, links = (
+        Estimate(*(end - seen for end in (total.value, *total.ends)))
+        for total, seen in ((ahead.nodes, census.nodes.seen), (ahead.links, census.links.seen))
+    )
     return f"{count(nodes)} {census.counts} and {count(links)} links"
 
 

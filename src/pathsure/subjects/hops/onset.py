@@ -5,12 +5,12 @@ replies adds loss to its own hop and to no other. That is a hidden Markov model:
 each hop may add an excess of its own.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import betaln
 
 Finding = Literal["ok", "loss-begins", "loss-carried", "rate-limited", "silent"]
 
@@ -21,6 +21,8 @@ _PRIOR_HOPS = 4  # the first of those counts as much as this many hops of the pa
 # Hops are probed at different moments, so equal loss shows as shares that differ by about this fraction.
 _WOBBLE = 0.15
 _LEVELS = np.concatenate([[1e-4], np.geomspace(0.002, 0.3, 27), np.linspace(0.35, 0.95, 13), [0.99]])
+_SIZES = _LEVELS * (1 - _LEVELS) / (_WOBBLE * np.minimum(_LEVELS, 1 - _LEVELS)) ** 2
+_SHAPES = np.column_stack([_LEVELS * _SIZES, (1 - _LEVELS) * _SIZES]).tolist()
 # Loss is reported when it is this likely, and pinned on the first hop that it has reached with the second chance.
 _SURE, _NAMED_FROM = 0.9, 0.7
 _FEWEST_LOST = 4
@@ -94,8 +96,8 @@ def _posterior(
     sent: np.ndarray, lost: np.ndarray, may_limit: np.ndarray, silent: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each hop: the chance that loss rises there, the chance that it limits replies, and the loss on the way."""
-    stay, rise, excess, a, b = _model()
-    log_fit = betaln(lost[:, None] + a, (sent - lost)[:, None] + b) - betaln(a, b)
+    stay, rise, excess = _model()
+    log_fit = np.array([_log_fits(*counts) for counts in zip(sent.tolist(), lost.tolist(), strict=True)])
     fit = np.exp(np.maximum(log_fit - log_fit.max(axis=1, keepdims=True), -100))
     by_limiting = may_limit[:, None] * (fit @ excess.T)
     likelihood = np.where(silent[:, None], 1.0, (1 - may_limit[:, None]) * fit + by_limiting)
@@ -115,9 +117,19 @@ def _posterior(
     return risen.sum(axis=1) / total, np.where(silent, 0, limits), state @ _LEVELS / total
 
 
+@lru_cache(maxsize=4096)
+def _log_fits(sent: float, lost: float) -> list[float]:
+    """The beta-binomial log likelihood of each level, but for a constant."""
+
+    def log_beta(a: float, b: float) -> float:
+        return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+
+    return [log_beta(lost + a, sent - lost + b) - log_beta(a, b) for a, b in _SHAPES]
+
+
 @cache
 def _model() -> tuple[np.ndarray, ...]:
-    """The chances of staying at a level and of rising from it, those of a limiter's own level, and beta shapes."""
+    """The chances of staying at a level and of rising from it, and those of a limiter's own level."""
 
     def spread_over(allowed: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return allowed * weights / np.maximum((allowed * weights).sum(axis=1, keepdims=True), 1e-300)
@@ -128,5 +140,4 @@ def _model() -> tuple[np.ndarray, ...]:
     # more on the mild limits that pass for real loss.
     mild = (_LEVELS >= 0.03) & (_LEVELS <= 0.3)
     excess = spread_over(new > old, np.gradient(_LEVELS) + (1 + 2 * mild) / len(_LEVELS))
-    size = _LEVELS * (1 - _LEVELS) / (_WOBBLE * np.minimum(_LEVELS, 1 - _LEVELS)) ** 2
-    return 1 - rise.sum(axis=1), rise, excess, _LEVELS * size, (1 - _LEVELS) * size
+    return 1 - rise.sum(axis=1), rise, excess

@@ -15,7 +15,7 @@ from pathsure.subjects.hops.onset import diagnose
 from pathsure.subjects.hops.results import Hop, LossOnset, PathHops, Route, RouteChange
 from pathsure.subjects.hops.routing import LEAST_STAY, Stretch, stretches
 from pathsure.subjects.hops.samples import FEW_PROBES, samples_of
-from pathsure.subjects.hops.totals import LONGEST_SPELL
+from pathsure.subjects.loss.intervals import LONGEST_SPELL
 
 
 def path_hops(

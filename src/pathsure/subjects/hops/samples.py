@@ -7,12 +7,12 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import bdtr
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import ANSWERED, LOST, Probes
 from pathsure.data.trace_probes import probes_of, target_hops
 from pathsure.data.traces import HopTotals, Traces
+from pathsure.stats.distributions import beta_quantile
 from pathsure.subjects.delay.intervals import FEWEST_SAMPLES
 from pathsure.subjects.delay.statistics import Delays
 from pathsure.subjects.hops.onset import ROUTER_LIMITS, Evidence
@@ -114,8 +114,11 @@ class Sample:
         if self.totals or self.lost < 8:
             return False
         first, lost = np.diff(self.trace, prepend=-1) > 0, np.array(self.node) < 0
-        lost_first = int(np.count_nonzero(lost & first))
-        return bool(lost_first < 0.6 * first.mean() * self.lost and bdtr(lost_first, self.lost, first.mean()) < 1e-3)
+        lost_first, share = int(np.count_nonzero(lost & first)), float(first.mean())
+        return (
+            lost_first < 0.6 * share * self.lost
+            and beta_quantile(lost_first + 1, self.lost - lost_first, 0.999) < share
+        )
 
 
 def samples_of(route: Traces) -> list[Sample]:

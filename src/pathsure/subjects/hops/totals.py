@@ -4,16 +4,15 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.traces import HopTotals
+from pathsure.stats.distributions import normal_quantile, student_quantile
 from pathsure.subjects.delay.intervals import FEWEST_SAMPLES
-from pathsure.subjects.loss.intervals import probes_in_episode, share_interval
+from pathsure.subjects.loss.intervals import LONGEST_SPELL, probes_in_episode, share_interval
 from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S
 
-# The intervals allow for spells of this many probes on average, whose clump is about twice as large.
-LONGEST_SPELL = 10
+# Spells of random length have a clump of about twice their mean.
 _LARGEST_CLUMP = 2 * LONGEST_SPELL - 1
 
 
@@ -25,7 +24,7 @@ def loss_of_totals(runs: Sequence[HopTotals], seen_clump: float, confidence: flo
     unseen = min(2.0 * min(lost, sent - lost), _LARGEST_CLUMP)
     if len(runs) > 1:
         level = (1 + confidence) / 2
-        unseen = min(unseen, seen_clump * float(stdtrit(len(runs) - 1, level) / ndtri(level)) ** 2)
+        unseen = min(unseen, seen_clump * (student_quantile(len(runs) - 1, level) / normal_quantile(level)) ** 2)
     # mtr sends one probe a second unless told otherwise.
     least = probes_in_episode(ASSUMED_EPISODE_S, 1.0, periodic=True)
     return share_interval(lost, sent, max(least, seen_clump, unseen), confidence)
@@ -42,9 +41,11 @@ def mean_of_totals(totals: Sequence[HopTotals], confidence: float) -> Estimate |
     variance = np.where(np.isnan(stdev), np.abs((worst + 1 - mean) * (mean + 1 - best)), stdev**2)
     if count.sum() < FEWEST_SAMPLES or np.isnan(variance).any():
         return Estimate(overall, None, None)
-    worth = max(2.0, len(runs), count.sum() / _LARGEST_CLUMP)
-    arm = stdtrit(worth - 1, level) * math.sqrt(count @ (variance + (mean - overall) ** 2) / count.sum() / worth)
+    worth = max(2.0, len(runs), float(count.sum()) / _LARGEST_CLUMP)
+    arm = student_quantile(worth - 1, level) * math.sqrt(
+        count @ (variance + (mean - overall) ** 2) / count.sum() / worth
+    )
     if len(runs) > 2:
-        arm = max(arm, stdtrit(len(runs) - 1, level) * mean.std(ddof=1) / math.sqrt(len(runs)))
+        arm = max(arm, student_quantile(len(runs) - 1, level) * mean.std(ddof=1) / math.sqrt(len(runs)))
     rounding = 1.0 if np.isnan(stdev).any() else 0.05
     return Estimate(overall, max(0.0, overall - arm - rounding), overall + arm + rounding)

@@ -62,6 +62,9 @@ def plan_design(
     require_count("min_good", min_good, 0)
     require_count("neighbours", neighbours, 1)
 
+    for option, given in (("selection", selections), ("classifier", classifiers)):
+        if given is not None and not given:
+            raise UsageError(f"{option} is empty; name at least one, or leave it out for all")
     selections = selections or SELECTIONS
     classical = [selection for selection in selections if selection != "auto"]
     if classifiers and not classical:
