@@ -40,8 +40,10 @@ class Fates:
         for key, (first, end) in zip(keys, pairwise([0, *np.cumsum(runs_of_each).tolist()]), strict=True):
             if runs := list(compress(self.runs[first:end], filled[first:end].tolist())):
                 offsets = np.append(self.offsets[first:end][filled[first:end]], self.offsets[end])
-                columns = (each[offsets[0] : offsets[-1]] for each in (self.status, self.rtt, self.told, self.stamp))
-                parts[key] = Fates(runs, offsets - offsets[0], *columns)
+                own = slice(offsets[0], offsets[-1])
+                parts[key] = Fates(
+                    runs, offsets - own.start, self.status[own], self.rtt[own], self.told[own], self.stamp[own]
+                )
         return parts
 
 

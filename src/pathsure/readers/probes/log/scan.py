@@ -97,7 +97,7 @@ def _texts(letters: Letters, spans: dict[str, Span]) -> dict[str, str]:
 
 
 def _mark(line: Line, fields: dict[str, str]) -> Mark:
-    mark = Mark(line.kind, line.tool, line.interrupted, *map(fields.get, ("name", "address", "source")))
+    mark = Mark(line.kind, line.tool, line.interrupted, fields.get("name"), fields.get("address"), fields.get("source"))
     if line.kind == Kind.SUMMARY:
         mark.counts, mark.duration = _counts(fields), float(fields.get("milliseconds", nan)) / 1000
     elif line.kind == Kind.DURATION:
