@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, Unpack, get_args
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def census(
     require_count("--more-sources", more_sources, 0, MOST_AHEAD)
     require_count("--more-targets", more_targets, 0, MOST_AHEAD)
     require_count("--seed", seed, 0)
-    routers, window = _routers(aliases), window_of(options)
+    routers, window = routers_from(aliases), window_of(options)
     traces = _load(data, options, source_from=source_from, repeats=False)
     if routers is not None and routers.keys().isdisjoint(traces.names):
         traces = traces.noting("The aliases name nothing that the traces saw, so each interface counts as a router.")
@@ -147,14 +147,16 @@ def _pairs(traces: Traces) -> Iterator[tuple[str, np.ndarray]]:
             yield name, chosen
 
 
-def _routers(aliases: Location | Mapping[str, str] | Iterable[Iterable[str]] | None) -> dict[str, str] | None:
+def routers_from(aliases: Location | Mapping[str, str] | Iterable[Iterable[str]] | None) -> dict[str, str] | None:
     if aliases is None:
         return None
     if isinstance(aliases, Mapping):
         return alias_files.routers_of((router, interface) for interface, router in aliases.items())
     if isinstance(aliases, str | PathLike):
         return alias_files.routers_of(alias_files.read(Source(aliases)))
-    groups = list(aliases) if isinstance(aliases, Iterable) and not hasattr(aliases, "columns") else [aliases]
+    groups: list[Any] = (
+        list(aliases) if isinstance(aliases, Iterable) and not hasattr(aliases, "columns") else [aliases]
+    )
     if not all(isinstance(group, list | tuple | Set | np.ndarray) for group in groups):
         raise UsageError("give aliases as a file, a mapping from interface to router, or groups of interfaces")
     return alias_files.routers_of(groups)

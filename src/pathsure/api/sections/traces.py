@@ -36,7 +36,8 @@ def findings(pile: Pile) -> Iterator[Finding]:
         and not pile.of_kind("probes")
     ):
         raise UsageError(UNUSED_INTERVAL)
-    campaigns, strays = [], defaultdict[tuple[str, Path], list[Files]](list)
+    campaigns: list[Files] = []
+    strays = defaultdict[tuple[str, Path], list[Files]](list)
     for campaign in _campaigns(files):
         item, traces = next(iter(campaign.items()))
         large = traces.kind == "bgp" or _count_paths(campaign) >= _CAMPAIGN_PATHS

@@ -46,7 +46,8 @@ def stretches(pair: Traces) -> list[Stretch]:
     at_hop: dict[int, list[int]] = defaultdict(list)
     firsts: list[dict[int, int]] = [{} for _ in range(len(pair))]
     # Traces of one moment, such as the flows of a multipath trace, come sorted by branch and not by time.
-    moment, turns = np.cumsum(np.diff(pair.time, prepend=np.nan) != 0).tolist(), {}
+    moment = np.cumsum(np.diff(pair.time, prepend=np.nan) != 0).tolist()
+    turns: dict[tuple[int, int, int], None] = {}
     for trace, hop, node in dict.fromkeys(answers):
         turns[moment[trace], hop, node] = None
         firsts[trace].setdefault(hop, node)

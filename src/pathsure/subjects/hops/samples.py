@@ -49,7 +49,8 @@ class Sample:
 
     def addresses(self) -> list[int]:
         """Those that answered, the commonest first."""
-        return [node for node, _ in Counter(self.node).most_common() if node >= 0]
+        answered = [node for node in dict.fromkeys(self.node) if node >= 0]
+        return sorted(answered, key=Counter(self.node).__getitem__, reverse=True) if answered[1:] else answered
 
     def balanced(self) -> bool:
         """Whether addresses answer within the same trace, or keep taking turns. One run of totals cannot tell."""
@@ -147,7 +148,7 @@ def samples_of(route: Traces) -> list[Sample]:
                 samples[run.hop].totals.append(run)
         ordered = [sample if sample.totals else Sample(sample.hop) for sample in ordered]
         ordered[-1].is_target = target >= 0 and target in ordered[-1].node
-    elif last:
+    elif last and len(route) > 1:
         _count_cut_off(route, ordered)
         before = samples.get(last - 1)
         hidden = before is not None and before.lost == before.sent

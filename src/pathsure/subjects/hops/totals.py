@@ -48,4 +48,6 @@ def mean_of_totals(totals: Sequence[HopTotals], confidence: float) -> Estimate |
     if len(runs) > 2:
         arm = max(arm, student_quantile(len(runs) - 1, level) * mean.std(ddof=1) / math.sqrt(len(runs)))
     rounding = 1.0 if np.isnan(stdev).any() else 0.05
-    return Estimate(overall, max(0.0, overall - arm - rounding), overall + arm + rounding)
+    # Delay has a floor, which the best reply all but reaches.
+    floor = min(overall, float(np.nan_to_num(best).min()))
+    return Estimate(overall, max(0.0, max(floor, overall - arm) - rounding), overall + arm + rounding)

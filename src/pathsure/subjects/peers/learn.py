@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, gammaln, logit
@@ -93,7 +94,7 @@ class Learner:
         one_sided = self.good.all() or not self.good.any()
         if method.selection == "auto" and (told is not None or not one_sided):
             inference = infer(self.pool.candidates, self.rows, self.good, self.rng, told)
-            if one_sided or inference.cost <= self._rival_cost() + RIVAL_MARGIN:
+            if one_sided or inference.cost <= self._rival_cost + RIVAL_MARGIN:
                 return distil(self.pool, inference.chance, counts), method
             method = min(FALLBACKS, key=self._held_out_errors)
         if one_sided:
@@ -112,6 +113,7 @@ class Learner:
         fits = [fit_linear(patterns, self.good, min(count, len(columns)), classifier).tolist() for count in counts]
         return [PeerModel(columns[: len(fit) - 1], tuple(fit[:-1]), fit[-1], 0.5 + BORDER / 4) for fit in fits]
 
+    @cached_property
     def _rival_cost(self) -> float:
         """The nats that forward fitting needs to describe the labels: its features, then its errors.
 

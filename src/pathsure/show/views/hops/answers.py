@@ -91,7 +91,7 @@ def advice_of(paths: Sequence[PathHops]) -> str:
 def overall_of(paths: Sequence[PathHops]) -> str:
     lossy = sum(map(_lossy, paths))
     counts = {
-        "lost replies that may only be limited": sum(bool(_troubled(path)) for path in paths) - lossy,
+        "may only have limited replies": sum(bool(_troubled(path)) for path in paths) - lossy,
         "changed route": sum(bool(path.route_changes) for path in paths),
         "never reached the target": sum(not path.reached for path in paths),
     }
