@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -22,6 +25,18 @@ def test_chosen_pairs_can_be_required_again(cli, topology, tmp_path):
     written = {tuple(line.split(",")[:2]) for line in (tmp_path / "pairs.csv").read_text().splitlines()[1:]}
     assert written < {(row["source"], row["target"]) for row in result["selected"]}
     assert len(result["spectrum"]) == result["rank"] == 28
+
+
+def test_a_small_selection_loads_nothing_heavy(topology):
+    command = [sys.executable, "-X", "importtime", "-m", "pathsure", "mesh", "select", *topology]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert {"numpy", "scipy", "polars", "numba"} & set(loaded) == {"numpy"}
+
+
+def test_a_backtest_allows_for_the_noise_in_what_it_scores_against():
+    data = pathsure.simulate.mesh(nodes=8, times=300, noise="0.5ms", spikes=0).data
+    (trial,) = pathsure.mesh.backtest(data["measured"], topology=data["routing"], paths="25%", method="qr").trials
+    assert (trial.paths, 0.92 < trial.path_coverage < 0.98) == (14, True)
 
 
 def test_simulated_truth_is_predicted(cli, tmp_path):

@@ -75,6 +75,40 @@ def test_sites_restrict_the_ends(examples, tmp_path):
         mesh.routing(topology=examples / "mesh/backbone.gml", sites="site1,paris")
 
 
+def test_sites_keep_the_lengths_of_a_routing(routing):
+    among = mesh.routing(topology=routing, sites="site[127]")
+    assert among.total(among.link_lengths) == pytest.approx(
+        routing.total(routing.link_lengths)[routing.paths.find(among.paths)]
+    )
+    assert len(among.links) + len(among.unused_links) == len(routing.links) + len(routing.unused_links)
+
+
+def test_a_table_of_paths_names_sites_with_commas():
+    routes = [["Paris, FR", "x", "Rome, IT"], ["Oslo, NO", "x", "Rome, IT"]]
+    assert len(mesh.routing(routes=routes, sites=[("Paris, FR", "Rome, IT")]).paths) == 1
+
+
+@pytest.mark.parametrize("named", [True, False], ids=["by host name", "by aliases"])
+def test_a_traced_site_is_one_node_as_source_and_as_target(tmp_path, named):
+    for site, other, gateway, address in (("ams", "lon", "8.1.0.1", "8.2.0.9"), ("lon", "ams", "8.2.0.1", "8.1.0.9")):
+        end = f"{other + '.example.net' if named else address} ({address})"
+        hops = f" 1  {gateway} ({gateway})  1.0 ms\n 2  {end}  9.0 ms\n"
+        (tmp_path / f"{site}.txt").write_text(f"traceroute to {end}, 30 hops max, 60 byte packets\n{hops}")
+    aliases = None if named else [["ams", "8.1.0.9"], ["lon", "8.2.0.9"]]
+    paths = mesh.routing(routes=tmp_path, aliases=aliases).paths
+    assert {paths.ends(0), paths.ends(1)} == {("ams", "lon"), ("lon", "ams")}
+
+
+@pytest.mark.parametrize("split", ["paths", "hops"])
+def test_small_and_large_networks_are_routed_and_searched_alike(monkeypatch, split):
+    small = mesh.select(topology=random_graph(1), split=split, paths=4)
+    monkeypatch.setattr(shortest, "_FEW_NODES", 0)
+    monkeypatch.setattr(algebra, "_DENSE_CELLS", 0)
+    large = mesh.select(topology=random_graph(1), split=split, paths=4)
+    assert np.allclose(large.network.crossings.toarray(), small.network.crossings)
+    assert large.relative_error == pytest.approx(small.relative_error)
+
+
 def test_abilene_matches_its_published_routing_matrix(shared):
     routing = mesh.routing(topology=shared / "data/topologies/abilene/abilene-topo.txt")
     published = np.loadtxt(shared / "data/traffic/abilene/A.txt")

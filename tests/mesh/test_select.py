@@ -103,6 +103,12 @@ def test_history_leads_to_the_link_that_varies():
     assert pairs(mesh.select(routes=routes, history=history, paths=1)) == [("e", "f")]
 
 
+def test_a_mesh_is_cut_to_a_share_among_the_sites_that_it_has(world, routing):
+    assert len(mesh.select(topology=routing, paths="10%", rounds=0).selected) == 9
+    history = world["history"].keep_paths(np.flatnonzero((routing.paths.sources < 4) & (routing.paths.targets < 4)))
+    assert "only 4 of the 10 nodes" in mesh.select(topology=routing, history=history, paths=2).notes[0]
+
+
 def test_rocketfuel_beats_qr_tenfold(shared):
     routing = mesh.routing(topology=shared / "data/topologies/rocketfuel/1755")
     ours, theirs = (
@@ -117,6 +123,9 @@ def test_rocketfuel_beats_qr_tenfold(shared):
     ("options", "message"),
     [
         ({"paths": 0}, "at least 1"),
+        ({"seed": -1}, "seed is -1"),
+        ({"weights": {("site0", "site1"): "x"}}, "finite weight"),
+        ({"aliases": [["a", "b"]]}, "only to --routes"),
         ({"paths": 2, "error": "5%"}, "not both"),
         ({"error": "5"}, "ambiguous"),
         ({"method": "qr", "rounds": 3}, "does not use"),

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pathsure.data.routing import number_nodes
-from pathsure.errors import InputError, UsageError, require_choice, require_confidence
+from pathsure.errors import InputError, UsageError, require_choice, require_confidence, require_count
 from pathsure.readers.mesh.matrices import Numbers, load_numbers
 from pathsure.readers.times import BadCell, parse_times
 from pathsure.subjects.mesh.patterns import ARROW
@@ -39,12 +39,15 @@ def estimate(
     >>> result.flows.round(3).tolist()
     [[5.0, 5.0, 15.0, 15.0]]
     """
-    require_choice("method", method, METHODS)
+    require_choice("--method", method, METHODS)
+    require_count("--seed", seed, 0)
     require_confidence(confidence)
     if history is not None and method != "auto":
         raise UsageError(f"--method {method} does not use --history")
     matrix, counters = load_numbers(routing, "the routing matrix"), load_numbers(loads, "the loads")
     matrix.refuse(~((matrix.values >= 0) & (matrix.values <= 1 + 1e-6)), "a routing matrix holds shares from 0 to 1")
+    if not matrix.values.any():
+        raise InputError(matrix.name, "no flow crosses any link")
     if counters.values.shape == (len(matrix.values), 1):
         counters = counters.transposed()
     notes = [*matrix.notes, *counters.notes]
@@ -84,6 +87,7 @@ def fill(matrix: Any, *, seed: int = 0) -> Filled:
     >>> fill([[1, 10], [float("nan"), 20], [3, 30]]).flows.tolist()
     [[1.0, 10.0], [2.0, 20.0], [3.0, 30.0]]
     """
+    require_count("--seed", seed, 0)
     numbers = _flows(matrix, "the matrix")
     nodes = math.isqrt(numbers.values.shape[1]) + 1
     numbers = numbers.widened_to(nodes * nodes)

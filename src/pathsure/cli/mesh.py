@@ -4,6 +4,7 @@ import pathsure
 from pathsure.cli.command import command
 from pathsure.cli.options import DATES, Confidence, InputFormat, Seed
 from pathsure.cli.parameters import Group, Option
+from pathsure.cli.traces import SourceFrom
 
 app = Group("Measure a few paths, and know the whole network.")
 
@@ -19,10 +20,16 @@ NETWORK = {
         list[str], "Network", "The nodes with probers: a,b,c, a pattern such as 'Paris*', or a file.", "NODES"
     ),
     "undirected": _option(bool, "Network", "Each link of the topology runs both ways."),
-    "metric": _option(Literal["weights", "distance", "hops"], "Network", "Default: the first that the topology has."),
+    "metric": _option(
+        Literal["weights", "distance", "hops"],
+        "Network",
+        "What routes minimise. Default: the first that the topology has.",
+    ),
     "split": _option(
         Literal["paths", "hops"], "Network", "Equal-cost routes share evenly by whole paths (default), or at each hop."
     ),
+    "aliases": _option(str, "Network", "Each router's interfaces, on one line. Begin with a site's name.", "FILE"),
+    "source_from": SourceFrom,
     "input_format": InputFormat,
 }
 _SHARED = {
@@ -32,7 +39,11 @@ _SHARED = {
     ),
     "minus": _option(list[str], "Summary", "Subtract the average over these paths.", "PATHS"),
     "weights": _option(str, "Summary", "Any weighted sum: a CSV of source, target and weight.", "FILE"),
-    "quantity": _option(Literal["delay_ms", "rtt_ms", "loss"], "Measurements", "Default: the first that the file has."),
+    "quantity": _option(
+        Literal["delay_ms", "rtt_ms", "loss"],
+        "Measurements",
+        "Which column to use. Default: the first that the file has.",
+    ),
     "step": _option(str, "Measurements", "The length of a round of measurements. Default: found.", "DURATION"),
     "unit": _option(Literal["s", "ms", "us"], "Measurements", "Of delay matrices. Default: ms."),
     **DATES,
@@ -116,7 +127,7 @@ def backtest(
     paths: Annotated[
         list[str] | None, Option(metavar="N,N...", help="The counts or shares of paths to try. Default: by the rank.")
     ] = None,
-    method: Annotated[Literal["greedy", "qr"] | None, Option(help="Default: both.")] = None,
+    method: Annotated[Literal["greedy", "qr"] | None, Option(help="How to choose paths. Default: both.")] = None,
     threshold: Threshold = 3.0,
     window: Window = "1h",
     confidence: Confidence = 0.95,

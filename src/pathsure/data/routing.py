@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
+from pathsure.errors import UsageError
+
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
@@ -102,6 +104,25 @@ class Routing:
     def total(self, link_values: np.ndarray) -> np.ndarray:
         """The sum of one value a link along every path."""
         return self.shortcut(link_values) if self.shortcut else self.crossings @ link_values
+
+    def between(self, sites: np.ndarray) -> Routing:
+        """Only the paths with both ends among `sites`, and the links that they cross."""
+        kept = np.flatnonzero(np.isin(self.paths.sources, sites) & np.isin(self.paths.targets, sites))
+        if not len(kept):
+            raise UsageError("no route has both its ends among the sites")
+        crossings = self.crossings[kept]
+        used, unused = (np.flatnonzero((crossings.sum(axis=0) > 0) == wanted) for wanted in (True, False))
+        ends = (part for part in (self.links.take(unused), self.unused_links) if part is not None)
+        return replace(
+            self,
+            crossings=crossings[:, used],
+            paths=self.paths.take(kept),
+            links=self.links.take(used),
+            unused_links=Pairs(self.links.names, *np.hstack([[part.sources, part.targets] for part in ends])),
+            link_lengths=None if self.link_lengths is None else self.link_lengths[used],
+            link_weights=None if self.link_weights is None else self.link_weights[used],
+            shortcut=None,
+        )
 
     def __repr__(self) -> str:
         return f"Routing({len(self.paths):,} paths over {len(self.links):,} links, by {self.basis})"

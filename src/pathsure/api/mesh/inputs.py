@@ -25,6 +25,8 @@ class Options(TypedDict, total=False):
     undirected: bool | None  # each link of the topology runs both ways
     metric: str | None  # weights, distance or hops; by default the first that the topology has
     split: str | None  # equal-cost routes share evenly by whole "paths", or at each of their "hops"
+    aliases: Any  # names and addresses of one router or site, as `census` takes them
+    source_from: str | None  # finds the source in the name of a file of traces
     input_format: str | None  # of the topology or routes
     over: Names  # average over these paths, or the paths among these nodes
     minus: Names  # less the average over these

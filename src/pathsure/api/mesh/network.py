@@ -26,33 +26,24 @@ class Network:
     undirected: bool = False
     metric: str | None = None
     split: str | None = None
+    aliases: Any = None
+    source_from: str | None = None
     input_format: str | None = None
 
     def routing(self) -> Routing | None:
         """None where neither a topology nor routes were given."""
         if self.topology is not None and self.routes is not None:
             raise UsageError("give --topology or --routes, not both")
-        for option in ("undirected", "metric", "split"):
-            if getattr(self, option) and (self.topology is None or isinstance(self.topology, Routing)):
-                raise UsageError(f"--{option} applies only to --topology")
+        for owner, options in (("topology", ("undirected", "metric", "split")), ("routes", ("aliases", "source_from"))):
+            for option in options:
+                if getattr(self, option) and isinstance(getattr(self, owner), Routing | None):
+                    raise UsageError(f"--{option.replace('_', '-')} applies only to --{owner}")
         for given in (self.topology, self.routes):
             if isinstance(given, Routing):
-                return given if self.sites is None else self._among_sites(given)
+                return self._among_sites(given)
         if self.topology is not None:
             return self._shortest()
-        if self.routes is None:
-            return None
-        from pathsure.api.campaigns import load_traces
-        from pathsure.subjects.mesh.listed import from_traces
-
-        for source in sources(self.routes) if is_location(self.routes) and self.routes not in ("-", ["-"]) else ():
-            if _holds_shares(source):
-                raise source.error(
-                    "is a routing matrix, which does not say where its paths begin and end; --routes needs one path"
-                    " a line, node by node. Give links with --topology, or see `pathsure traffic estimate --routing`"
-                )
-        routing = from_traces(load_traces(self.routes, self.input_format, repeats=True))
-        return routing if self.sites is None else self._among_sites(routing)
+        return None if self.routes is None else self._among_sites(self._listed())
 
     def within_sites(self, given: Measurements, routing: Routing | None) -> Measurements:
         """Without the paths that `sites` leaves out."""
@@ -71,13 +62,28 @@ class Network:
         return given.keep_paths(np.flatnonzero(inside))
 
     def site_numbers(self, names: Sequence[str]) -> np.ndarray:
-        wanted = [item if isinstance(item, str) else ",".join(item) for item in named(self.sites)]
-        return match_nodes(names, wanted, "--sites")
+        wanted = [name for item in named(self.sites) for name in ([item] if isinstance(item, str) else item)]
+        return match_nodes(names, list(dict.fromkeys(wanted)), "--sites")
 
     def _among_sites(self, routing: Routing) -> Routing:
-        from pathsure.subjects.mesh.listed import between
+        return routing if self.sites is None else routing.between(self.site_numbers(routing.paths.names))
 
-        return between(routing, self.site_numbers(routing.paths.names))
+    def _listed(self) -> Routing:
+        from pathsure.api.campaigns import load_traces
+        from pathsure.subjects.mesh.listed import from_traces
+
+        for source in sources(self.routes) if is_location(self.routes) and self.routes not in ("-", ["-"]) else ():
+            if _holds_shares(source):
+                raise source.error(
+                    "is a routing matrix, which does not say where its paths begin and end; --routes needs one path"
+                    " a line, node by node. Give links with --topology, or see `pathsure traffic estimate --routing`"
+                )
+        traces = load_traces(self.routes, self.input_format, source_from=self.source_from, repeats=True)
+        if self.aliases is None:
+            return from_traces(traces, {})
+        from pathsure.api.traces import routers_from
+
+        return from_traces(traces, routers_from(self.aliases) or {})
 
     def _shortest(self) -> Routing:
         from pathsure.readers.graphs.load import load_graph
@@ -85,8 +91,8 @@ class Network:
 
         metric: Any = self.metric or "auto"
         split: Any = self.split or "paths"
-        require_choice("metric", metric, ("auto", "weights", "distance", "hops"))
-        require_choice("split", split, ("paths", "hops"))
+        require_choice("--metric", metric, ("auto", "weights", "distance", "hops"))
+        require_choice("--split", split, ("paths", "hops"))
         graph = load_graph(self.topology, undirected=self.undirected, input_format=self.input_format)
         if graph.timed is not None and is_location(self.topology):
             for source in filter(looks_like_measurements, sources(self.topology)):

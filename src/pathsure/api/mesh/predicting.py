@@ -14,7 +14,7 @@ from pathsure.readers.mesh import QUANTITIES
 from pathsure.readers.mesh.names import by_pair
 from pathsure.subjects.mesh import backtest as backtesting
 from pathsure.subjects.mesh import predict as prediction
-from pathsure.subjects.mesh.forecast import widening_from
+from pathsure.subjects.mesh.forecast import HeldOut
 from pathsure.subjects.mesh.learned import FEWEST_TIMES, learn_model, require_times
 from pathsure.subjects.mesh.means import prior_shape
 from pathsure.subjects.mesh.model import fit_model
@@ -56,7 +56,8 @@ def predict(
             raise UsageError("--link-means needs --topology or --routes")
         model = learn_model(require_times(past), variance)
         weights = summary.weights(model.routing.paths)
-        widening = widening_from(past.keep_paths(past.paths.find(model.routing.paths)), now, weights, confidence)
+        held_out = HeldOut(past.keep_paths(past.paths.find(model.routing.paths)))
+        widening = held_out.widening(now.paths, weights, confidence)
         return prediction.predict(model, now, weights, summary.name, asked, widening, notes)
     both_ways, columns = now.quantity == "rtt_ms", QUANTITIES["loss" if now.quantity == "loss" else "delay_ms"]
     observed = observe(routing, now, both_ways=both_ways)

@@ -60,6 +60,8 @@ def select(
             raise UsageError("--round-trips needs --topology or --routes")
         past = inputs.measurements(history)
         quantity, round_trips = past.quantity, round_trips or (routing is not None and past.quantity == "rtt_ms")
+        if routing is not None and inputs.network.sites is None:
+            past = _with_note_on_sites(past, routing)
         routing, variation = _learned(routing, past, noise_variance(noise, past.quantity))
     if routing is None:
         raise UsageError(NO_NETWORK)
@@ -76,6 +78,17 @@ def select(
     problem = pose(routing, variation, None if for_ == "paths" else inputs.summary.weights(routing.paths), wish)
     goal = "all paths" if for_ == "paths" else inputs.summary.name
     return selection.select(routing, problem, wish, goal, np.random.default_rng(seed), quantity=quantity)
+
+
+def _with_note_on_sites(past: Measurements, routing: Routing) -> Measurements:
+    measured, possible = (len(np.union1d(paths.sources, paths.targets)) for paths in (past.paths, routing.paths))
+    if measured >= possible:
+        return past
+    note = (
+        f"The history has paths among only {measured:,} of the {possible:,} nodes, but any may be chosen. If only "
+        "those have probers, give the history as --sites too."
+    )
+    return replace(past, notes=(*past.notes, note))
 
 
 def _learned(routing: Routing | None, past: Measurements, noise: float | None) -> tuple[Routing, Variation]:

@@ -21,7 +21,8 @@ from pathsure.subjects.mesh.select import Selection
 _MOST_NODES, _MOST_LINKS, _MOST_BYTES = 1000, 8000, 2_000_000
 _FORMATS = ("gml", "graphml", "rocketfuel-weights", "abilene", "edges")
 _ENOUGH_TIMES = 3 * FEWEST_TIMES
-_QUICK_ROUNDS = 1
+_MOST_FOR_EXCHANGES = 20_000  # paths; beyond, the choice is plain greedy
+_QUICK_COUNTS = (10, 30, 100)
 # More networks than _FEW share one table, and the first _MOST_MAPS of them have maps.
 _FEW, _MOST_MAPS = 8, 20
 
@@ -65,7 +66,7 @@ def findings(pile: Pile) -> Iterator[Finding]:
 
 
 def _quick_selection(routing: Routing, pile: Pile) -> Selection:
-    return mesh.select(topology=routing, rounds=_QUICK_ROUNDS, seed=pile.seed)
+    return mesh.select(topology=routing, rounds=int(len(routing.paths) <= _MOST_FOR_EXCHANGES), seed=pile.seed)
 
 
 def _topologies(pile: Pile) -> list[tuple[list[Item], Graph]]:
@@ -156,8 +157,6 @@ def _delay_matrices(pile: Pile) -> Iterator[Finding]:
         pile.take(items)
         with pile.attempt(*items):
             delays = matrices.delay_series([numbers for _, numbers in found])
-            yield Finding(
-                "mesh-backtest",
-                items,
-                mesh.backtest(delays, method="greedy", confidence=pile.confidence, seed=pile.seed),
-            )
+            counts = _QUICK_COUNTS if len(delays.paths) >= 10 * _QUICK_COUNTS[-1] else None
+            tested = mesh.backtest(delays, paths=counts, method="greedy", confidence=pile.confidence, seed=pile.seed)
+            yield Finding("mesh-backtest", items, tested)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pathsure.api.mesh.network import Network
+from pathsure.api.mesh import inputs
 from pathsure.api.simulate.writing import deliver
 from pathsure.data.graph import Graph
 from pathsure.data.routing import Measurements, Quantity, Routing
-from pathsure.errors import UsageError, require_choice
+from pathsure.errors import UsageError, require_choice, require_count, require_within
 from pathsure.output import refuse_overwriting, whole_file
 from pathsure.processes.mesh import backbone, link_delays
 from pathsure.processes.simulation import Simulation
@@ -18,7 +18,7 @@ from pathsure.readers.source import Location
 from pathsure.subjects.mesh import anomalies
 from pathsure.subjects.mesh.observed import natural
 from pathsure.subjects.mesh.problem import Variation, Wish, pose
-from pathsure.units import seconds
+from pathsure.units import seconds, share
 
 MAX_ROWS = 20_000_000
 _START = 1_767_225_600.0  # 2026-01-01
@@ -36,8 +36,8 @@ def mesh(
     paths: int | None = None,
     history_times: int = 0,
     history_out: Location | None = None,
-    noise: float = 0.0,
-    missing: float = 0.0,
+    noise: str | float = "0",
+    missing: str | float = "0",
     correlation: float = 0.8,
     spikes: int = 3,
     seed: int = 0,
@@ -48,19 +48,13 @@ def mesh(
     `noise` is a measurement's standard deviation, and `missing` the share left out. `history_times` earlier rounds
     of all paths go to `history_out`. The data are the `routing`, `measured`, `history`, and every path's `truth`.
     """
-    require_choice("quantity", quantity, QUANTITIES)
-    if not (
-        times >= 1
-        and history_times >= 0
-        and spikes >= 0
-        and 0 <= noise < np.inf
-        and 0 <= missing < 1
-        and 0 <= correlation < 1
-    ):
-        raise UsageError(
-            "--times must be 1 or more; --spikes, --noise and --history-times 0 or more; and --missing and "
-            "--correlation from 0 up to 1"
-        )
+    require_choice("--quantity", quantity, QUANTITIES)
+    for option, value in (("--history-times", history_times), ("--spikes", spikes), ("--seed", seed)):
+        require_count(option, value, 0)
+    require_count("--times", times, 1)
+    require_count("--nodes", nodes, 2, 1000)
+    require_within(correlation=(correlation, 0, 0.9999))
+    noise, missing = inputs.noise_size(noise, quantity), share(missing, "--missing")
     if out is not None and bool(history_times) != (history_out is not None):
         raise UsageError("--history-times and --history-out go together")
     for option, place in (("--out", out), ("--history-out", history_out)):
@@ -68,10 +62,9 @@ def mesh(
     rng = np.random.default_rng(seed)
     routing = _routing(network, nodes, topology_out, rng)
     rows, count = history_times + times, len(routing.paths)
-    if rows * count > MAX_ROWS or not 1 <= (paths or 1) <= count or paths == 0:
-        raise UsageError(
-            f"the network has {count:,} paths: --paths must be from 1 to that, and times × paths at most {MAX_ROWS:,}"
-        )
+    require_count("--paths", paths, 1, count)
+    if rows * count > MAX_ROWS:
+        raise UsageError(f"{rows:,} times of {count:,} paths are past the limit of {MAX_ROWS:,} for their product")
     lengths = np.ones(len(routing.links)) if routing.link_lengths is None else routing.link_lengths
     links = link_delays(
         lengths * (quantity != "loss"),
@@ -134,17 +127,13 @@ def _routing(
     network: dict[str, Any], nodes: int | None, topology_out: Location | None, rng: np.random.Generator
 ) -> Routing:
     if network.get("topology") is None and network.get("routes") is None:
-        if not 2 <= (nodes := 12 if nodes is None else nodes) <= 1000:
-            raise UsageError("--nodes must be from 2 to 1,000")
-        network = network | {"topology": backbone(nodes, rng)}
+        network = network | {"topology": backbone(nodes or 12, rng)}
         if topology_out is not None:
             with whole_file(topology_out) as stream:
                 stream.write(_as_gml(network["topology"]).encode())
     elif nodes is not None or topology_out is not None:
         raise UsageError("--nodes and --topology-out do not go with --topology or --routes")
-    routing = Network(**network).routing()
-    assert routing is not None
-    return routing
+    return inputs.routing(**network)
 
 
 def _as_gml(graph: Graph) -> str:

@@ -30,8 +30,8 @@ class Reading:
         if isinstance(given, Measurements):
             return given
         if self.quantity is not None:
-            require_choice("quantity", self.quantity, QUANTITIES)
-        require_choice("unit", self.unit or "ms", IN_MS)
+            require_choice("--quantity", self.quantity, QUANTITIES)
+        require_choice("--unit", self.unit or "ms", IN_MS)
         step = None if self.step is None else seconds(self.step, "--step")
         if is_location(given):
             found = matrices.in_time_order(sources(given))

@@ -1,7 +1,9 @@
 """Lists of nodes and of paths, and numbers given for pairs of nodes."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +23,13 @@ _SITE_HEADERS = ("site", "sites", "node", "nodes", "name")
 
 def named(given: Names) -> list[Named]:
     """Names, patterns and pairs. A file holds one of them a line; a file or table may have source and target."""
+    if given is None:
+        return []
     given = getattr(given, "selected", given)
     if hasattr(given, "columns"):
         return _pairs_in(table_in_memory(given.columns if isinstance(given, Rows) else given))
     items: list[Named] = []
-    for item in () if given is None else [given] if isinstance(given, str | os.PathLike) else given:
+    for item in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
         if isinstance(item, tuple | list) and len(item) == 2:
             items.append((str(item[0]), str(item[1])))
         elif isinstance(item, os.PathLike) or (isinstance(item, str) and len(item) < 250 and Path(item).is_file()):
@@ -56,7 +60,7 @@ def _listed(source: Source) -> list[Named]:
 def by_pair(given: Any, *aliases: str) -> dict[tuple[str, str], float]:
     """One number for each source and target: from a mapping, or from a table with a column of these names."""
     if isinstance(given, Mapping) and all(isinstance(key, tuple) for key in given):
-        if not given or not np.isfinite(list(given.values())).all():
+        if not given or not all(isinstance(value, Real) and math.isfinite(value) for value in given.values()):
             raise UsageError(f"each pair needs a finite {aliases[0]}")
         return {(str(source), str(target)): float(value) for (source, target), value in given.items()}
     table = measurements.pairs_table(Source(given)) if isinstance(given, str | os.PathLike) else table_in_memory(given)

@@ -55,12 +55,12 @@ def _last(result: Flows, flow: int) -> str:
 def _flow_blocks(result: Flows, order: np.ndarray) -> Iterator[Block]:
     yield Facts(
         {
-            "Method": result.method
+            "method": result.method
             + (f", with {plural(result.history_rows, 'row')} of history" if result.history_rows else ""),
-            "Rows of loads": count(len(result.flows)),
-            "Missing loads": count(result.missing_loads),
-            "Conservation checks": count(result.conservation_checks),
-            "Half-width of the intervals, over the traffic": percent(
+            "rows of loads": count(len(result.flows)),
+            "missing loads": count(result.missing_loads),
+            "conservation checks": count(result.conservation_checks),
+            "half-width of the intervals, over the traffic": percent(
                 (result.high - result.low).sum() / 2 / result.flows.sum()
             ),
         }
@@ -84,11 +84,11 @@ def _flow_blocks(result: Flows, order: np.ndarray) -> Iterator[Block]:
         (result.names[flow], _last(result, flow), number(means[flow]), percent(means[flow] / means.sum()))
         for flow in order
     )
-    yield Table("Flows", ("Flow", "At the last time", "Mean", "Share"), listed, len(order))
+    yield Table("Flows", ("flow", "at the last time", "mean", "share"), listed, len(order))
     if result.suspect_loads:
         yield Table(
             "Loads that look wrong",
-            ("Link", "Rows", "First row", "Read there", "Expected", "Blame"),
+            ("link", "rows", "first row", "read there", "expected", "blame"),
             list(_suspects(result)),
         )
 
@@ -143,7 +143,7 @@ def _(result: Trial) -> View:
     rows = [(count(score.history_rows), percent(score.error), percent(score.coverage)) for score in result.scores]
     table = Table(
         f"The last {plural(result.tested_rows, 'row')}, from the loads that they give",
-        ("Rows of history", "Error", "In interval"),
+        ("rows of history", "error", "in interval"),
         rows,
     )
     advice = "Count the links' loads and each node's totals, and give them to `pathsure traffic estimate`."

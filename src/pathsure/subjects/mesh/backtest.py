@@ -9,8 +9,9 @@ from pathsure.data.result import Rows
 from pathsure.data.routing import Measurements, Routing
 from pathsure.errors import UsageError
 from pathsure.progress import track
+from pathsure.stats.distributions import normal_quantile
 from pathsure.subjects.mesh import anomalies
-from pathsure.subjects.mesh.forecast import Forecast, forecast, identity, widening_from
+from pathsure.subjects.mesh.forecast import Forecast, HeldOut, forecast, identity
 from pathsure.subjects.mesh.learned import learn_model
 from pathsure.subjects.mesh.model import Model, fit_model
 from pathsure.subjects.mesh.observed import Observed, locate, observe
@@ -55,21 +56,23 @@ def backtest(
     true_summary = np.where(np.isnan(actual), usual, actual) @ weights
     real = anomalies.scores(true_summary, starts) > asked.threshold
     scored = identity(len(weights))[:: 1 + actual.size // _SCORED_CELLS]
-    trials = []
+    # Intervals are for true values, but are scored against measured ones.
+    blur = normal_quantile((1 + asked.confidence) / 2) * np.sqrt(model.dynamics.noise)
+    summary_blur = blur * np.linalg.norm(weights)
+    trials, held_out = [], HeldOut(history) if routing is None else None
     for method, count in track([(method, count) for method in methods for count in counts], "Backtesting"):
         chosen = np.array(problem.choose(count, method, rng))
         probes = Observed(network.paths.take(chosen), chosen, network.matrix[chosen], truth.times, actual[:, chosen])
-        widening = (
-            (1.0, 1.0) if routing else widening_from(history, history.keep_paths(chosen), weights, asked.confidence)
-        )
+        widening = held_out.widening(probes.paths, weights, asked.confidence) if held_out else (1.0, 1.0)
         made = forecast(model, probes, weights, asked.confidence, scored, 0, widening)
+        path_margins, margin = np.hypot(made.path_margins, blur), np.hypot(made.summary_margin, summary_blur)
         unmeasured = np.where(np.isin(scored.indices, chosen), np.nan, actual[:, scored.indices])
         trials.append(
             Trial(
                 method=method,
                 paths=len(chosen),
-                **_errors(made.summary, made.summary_margin, true_summary, usual @ weights, ""),
-                **_errors(made.paths, made.path_margins, unmeasured, usual[scored.indices], "path_"),
+                **_errors(made.summary, margin, true_summary, usual @ weights, ""),
+                **_errors(made.paths, path_margins, unmeasured, usual[scored.indices], "path_"),
                 **_detection(made, starts, real, asked.threshold),
             )
         )

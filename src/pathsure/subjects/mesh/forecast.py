@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from pathsure.data.routing import Measurements
+from pathsure.data.routing import Measurements, Pairs
 from pathsure.stats.distributions import student_quantile
 from pathsure.subjects.mesh import anomalies
 from pathsure.subjects.mesh.kalman import Kriging, Predicted
@@ -80,25 +80,28 @@ def forecast(
     )
 
 
-def widening_from(
-    history: Measurements, measured: Measurements, weights: np.ndarray, confidence: float
-) -> tuple[float, float]:
-    """How much wider a learned model's intervals must be to hold the last third of a history that it did not see."""
-    cut = 2 * len(history.times) // 3
-    model = learn_model(history.keep_times(slice(cut)))
-    known = model.routing.paths.find(history.paths)
-    later = history.keep_times(slice(cut, None)).keep_paths(np.flatnonzero(known >= 0))
-    used = later.paths.find(measured.paths)
-    if not np.isfinite(later.values[:, used[used >= 0]]).any():
-        return 2.0, 2.0
-    truth = observe(model.routing, later, both_ways=False)
-    probes = observe(model.routing, later.keep_paths(used[used >= 0]), both_ways=False)
-    weights, paths = weights[known >= 0], len(model.routing.paths)
-    guess = forecast(model, probes, weights, confidence, identity(paths))
-    misses = truth.values - guess.paths[:, truth.index]
-    ratios = np.abs(misses / guess.path_margins[:, truth.index])
-    summary_ratios = np.nan_to_num(misses) @ weights[truth.index] / guess.summary_margin
-    return _summary_widening(summary_ratios, confidence), float(np.nanquantile(ratios, confidence))
+class HeldOut:
+    """The last third of a history, and a model learned without it."""
+
+    def __init__(self, history: Measurements) -> None:
+        cut = 2 * len(history.times) // 3
+        self._model = learn_model(history.keep_times(slice(cut)))
+        self._known = self._model.routing.paths.find(history.paths) >= 0
+        self._later = history.keep_times(slice(cut, None)).keep_paths(np.flatnonzero(self._known))
+
+    def widening(self, measured: Pairs, weights: np.ndarray, confidence: float) -> tuple[float, float]:
+        """How much wider the intervals of the summary and of single paths must be to hold those times."""
+        model, later, weights = self._model, self._later, weights[self._known]
+        used = later.paths.find(measured)
+        if not np.isfinite(later.values[:, used[used >= 0]]).any():
+            return 2.0, 2.0
+        truth = observe(model.routing, later, both_ways=False)
+        probes = observe(model.routing, later.keep_paths(used[used >= 0]), both_ways=False)
+        guess = forecast(model, probes, weights, confidence, identity(len(weights)))
+        misses = truth.values - guess.paths[:, truth.index]
+        ratios = np.abs(misses / guess.path_margins[:, truth.index])
+        summary_ratios = np.nan_to_num(misses) @ weights[truth.index] / guess.summary_margin
+        return _summary_widening(summary_ratios, confidence), float(np.nanquantile(ratios, confidence))
 
 
 def _summary_widening(ratios: np.ndarray, confidence: float) -> float:

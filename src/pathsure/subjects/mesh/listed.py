@@ -1,5 +1,7 @@
 """The routing matrix of paths that are listed node by node, as traceroutes give them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -8,12 +10,13 @@ from pathsure.data.traces import Traces
 from pathsure.errors import UsageError
 
 
-def from_traces(traces: Traces) -> Routing:
+def from_traces(traces: Traces, routers: Mapping[str, str]) -> Routing:
     """One path for each source and target. Several routes between them share it as often as each was seen.
 
-    A stretch of silent hops is one link between the nodes at its ends, distinct from a direct link between them.
+    `routers` gives addresses their router's name. A stretch of silent hops is one link between the nodes at its
+    ends, distinct from a direct link between them.
     """
-    traces = traces.scoped()
+    traces = _with_one_name_a_site(traces, routers).scoped()
     usable = traces.reached & (traces.origin >= 0) & (traces.origin != traces.target)
     if not usable.any():
         raise UsageError("no route leads from its source to another node that was its target")
@@ -51,14 +54,12 @@ def from_traces(traces: Traces) -> Routing:
     return Routing(matrix[in_order], paths, links, "the listed routes", notes=tuple(notes))
 
 
-def between(routing: Routing, sites: np.ndarray) -> Routing:
-    """Only the paths with both ends among `sites`, and the links that they cross."""
-    kept = np.flatnonzero(np.isin(routing.paths.sources, sites) & np.isin(routing.paths.targets, sites))
-    if not len(kept):
-        raise UsageError("no listed route has both its ends among the sites")
-    matrix = routing.matrix[kept]
-    used = np.unique(matrix.indices)
-    unused = routing.links.take(np.setdiff1d(np.arange(len(routing.links)), used))
-    return Routing(
-        matrix[:, used], routing.paths.take(kept), routing.links.take(used), routing.basis, unused, notes=routing.notes
-    )
+def _with_one_name_a_site(traces: Traces, routers: Mapping[str, str]) -> Traces:
+    """A site is a source under its own name, and a target under its address. Its host name can join the two."""
+    sources = {name.casefold(): name for name in traces.sources}
+    sites = {}
+    for address in (traces.names[node] for node in np.unique(traces.target[traces.target >= 0])):
+        host = traces.hostnames.get(address, "").casefold()
+        if site := sources.get(host) or sources.get(host.partition(".")[0]):
+            sites[address] = site
+    return traces.renamed(lambda name: routers.get(name) or routers.get(site := sites.get(name, name), site))

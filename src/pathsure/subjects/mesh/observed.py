@@ -55,11 +55,10 @@ def locate(paths: Pairs, wanted: Measurements) -> np.ndarray:
         stranger = int((index < 0).argmax())
         ends = wanted.paths.ends(stranger)
         unknown = [name for name, number in zip(ends, number_nodes(paths.names, ends), strict=True) if number < 0]
-        cause = (
-            f"the network has no node called {unknown[0]!r}"
-            if unknown
-            else f"the network has no path {' → '.join(ends)}"
-        )
+        cause = f"the network has no path {' → '.join(ends)}"
+        if unknown:
+            cause = f"the network has no node called {unknown[0]!r}"
+        cause += f"; its paths are like {paths.label(0)}"
         raise InputError(wanted.name, cause, wanted.lines(stranger))
     return index
 

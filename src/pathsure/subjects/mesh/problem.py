@@ -64,8 +64,8 @@ class Problem:
     def choose(self, count: int, method: Method, rng: np.random.Generator, rounds: int | None = None) -> list[int]:
         if method == "qr":
             return search.pivoted_qr(self.design, self.rules, count)
-        paths = search.greedy(self.design, self.summary, self.rules, count)
-        return paths if rounds == 0 else search.refine(self.design, self.summary, self.rules, paths, rng, rounds)
+        start = search.greedy(self.design, self.summary, self.rules, count)
+        return start.paths if rounds == 0 else search.refine(start, self.rules, rng, rounds)
 
 
 def require_size(routing: Routing, most: int = MAX_LINKS) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -97,7 +98,15 @@ class Goal:
         return bool(direction.any())
 
 
-def greedy(design: Design, summary: np.ndarray | None, rules: Rules, count: int, error: float = 0.0) -> list[int]:
+class Start(NamedTuple):
+    """Greedy choice, from which exchanges go on."""
+
+    paths: list[int]
+    useful: list[int]  # those that told something new
+    goal: Goal
+
+
+def greedy(design: Design, summary: np.ndarray | None, rules: Rules, count: int, error: float = 0.0) -> Start:
     """Up to `count` paths, each the best given those before, until the share of variance left is `error`.
 
     `summary` is the loading of the sum to predict, or None for all paths.
@@ -105,6 +114,7 @@ def greedy(design: Design, summary: np.ndarray | None, rules: Rules, count: int,
     rules.clear()
     goal, knowledge = Goal(design, summary), Knowledge(design)
     chosen: list[int] = []
+    useful = []
     for _ in track(range(count), "Choosing paths"):
         if len(chosen) < len(rules.required):
             path = int(rules.required[len(chosen)])
@@ -117,10 +127,11 @@ def greedy(design: Design, summary: np.ndarray | None, rules: Rules, count: int,
             path = int(np.argmax(gains >= gains.max() * (1 - 1e-9)))  # the first of equals, whatever the rounding
             if gains[path] < 0:
                 break
-        goal.learn(knowledge, path)
+        if goal.learn(knowledge, path):
+            useful.append(path)
         rules.take(path)
         chosen.append(path)
-    return chosen
+    return Start(chosen, useful, goal)
 
 
 class _Chosen:
@@ -169,26 +180,18 @@ class _Chosen:
         return vector - (self.inverse @ (self.loadings @ vector)) @ self.loadings
 
 
-def refine(
-    design: Design,
-    summary: np.ndarray | None,
-    rules: Rules,
-    paths: list[int],
-    rng: np.random.Generator,
-    rounds: int | None = None,
-) -> list[int]:
-    """Take out each path in turn and put in a good one given the rest: by simulated annealing, then the best."""
-    rules.clear()
-    goal, knowledge = Goal(design, summary), Knowledge(design)
-    useful = [path for path in paths if goal.learn(knowledge, path)]
+def refine(start: Start, rules: Rules, rng: np.random.Generator, rounds: int | None = None) -> list[int]:
+    """Take out each path in turn and put in a good one given the rest: by simulated annealing, then the best.
+
+    `rules` are as `greedy` left them.
+    """
+    paths, useful, goal = start
     idle = sorted(set(paths) - set(useful))
-    for path in paths:
-        rules.take(path)
     movable = np.flatnonzero(~np.isin(useful, rules.required))
     if not len(movable):
         return paths
     chosen, best, least = _Chosen(goal, useful), useful, goal.error
-    for heat in track(_heats(rounds or rounds_for(design, summary, len(useful))), "Exchanging paths"):
+    for heat in track(_heats(rounds or rounds_for(goal.design, goal.summary, len(useful))), "Exchanging paths"):
         for slot in rng.permutation(movable):
             if least <= 1e3 * _EXACT * goal.prior:
                 return idle + best

@@ -88,6 +88,7 @@ def select(
     if wish.paths is not None and len(chosen) < wish.paths:
         notes.append(f"Only {len(chosen):,} paths were chosen: any other that may be measured would add nothing.")
     norm = _unknown_norm(design, chosen) if has_links else None
+    averaged_over = len(routing.paths) if problem.summary is None else 1
     crossed = design.rows[chosen].sum(axis=0) > 0
     uncrossed = [routing.links.take(np.flatnonzero(~crossed & has_links)), *filter(None, [routing.unused_links])]
     return Selection(
@@ -100,9 +101,7 @@ def select(
         selected=pair_rows([routing.paths.take(np.array(chosen))], relative_error=errors[: len(chosen)]),
         relative_error=left,
         variance_left=left**2,
-        error=None
-        if quantity is None
-        else left * float(np.sqrt(variances[0] / (len(routing.paths) if problem.summary is None else 1))),
+        error=None if quantity is None else left * float(np.sqrt(variances[0] / averaged_over)),
         error_bound=None if norm is None else norm * problem.reach / float(np.sqrt(variances[0])),
         approximation_error=None if norm is None else norm / float(np.sqrt(spectrum[0])),
         spectrum=spectrum,
@@ -140,15 +139,9 @@ def _fewest(problem: Problem, wish: Wish, share: float, most: int, rng: np.rando
         while not enough(best := problem.choose(count, "qr", rng)) and count < most:
             least, count = count + 1, min(most, 2 * count)
         return _bisect(best, least, lambda count: problem.choose(count, "qr", rng), enough)
-    prior = problem.errors([])[0]
-    shared = prior - problem.own.sum()
-    best = search.greedy(
-        problem.design,
-        problem.summary,
-        problem.rules,
-        most,
-        max(1e-12, (share * prior - problem.own.sum()) / (shared or 1)),
-    )
+    prior, own = problem.errors([])[0], problem.own.sum()
+    shared_part = max(1e-12, (share * prior - own) / ((prior - own) or 1))
+    best = search.greedy(problem.design, problem.summary, problem.rules, most, shared_part).paths
     if wish.rounds == 0 or not enough(best):
         return best
     rounds = wish.rounds or min(_TRIAL_ROUNDS, search.rounds_for(problem.design, problem.summary, len(best)))
@@ -174,7 +167,7 @@ def _best_first(problem: Problem, chosen: list[int]) -> list[int]:
     rows, every = problem.design.rows[chosen], np.arange(len(chosen))
     design = Design(rows, rows.__matmul__, problem.design.root, problem.design.noise[chosen])
     rules = search.Rules(every, every, every[np.isin(chosen, problem.rules.required)], every[:0])
-    order = search.greedy(design, problem.summary, rules, len(chosen))
+    order = search.greedy(design, problem.summary, rules, len(chosen)).paths
     return [chosen[index] for index in dict.fromkeys([*order, *every])]
 
 
@@ -183,7 +176,8 @@ def _extended(problem: Problem, chosen: list[int], rank: int) -> list[int]:
     count = min(rank, 3 * len(chosen) + 10)
     if count <= len(chosen) or count * len(problem.own) > _LOOK_AHEAD:
         return chosen
-    return search.greedy(problem.design, problem.summary, replace(problem.rules, required=np.array(chosen)), count)
+    rules = replace(problem.rules, required=np.array(chosen))
+    return search.greedy(problem.design, problem.summary, rules, count).paths
 
 
 def _unknown_norm(design: Design, chosen: list[int]) -> float:

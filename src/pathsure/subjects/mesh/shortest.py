@@ -72,7 +72,8 @@ def route(graph: Graph, sites: np.ndarray | None = None, metric: Metric = "auto"
     column_of = (np.cumsum(used) - 1).clip(0).astype(np.int32)
     roots = np.concatenate([forest.roots[forest.ends // graph.nodes] for forest in forests])
     paths = Pairs(graph.names, roots, np.concatenate([forest.ends % graph.nodes for forest in forests]))
-    long_paths = entries > max(KERNEL_FROM, 3 * sum(len(forest.links) for forest in forests))
+    # A search takes thousands of totals, so their kernel pays sooner than the others.
+    long_paths = entries > max(KERNEL_FROM // 4, 3 * sum(len(forest.links) for forest in forests))
     notes = list(graph.notes)
     if missing := len(sites) * (len(sites) - 1) - len(paths):
         hint = " If each link is listed once for both directions, pass --undirected." if _one_way(links) else ""

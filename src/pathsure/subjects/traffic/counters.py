@@ -1,5 +1,6 @@
 """Loads that are missing or wrong. What enters a router leaves it, so some loads can be checked against others."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,7 +92,7 @@ def _scores(checker: np.ndarray, loads: np.ndarray) -> tuple[np.ndarray, np.ndar
     """For each counter, the error that would best restore conservation, and how much of the imbalance that removes."""
     checked = checker.diagonal() > _CHECKED
     leverage = np.where(checked, checker.diagonal(), 1)
-    errors = checked * (checker @ np.nan_to_num(loads)) / leverage
+    errors = checked * (checker @ loads) / leverage
     return errors, np.abs(errors) * np.sqrt(leverage)
 
 
@@ -99,11 +100,11 @@ def _usual_noise(checker: np.ndarray, loads: np.ndarray) -> float:
     """The counters' usual disagreement, with the worst few of each row left out."""
     levels = []
     for row in loads[:: 1 + len(loads) // 100]:
-        left = _without(checker, np.flatnonzero(np.isnan(row)))
+        left, row = _without(checker, np.flatnonzero(np.isnan(row))), np.nan_to_num(row)
         for _ in range(round(np.trace(left)) // 3):
             left = _without(left, [int(_scores(left, row)[1].argmax())])
         if (spare := round(np.trace(left))) >= 2:
-            levels.append(np.linalg.norm(left @ np.nan_to_num(row)) / np.sqrt(spare))
+            levels.append(np.linalg.norm(left @ row) / np.sqrt(spare))
     return 2 * float(np.median(levels)) if levels else 0.01  # leaving out the worst third about halves Gaussian noise
 
 
@@ -114,46 +115,44 @@ def _breakers(
     scaled = loads / sizes
     noise = _usual_noise(checker, scaled)
     limit = _CLEAR * max(noise, _LEAST_NOISE)
-    # The two directions of a link upset the same two routers, so conservation alone often names a group.
-    cases: dict[tuple[int, ...], list[tuple[int, np.ndarray]]] = {}
-    doubted = np.zeros(loads.shape, dtype=bool)
-    for row, values in enumerate(scaled):
-        left, culprits = _without(checker, np.flatnonzero(np.isnan(values))), []
-        start = left
-        while True:
-            errors, scores = _scores(left, values)
-            group = np.flatnonzero(scores >= scores.max() * (1 - 1e-6))
-            if scores.max() <= limit * np.sqrt(np.nanmax(np.append(values[group] ** 2, 1))):
-                break
-            culprits.append(group)
-            left = _without(left, group[:1])
-        for index, group in enumerate(culprits):
-            errors, scores = _scores(
-                _without(start, [other[0] for at, other in enumerate(culprits) if at != index]), values
-            )
-            if scores[group].max() > limit:
-                cases.setdefault(tuple(group), []).append((row, errors[group] * sizes[group]))
-                doubted[row, group] = True
-    wrong, unsure = np.zeros((2, *loads.shape), dtype=bool)
+    cases: dict[tuple[int, ...], dict[int, np.ndarray]] = {}
+    doubted, wrong, unsure = np.zeros((3, *loads.shape), dtype=bool)
+    for row, (values, missing) in enumerate(zip(np.nan_to_num(scaled), np.isnan(scaled), strict=True)):
+        for group, errors in _culprits(_without(checker, missing.nonzero()[0]), values, limit):
+            cases.setdefault(tuple(group), {})[row] = errors * sizes[group]
+            doubted[row, group] = True
     if cases:
         expected, close = _expected(system, np.where(doubted, np.nan, loads), usual_flows)
-    for members, found in cases.items():
-        group, rows, errors = (
-            np.array(members),
-            np.array([row for row, _ in found]),
-            np.array([error for _, error in found]),
-        )
+    for members, errors_by_row in cases.items():
+        group, rows = np.array(members), np.array(list(errors_by_row))
         read, wanted, floor = loads[np.ix_(rows, group)], expected[np.ix_(rows, group)], 0.01 * sizes[group]
-        corrected = read - errors
-        gains = np.abs(np.log((read + floor) / (wanted + floor))) - np.abs(
-            np.log((corrected.clip(0) + floor) / (wanted + floor))
-        )
-        gains -= 10 * (corrected < -limit * sizes[group])
+        corrected = read - list(errors_by_row.values())
+        before, after = (np.abs(np.log((load + floor) / (wanted + floor))) for load in (read, corrected.clip(0)))
+        gains = before - after - 10 * (corrected < -limit * sizes[group])
         for run in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows) > 1) + 1):
             gain = gains[run].mean(axis=0)
             blamed = group[gain > gain.max() - (_DECISIVE / 5 if close[group].all() else _DECISIVE)]
             wrong[np.ix_(rows[run], blamed)], unsure[np.ix_(rows[run], blamed)] = True, len(blamed) > 1
     return wrong, unsure, noise
+
+
+def _culprits(checker: np.ndarray, loads: np.ndarray, limit: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Groups of counters of which one is wrong, with the error that each would have.
+
+    The two directions of a link upset the same two routers, so conservation alone often names a group.
+    """
+    left, groups = checker, []
+    while True:
+        scores = _scores(left, loads)[1]
+        group = np.flatnonzero(scores >= scores.max() * (1 - 1e-6))
+        if scores.max() <= limit * max(1, np.abs(loads[group]).max()):
+            break
+        groups.append(group)
+        left = _without(left, group[:1])
+    for group in groups:
+        errors, scores = _scores(_without(checker, [other[0] for other in groups if other is not group]), loads)
+        if scores[group].max() > limit:
+            yield group, errors[group]
 
 
 def _expected(system: System, clean: np.ndarray, usual_flows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

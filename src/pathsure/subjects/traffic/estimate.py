@@ -145,7 +145,7 @@ def _learned(
     measured = np.zeros(prior.shape[1], dtype=bool) if history is None else ~np.isnan(history).all(axis=0)
     expected = None if measured.all() else tracking.from_loads(system, loads, prior)
     if history is not None:
-        complete = np.tile(0.0 if expected is None else expected.level, (len(history), 1)) * np.ones(history.shape)
+        complete = np.zeros(history.shape) + (0.0 if expected is None else expected.level)
         complete[:, measured] = fill_gaps(history[:, measured], rng)[0]
         past = tracking.from_history(system, complete)
         expected = past if expected is None else tracking.blend(system, past, expected, measured)

@@ -56,20 +56,17 @@ def fill_gaps(matrix: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray,
     hidden = _like(gaps, rng)
     if hidden.sum() < _FEWEST_HELD_OUT or not matrix[hidden].any():
         return interpolate(matrix), None, None
-    thinned = np.where(hidden, np.nan, matrix)
-    trials = _candidates(thinned, hidden)
-    columns, truth = np.nonzero(hidden)[1], matrix[hidden]
-    halves = np.nonzero(hidden)[0] < np.median(np.nonzero(hidden)[0])
+    trials = _candidates(np.where(hidden, np.nan, matrix), hidden)
+    (rows, columns), truth = np.nonzero(hidden), matrix[hidden]
+    halves = rows < np.median(rows)
     errors = np.abs(trials - truth)
     # Each half of the hidden cells is scored with weights learned on the other.
     missed = 0.0
     for half in (halves, ~halves):
         weights = _weights(errors[:, ~half], columns[~half], matrix.shape[1])
         missed += np.abs((weights[:, columns[half]] * trials[:, half]).sum(axis=0) - truth[half]).sum()
-    filled = matrix.copy()
-    filled[gaps] = (_weights(errors, columns, matrix.shape[1])[:, np.nonzero(gaps)[1]] * _candidates(matrix, gaps)).sum(
-        axis=0
-    )
+    filled, weights = matrix.copy(), _weights(errors, columns, matrix.shape[1])
+    filled[gaps] = (weights[:, np.nonzero(gaps)[1]] * _candidates(matrix, gaps)).sum(axis=0)
     return filled, float(missed / truth.sum()), float(errors[0].sum() / truth.sum())
 
 
@@ -199,11 +196,9 @@ def _smooth_rest(rest: np.ndarray, known: np.ndarray, stiffness: float) -> np.nd
     bands[1, :, :-1] = -stiffness
     for _ in range(2):
         bands[0] = weights + stiffness * (_neighbours(rest.shape[1]) + 1 / _REACH**2)
-        smooth = solveh_banded(bands.reshape(2, -1), (weights * rest).ravel(), lower=True, check_finite=False).reshape(
-            rest.shape
-        )
+        flat = solveh_banded(bands.reshape(2, -1), (weights * rest).ravel(), lower=True, check_finite=False)
+        smooth = flat.reshape(rest.shape)
         misses = np.abs(rest - smooth) * known
-        weights = known / np.maximum(
-            1, misses / (misses.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True) + 1e-12)
-        )
+        typical = misses.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True) + 1e-12
+        weights = known / np.maximum(1, misses / typical)
     return smooth.T

@@ -5,7 +5,7 @@ flow that changes more is larger. This finds the most probable levels given both
 """
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
 from pathsure.stats.variance_components import evidence
 from pathsure.subjects.traffic.system import System
@@ -18,40 +18,44 @@ _GRAVITY_SCATTER = 0.5  # of a typical flow's log level about gravity
 _MIRROR = 0.4  # correlation of that scatter with the opposite flow's
 _VARIANCE_SCATTER = 0.35  # of a flow's log standard deviation about the power law
 _MOST_SAMPLES = 100  # beyond this, the power law's faults outweigh chance
-_ROUNDS = 20
+_STIFFNESS = 300  # levels must give the loads to one part in this many
 
 
-def usual_levels(
-    system: System, loads: np.ndarray, changes: np.ndarray, gravity: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Levels that give the independent `loads`, and the variance of each flow's changes."""
-    basis, flows = system.basis, len(gravity)
-    level_precision, excess_precision = _prior_precisions(system, gravity)
-    samples = min(_MOST_SAMPLES, len(changes) / 4)
-    start = np.log(gravity)
-    unit = np.log(np.median(changes**2, axis=0).sum() / (basis**2 @ gravity ** (2 * POWER)).sum() + 1e-12) / 2
-    levels, excess = start.copy(), np.zeros(flows)
-    scale = loads + 1e-3 * loads.mean()
-    for _ in range(_ROUNDS):
-        variances = np.exp(2 * (unit + POWER * levels + excess))
-        white, seen, surprise = evidence(basis, changes, variances, tail=TAIL)
-        slope = samples * seen * surprise
-        information = 2 * samples * (white.T @ white) ** 2 * np.outer(variances, variances)
-        jacobian = 300 * basis * np.exp(levels) / scale[:, None]
-        misfit = 300 * (loads - basis @ np.exp(levels)) / scale
-        curvature = np.block(
-            [
-                [jacobian.T @ jacobian + level_precision + POWER**2 * information, POWER * information],
-                [POWER * information, information + excess_precision],
-            ]
-        )
-        gradient = [
-            jacobian.T @ misfit + POWER * slope - level_precision @ (levels - start),
+class Levels:
+    """`changes` are those of the independent loads. Each `fit` goes on from where the last one ended."""
+
+    def __init__(self, system: System, changes: np.ndarray, gravity: np.ndarray) -> None:
+        self._basis, self._changes, self._prior = system.basis, changes, np.log(gravity)
+        self._precisions = _prior_precisions(system, gravity)
+        expected = (system.basis**2 @ gravity ** (2 * POWER)).sum()
+        self._unit = np.log(np.median(changes**2, axis=0).sum() / expected + 1e-12) / 2
+        # Log levels, and log standard deviations beyond the power law.
+        self._logs = np.array([self._prior, np.zeros(len(gravity))])
+
+    def fit(self, loads: np.ndarray, rounds: int) -> tuple[np.ndarray, np.ndarray]:
+        """Levels that give the independent `loads`, and the variance of each flow's changes."""
+        for _ in range(rounds):
+            variances = np.exp(2 * (self._unit + POWER * self._logs[0] + self._logs[1]))
+            self._logs += 0.6 * self._newton_step(loads, variances).clip(-1, 1).reshape(2, -1)
+        return np.exp(self._logs[0]), variances
+
+    def _newton_step(self, loads: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        basis, (levels, excess), (level_precision, excess_precision) = self._basis, self._logs, self._precisions
+        samples, flows = min(_MOST_SAMPLES, len(self._changes) / 4), len(levels)
+        white, seen, surprise = evidence(basis, self._changes, variances, tail=TAIL)
+        white *= np.sqrt(variances * np.sqrt(2 * samples))
+        slope, information = samples * seen * surprise, (white.T @ white) ** 2
+        weights = _STIFFNESS / (loads + 1e-3 * loads.mean())
+        jacobian, misfit = basis * np.exp(levels) * weights[:, None], (loads - basis @ np.exp(levels)) * weights
+        curvature = np.zeros((2 * flows, 2 * flows))  # only its upper half is read
+        curvature[:flows, :flows] = jacobian.T @ jacobian + level_precision + POWER**2 * information
+        curvature[:flows, flows:], curvature[flows:, flows:] = POWER * information, information + excess_precision
+        gradient = np.append(
+            jacobian.T @ misfit + POWER * slope - level_precision @ (levels - self._prior),
             slope - excess_precision @ excess,
-        ]
-        step = 0.6 * solve(curvature, np.concatenate(gradient), assume_a="pos", check_finite=False).clip(-1, 1)
-        levels, excess = levels + step[:flows], excess + step[flows:]
-    return np.exp(levels), variances
+        )
+        factor = cho_factor(curvature.T, lower=True, overwrite_a=True, check_finite=False)
+        return cho_solve(factor, gradient, check_finite=False)
 
 
 def _prior_precisions(system: System, gravity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

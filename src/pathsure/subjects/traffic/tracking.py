@@ -86,10 +86,11 @@ def from_loads(system: System, loads: np.ndarray, gravity: np.ndarray) -> Expect
     changes = np.diff(independent, axis=0)
     if len(loads) < FEWEST_TIMES or len(prior) > levels.MOST_FLOWS or not changes.any():
         return expect(system, level, level ** (2 * levels.POWER))
-    _, jitter = levels.usual_levels(system, independent.mean(axis=0), changes, prior)
+    search = levels.Levels(system, changes, prior)
+    _, jitter = search.fit(independent.mean(axis=0), rounds=13)
     flows = follow(system, independent, expect(system, level, jitter), passes=1).flows
     usual = system.basis @ smooth(without_spikes(flows), _FAST).mean(axis=0)
-    return expect(system, *levels.usual_levels(system, usual, changes, prior))
+    return expect(system, *search.fit(usual, rounds=7))
 
 
 def follow(system: System, loads: np.ndarray, expected: Expected, passes: int = 2) -> Tracked:
@@ -116,9 +117,8 @@ def _drift(system: System, loads: np.ndarray, expected: Expected, stride: int) -
     rows = np.unique(np.append(np.arange(0, len(loads), stride), len(loads) - 1))
     usual = system.basis @ expected.level
     # Everything is measured against the whole network's level, so that nights weigh as much as days.
-    scale = np.median((loads[rows] + 1e-6 * usual.mean()) / (usual + 1e-6 * usual.mean()), axis=1, keepdims=True).clip(
-        1e-3
-    )
+    least = 1e-6 * usual.mean()
+    scale = np.median((loads[rows] + least) / (usual + least), axis=1, keepdims=True).clip(1e-3)
     moves, variances = _sparse(system, loads[rows] / scale - usual, expected.drift, _SLOW_TAIL, 4, expected)
     flows = scale * np.maximum(expected.level + moves, _FLOOR * expected.level)
     every = np.arange(len(loads))

@@ -6,6 +6,7 @@ from pathsure.show.words import count, number, percent, plural
 from pathsure.subjects.mesh.results import Backtest, Trial
 
 _POOR = 0.5  # of the error of assuming no change
+_FEWEST_TESTED = 12  # times
 
 
 @describe.register
@@ -15,21 +16,27 @@ def _(result: Backtest) -> View:
     shown = next(trial for trial in trials if (trial.relative_error or 0) <= good)
     subject = NOUNS[result.quantity]
     subject = f"average {subject}" if result.summary == "average" else f"{result.summary} ({subject})"
-    answer = f"{shown.paths:,} of the {plural(result.all_paths, 'path')} would have given the {subject} "
+    answer = (
+        f"At {plural(result.tested_times, 'later time')}, {shown.paths:,} of the {plural(result.all_paths, 'path')} "
+        f"would have given the {subject} "
+    )
     if shown.relative_error is None:
         answer += "no better than its past, as it never changed"
     else:
-        answer += f"with {percent(shown.relative_error, 2)} of the error of assuming no change"
+        answer += (
+            f"with an error of {amount(shown.error, result.quantity)}, {percent(shown.relative_error, 2)} of that of "
+            "assuming no change"
+        )
     if shown.path_relative_error is not None:
         answer += f" (single paths: {percent(shown.path_relative_error, 2)})"
     if shown.anomalies_found is not None:
         answer += f", and found {percent(shown.anomalies_found)} of {plural(result.anomalies, 'anomaly', 'anomalies')}"
-    poor = shown.relative_error is None or shown.relative_error > _POOR
+    poor = shown.relative_error is None or shown.relative_error > _POOR or result.tested_times < _FEWEST_TESTED
     advice = (
         "Keep the full mesh for now, and test again with a longer history or with more paths (--paths)."
         if poor
         else f"List the pairs to keep: `pathsure mesh select --paths {shown.paths}`, with these measurements as "
-        "--history."
+        "--history and as --sites."
     )
     status: Status = "unsure" if poor else "info"
     return View("A few paths against the full mesh", answer + ".", _blocks(result, trials), status, advice)
@@ -38,9 +45,9 @@ def _(result: Backtest) -> View:
 def _blocks(result: Backtest, first_method: list[Trial]) -> Iterator[Block]:
     yield Facts(
         {
-            "Routes follow": result.routing,
-            "Times learned from": count(result.history_times),
-            "Times tested": count(result.tested_times),
+            "routes follow": result.routing,
+            "times learned from": count(result.history_times),
+            "times tested": count(result.tested_times),
         }
     )
     by_method = {
@@ -74,14 +81,14 @@ def _blocks(result: Backtest, first_method: list[Trial]) -> Iterator[Block]:
         for trial in result.trials
     ]
     yield Table(
-        "Errors", ("Method", "Paths", "Error", "Relative", "In interval", "Single paths: relative", "In interval"), rows
+        "Errors", ("method", "paths", "error", "relative", "in interval", "single paths: relative", "in interval"), rows
     )
     if tested := [trial for trial in result.trials if trial.auc is not None]:
         found = [
             (t.method, count(t.paths), percent(t.anomalies_found), percent(t.false_alarms), number(t.auc))
             for t in tested
         ]
-        yield Table("Anomalies", ("Method", "Paths", "Found", "False alarms", "AUC"), found)
+        yield Table("Anomalies", ("method", "paths", "found", "false alarms", "AUC"), found)
         curves = [
             Series(plural(t.paths, "path"), t.roc.columns["false_alarms"], t.roc.columns["found"], "line+points")
             for t in first_method

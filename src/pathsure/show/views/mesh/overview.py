@@ -14,7 +14,7 @@ def _(result: Overview) -> View:
         f"{percent(median(row.selected_paths / row.paths for row in networks), 2)} of the paths predict the average "
         f"with an error of at most {percent(max(row.relative_error for row in networks), 2)} of its usual variation."
     )
-    columns = ("File", "Paths", "To measure", "Error", "For all paths exactly", "Links unseen", "Routes follow")
+    columns = ("file", "paths", "to measure", "error", "for all paths exactly", "links unseen", "routes follow")
     rows = [
         (
             row.name,

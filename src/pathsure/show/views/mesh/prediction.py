@@ -67,14 +67,14 @@ def _when(result: Prediction, time: float) -> Figure:
 
 def _blocks(result: Prediction, key: str, subject: str) -> Iterator[Block]:
     times, values = result.average.columns["time"], result.average.columns[key]
-    facts = {"Routes follow": result.routing}
+    facts = {"routes follow": result.routing}
     if len(times) > 1:
-        facts["Times"] = f"{len(times):,}, from {_when(result, times[0])} to {_when(result, times[-1])}"
-        facts["Lowest, mean and highest"] = ", ".join(
+        facts["times"] = f"{len(times):,}, from {_when(result, times[0])} to {_when(result, times[-1])}"
+        facts["lowest, mean and highest"] = ", ".join(
             amount(take(values.value), key) for take in (np.min, np.mean, np.max)
         )
     if result.noise > 1e-4 * np.abs(values.value).mean():
-        facts["Noise of one measurement"] = amount(result.noise, key)
+        facts["noise of one measurement"] = amount(result.noise, key)
     yield Facts(facts)
     series = [Series("Predicted", times, values.value, "line" if len(times) > 1 else "points", values.low, values.high)]
     if result.anomalies:
@@ -94,7 +94,7 @@ def _blocks(result: Prediction, key: str, subject: str) -> Iterator[Block]:
             )
             for found in result.anomalies
         ]
-        yield Table("Anomalies", ("Time", "Rise", "Standard deviations", "Likeliest links"), flagged)
+        yield Table("Anomalies", ("time", "rise", "standard deviations", "likeliest links"), flagged)
     if result.contradictions:
         contrary = [
             (
@@ -104,7 +104,7 @@ def _blocks(result: Prediction, key: str, subject: str) -> Iterator[Block]:
             )
             for found in result.contradictions
         ]
-        yield Table("Paths that contradict the routing", ("Source", "Target", "Finding"), contrary)
+        yield Table("Paths that contradict the routing", ("source", "target", "finding"), contrary)
     if (paths := result.paths) is not None:
         last = len(paths) - result.all_paths
         order = last + np.argsort(-paths.columns[key].value[last:], kind="stable")
@@ -114,7 +114,7 @@ def _blocks(result: Prediction, key: str, subject: str) -> Iterator[Block]:
         )
         yield Table(
             "Each path at the last time",
-            ("Source", "Target", "Loss" if key == "loss" else "One-way delay", "Measured"),
+            ("source", "target", "loss" if key == "loss" else "one-way delay", "measured"),
             listed,
             result.all_paths,
         )

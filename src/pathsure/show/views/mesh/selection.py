@@ -15,36 +15,32 @@ def _(result: Selection) -> View:
     if result.relative_error == 0:
         outcome = f"gives {goal} exactly"
     else:
-        size = (
-            ""
-            if result.error is None or result.quantity is None
-            else f" of about {amount(result.error, result.quantity)},"
-        )
-        outcome = (
-            f"predicts {goal} with an error{size or ' of'} {percent(result.relative_error)} of its usual variation"
-        )
+        size = percent(result.relative_error) + " of its usual variation"
+        if result.error is not None and result.quantity is not None:
+            one_way = " one way" * (result.quantity == "rtt_ms" and result.network.has_links)
+            size = f"about {amount(result.error, result.quantity)}{one_way}, {size}"
+        outcome = f"predicts {goal} with an error of {size}"
     answer = f"Measuring {len(result.selected):,} of the {plural(result.paths, 'path')} {outcome}."
     advice = "Probe these pairs (`pathsure mesh select --out pairs.csv` lists them), then run `pathsure mesh predict`."
-    notes = (
-        ()
-        if result.quantity
-        else ("Links are taken to vary independently and equally; --history learns how they really do.",)
+    alike = "Links are taken to vary independently and equally; --history learns how they really do."
+    fitted = "The error is that of a model fitted to this history; `pathsure mesh backtest` tests it on later times."
+    return View(
+        "Paths to measure", answer, _blocks(result), advice=advice, notes=(fitted if result.quantity else alike,)
     )
-    return View("Paths to measure", answer, _blocks(result), advice=advice, notes=notes)
 
 
 def _blocks(result: Selection) -> Iterator[Block]:
-    chosen, facts = len(result.selected), {"Routes follow": result.routing, "Method": result.method}
+    chosen, facts = len(result.selected), {"routes follow": result.routing, "method": result.method}
     if result.links is not None:
-        facts["Paths that would give all the others exactly (rank)"] = count(result.rank)
-        facts["Links that no chosen path crosses"] = f"{len(result.uncrossed_links):,} of {result.links:,}"
+        facts["paths that would give all the others exactly (rank)"] = count(result.rank)
+        facts["links that no chosen path crosses"] = f"{len(result.uncrossed_links):,} of {result.links:,}"
     if result.error_bound is not None:
-        facts["Spectral bound on the error"] = percent(result.error_bound)
+        facts["spectral bound on the error"] = percent(result.error_bound)
     yield Facts(facts)
-    if result.links is not None:
-        yield from filter(None, [draw(result.network, result.chosen)])
+    if result.links is not None and (drawing := draw(result.network, result.chosen)):
+        yield drawing
     rows = ((row.source, row.target, percent(row.relative_error)) for row in result.selected)
-    yield Table("Chosen paths", ("Source", "Target", "Error with the paths so far"), rows, chosen)
+    yield Table("Chosen paths", ("source", "target", "error with the paths so far"), rows, chosen)
     counts, errors = np.arange(1, len(result.error_by_paths) + 1), result.error_by_paths
     series = [Series("Chosen", counts[:chosen], errors[:chosen], "line+points")]
     if len(errors) > chosen:
@@ -55,4 +51,4 @@ def _blocks(result: Selection) -> Iterator[Block]:
     yield Chart("Spectrum", Axis("Eigenvalue"), Axis("Share of the largest", "log"), [spectrum], caption=caption)
     if len(result.uncrossed_links):
         links = ((row.source, row.target) for row in result.uncrossed_links)
-        yield Table("Links on which a fault would go unseen", ("From", "To"), links, len(result.uncrossed_links))
+        yield Table("Links on which a fault would go unseen", ("from", "to"), links, len(result.uncrossed_links))
