@@ -1,5 +1,8 @@
 """Slices, the summary, and every command in every format."""
 
+import subprocess
+import sys
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -107,6 +110,13 @@ def test_the_answer_does_not_depend_on_threads_or_the_order_of_rows(cli, example
 def test_bad_options(cli, examples, arguments, message):
     run = cli("graph", *arguments.split(), examples / "graph/links.txt")
     assert run.status == 2 and message in run.err
+
+
+def test_a_list_of_numbers_needs_neither_polars_nor_scipy(examples):
+    code = "import sys, pathsure\nfor name in 'bowtie distances jellyfish'.split():\n"
+    code += "    repr(getattr(pathsure.graph, name)(sys.argv[1]))\nprint(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, examples / "graph/links.txt"], text=True).split()
+    assert not {"polars", "scipy.sparse", "scipy.special"} & set(loaded)
 
 
 def test_the_report_joins_a_graph_with_its_names_and_draws_it(examples):

@@ -229,3 +229,31 @@ def test_missing_weights_are_no_adjacency_list(load):
 def test_urls_keep_their_commas(load, pattern):
     links = [(f"http://x.org/{a},1", f"http://x.org/{b},1") for a, b in LINKS]
     assert links_of(load(rows(pattern, links))) == set(links)
+
+
+def test_one_node_under_two_spellings(load):
+    assert load("from,to\n1,2.0\n2,3.0\n3,1.0\n").names == ["1", "2", "3"]
+    assert load("Z\u00fcrich Oslo\nOslo Zu\u0308rich\n").nodes == 2
+    assert "differ from another only in case" in load("Rome Oslo\nOslo rome\n").notes[0]
+
+
+def test_a_table_with_one_column_of_nodes_is_refused(load):
+    with pytest.raises(InputError, match="two columns of nodes"):
+        load("target,weight\na,1\nb,2\n")
+
+
+def test_the_unit_of_times_may_stand_in_their_heading(load):
+    with pytest.raises(InputError, match=r"line 2.*time_s"):
+        load("from,to,time\n1,2,45000\n")
+    assert load("from,to,time_s\n1,2,45000\n").timed.times == 45000 == load("u,v,time_ms\n1,2,45000000\n").timed.times
+
+
+def test_a_table_of_names_may_have_its_ids_last(load, tmp_path):
+    (tmp_path / "names.csv").write_text("name,id\nOslo,1\nRome,2\n")
+    assert load("1 2\n", names=tmp_path / "names.csv").names == ["Oslo", "Rome"]
+
+
+def test_a_data_frame_reads_as_its_file_does(load):
+    frame = pd.DataFrame({"from": ["a", "b"], "to": ["b", "c"], "weight": [None, 2], "latency_ms": [1.5, 3]})
+    for graph in (pathsure.graph.load(frame), load(frame.to_csv(index=False))):
+        assert {name: list(of) for name, of in graph.link_values.items()} == {"weight": [1, 2], "latency_ms": [1.5, 3]}

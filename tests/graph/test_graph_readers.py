@@ -169,7 +169,84 @@ def test_what_networkx_and_polars_write_reads_back(tmp_path_factory, links):
         assert links_of(pathsure.graph.load(path)) == links
 
 
+def _lines(pattern, rows):
+    return "".join(pattern.format(*row) + "\n" for row in rows)
+
+
+def _written(name, links, nodes):
+    """A file of these links among nodes 1, 2..., and how it spells a node's name."""
+    each = [(node, " ".join(f"<{other}>" for one, other in links if one == node)) for node in range(1, nodes + 1)]
+    ends = _lines("*,R{0} {0} 1\nR{0},* {0} 2", each)
+    return {
+        "as-rel": ("# input clique: 1\n" + _lines("{}|{}|-1", links), "{}"),
+        "matrix-market": (
+            f"%%MatrixMarket matrix coordinate real general\n{nodes} {nodes} {len(links)}\n"
+            + _lines("{} {} 2.5", links),
+            "{}",
+        ),
+        "rocketfuel": (_lines("{0} @Oslo,+NO + bb\t(2) -> {1} =r{0}.net r0", each), "{}"),
+        "rocketfuel-weights": (_lines("Oslo,+NO{} Oslo,+NO{} 2.5", links), "Oslo,+NO{}"),
+        "abilene": (
+            "router\n#name city\n" + _lines("R{} New York 1.5 2", each) + "link\n" + _lines("R{} R{} 99 7", links),
+            "R{}",
+        ),
+        "abilene index": ("Links of May\n" + _lines("R{},R{} 1 0", links) + ends, "R{}"),
+        "pages": (f"{nodes} {len(links)}\n" + _lines("{0} http://a/{0}", each) + _lines("{} {}", links), "http://a/{}"),
+        "marked-edges": (_lines("n {0} http://a/{0}", each) + _lines("e {} {}", links), "http://a/{}"),
+    }[name]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "as-rel",
+        "matrix-market",
+        "rocketfuel",
+        "rocketfuel-weights",
+        "abilene",
+        "abilene index",
+        "pages",
+        "marked-edges",
+    ],
+)
+def test_random_links_read_back(load, name):
+    for seed in range(8):
+        links = [
+            (one + 1, other + 1) for one, other in nx.gnm_random_graph(12, 5 + 9 * seed, seed, directed=True).edges
+        ]
+        text, spelling = _written(name, links, 12)
+        links += [link[::-1] for link in links if name in ("as-rel", "rocketfuel")]
+        assert links_of(load(text)) == {tuple(map(spelling.format, link)) for link in links}
+
+
+def _webgraph_bits(lists):
+    """Each list as single links, or else as a copy of the whole list before it. Runs are left to the real file."""
+
+    def gamma(number):
+        return "0" * ((number + 1).bit_length() - 1) + f"{number + 1:b}"
+
+    for node, targets in enumerate(lists):
+        yield gamma(len(targets))
+        if targets and node and targets == lists[node - 1]:
+            yield "01" + gamma(0)
+        elif targets:
+            first = 2 * abs(targets[0] - node) - (targets[0] < node)
+            yield "1" + "".join(map(gamma, [first, *(np.diff(targets) - 1).tolist()]))  # zeta codes with k = 1
+
+
+def test_random_links_read_back_from_webgraph(tmp_path):
+    rng = np.random.default_rng(0)
+    drawn = [np.flatnonzero(rng.random(200) < 0.02).tolist() for _ in range(200)]
+    lists = [drawn[at] for at in np.sort(rng.integers(200, size=200))]
+    (tmp_path / "g.graph").write_bytes(np.packbits([*map(int, "".join(_webgraph_bits(lists)))]).tobytes())
+    settings = f"nodes=200\narcs={sum(map(len, lists))}\nwindowsize=7\nminintervallength=0\nzetak=1\n"
+    (tmp_path / "g.properties").write_text(settings)
+    graph = pathsure.graph.load(tmp_path / "g.graph")
+    assert [part.tolist() for part in np.split(graph.targets, graph.offsets[1:-1])] == lists
+
+
 _SAMPLES = {
+    "adjacency": "1: 2, 3\n2: 3\n3:\n",
     "edges": "from,to,weight,time\n1,2,3,2020-01-01\n2,x,1,2020-01-02\n",
     "as-rel": "# input clique: 1 2\n1|2|0\n2|3|-1\n",
     "gml": 'graph [ directed 1 node [ id 1 label "a" ] node [ id 2 ] edge [ source 1 target 2 weight 2 ] ]',

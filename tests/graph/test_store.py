@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,6 +51,19 @@ def test_an_interrupted_build_leaves_nothing_that_opens(edges, tmp_path, monkeyp
     with pytest.raises(KeyboardInterrupt):
         pathsure.graph.store(edges, tmp_path / "store")
     assert list(tmp_path.iterdir()) == [edges]
+
+
+def test_a_store_that_is_stopped_while_it_is_replaced_stays(edges, tmp_path, monkeypatch):
+    def rename(path, to, rename=Path.rename):
+        if "building" in path.name:
+            raise SystemExit(143)  # as SIGTERM does
+        return rename(path, to)
+
+    pathsure.graph.store(edges, tmp_path / "store")
+    monkeypatch.setattr(Path, "rename", rename)
+    with pytest.raises(SystemExit):
+        pathsure.graph.store([(1, 2)], tmp_path / "store")
+    assert len(list(tmp_path.iterdir())) == 2 and pathsure.graph.load(tmp_path / "store").links == 4
 
 
 def test_other_files_are_never_replaced(edges, tmp_path):

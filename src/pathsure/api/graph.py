@@ -14,7 +14,7 @@ import numpy as np
 
 from pathsure.data.graph import Graph
 from pathsure.errors import UsageError, require_confidence, require_count
-from pathsure.output import refuse_overwriting
+from pathsure.output import refuse_overwriting, whole_file
 from pathsure.readers.graphs.load import format_of, load_graph, sources_of
 from pathsure.readers.source import Location, Source
 from pathsure.subjects.structure.stored import Stored
@@ -125,7 +125,7 @@ def slices(
     fans, centers = _core_size(core)
     require_count("top", top, 0)
     require_count("eigenvalues", eigenvalues, 0, MOST_EIGENVALUES)
-    if not re.fullmatch(r"host|domain|tld|(keyword|labels|attribute)=.*[^,\s].*", by, re.IGNORECASE):
+    if not re.fullmatch(r"host|domain|tld|(keyword|labels|attribute)=.*[^,\s].*", str(by), re.IGNORECASE):
         raise UsageError(f"by is {by!r}; choose host, domain, tld, keyword=WORD, labels=FILE or attribute=NAME")
     found = sources_of(graph)
     inputs = [source.path for source in found], reading.get("names"), by.partition("=")[2]
@@ -134,7 +134,6 @@ def slices(
     options: dict[str, Any] = {"top": top, "eigenvalues": eigenvalues, "confidence": confidence}
     result = slices(loaded, _cut(loaded, by), rng=_rng(seed), fans=fans, centers=centers, **options)
     if collapse is not None:
-        from pathsure.output import whole_file
         from pathsure.readers.graphs.writing import write_edges
 
         with whole_file(collapse) as stream:
@@ -164,10 +163,9 @@ def communities(
     require_confidence(confidence)
     fans, centers = _core_size(core)
     require_count("clique", clique, 3, LARGEST_CLIQUE)
-    if max_in_degree is not None:
-        require_count("max_in_degree", max_in_degree, fans)
-        if not clean:
-            raise UsageError("max_in_degree is a step of cleaning, which is switched off")
+    require_count("max_in_degree", max_in_degree, fans)
+    if max_in_degree is not None and not clean:
+        raise UsageError("max_in_degree is a step of cleaning, which is switched off")
     if random_graphs:
         require_count("random_graphs, unless 0,", random_graphs, 3, 10_000)
     return communities(
@@ -183,27 +181,35 @@ def communities(
     )
 
 
-def store(graph: Any, out: Location, *, undirected: bool = False, **reading: Any) -> Stored:
+def store(
+    graph: Any,
+    out: Location,
+    *,
+    undirected: bool = False,
+    names: Location | None = None,
+    input_format: str | None = None,
+    **dates: Any,
+) -> Stored:
     """Write the folder `out`, which every function here opens at once. An edge list may be larger than memory."""
     from pathsure.readers.graphs.edges import as_rel_form, edge_form
     from pathsure.readers.graphs.storing import new_store, store_edge_list, store_graph
 
     found = sources_of(graph)
-    one = found[0] if len(found) == 1 and reading.get("names") is None else None
-    kind = one and format_of(one, reading.get("input_format")).name
+    one = found[0] if len(found) == 1 and names is None else None
+    kind = one and format_of(one, input_format).name
     with new_store(Path(out)) as folder:
         if one and kind in ("edges", "as-rel"):
             form = edge_form(one, undirected) if kind == "edges" else as_rel_form(one)
-            manifest = store_edge_list(folder, one, form, reading.get("timezone"), reading.get("date_order"))
-            values = bool(form.columns.keys() & {"weight", "latency"})
+            manifest = store_edge_list(folder, one, form, **dates)
+            values = bool(form.columns.keys() & {"weight", "latency_ms"})
         else:
-            loaded = load(found or graph, undirected=undirected, **reading)
+            loaded = load(found or graph, undirected=undirected, names=names, input_format=input_format, **dates)
             manifest, values = store_graph(folder, loaded), bool(loaded.link_values or loaded.node_values)
     return Stored(
         out=os.fspath(out),
         version=manifest.version,
         nodes=manifest.nodes,
-        links=manifest.entries if manifest.directed else (manifest.entries + manifest.self_loops) // 2,
+        links=manifest.links,
         directed=manifest.directed,
         bytes=sum(file.stat().st_size for file in Path(out).iterdir()),
         notes=manifest.notes + ("Links, names and times are stored; weights and attributes are not.",) * values,

@@ -31,7 +31,8 @@ def command(
 
     def register(function: F) -> F:
         own = {p.name: p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD}
-        idle = {key: Annotated[kind, Option(hidden=True)] for key, kind in _EVERYWHERE.items() if key not in own}
+        taken = {*own, *(options or ())}
+        idle = {key: Annotated[kind, Option(hidden=True)] for key, kind in _EVERYWHERE.items() if key not in taken}
         added = {**(options or {}), "format": Format, **({} if "out" in own else {"out": Out}), **idle}
 
         @wraps(function)

@@ -44,6 +44,19 @@ def first_of_runs(ordered: np.ndarray) -> np.ndarray:
     return first
 
 
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """In rising order. `np.unique` hashes them first, which takes several times as long."""
+    ordered = np.sort(keys)
+    return ordered[first_of_runs(ordered)]
+
+
+def ranks_of(values: np.ndarray) -> np.ndarray:
+    """Each value's place in rising order; of equal ones, the earlier comes first."""
+    ranks = np.empty(len(values), dtype=np.int32)
+    ranks[np.argsort(values, kind="stable")] = np.arange(len(values))
+    return ranks
+
+
 def compact(keys: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     """The targets of the distinct links among sorted keys, in the keys' own memory; adds to each source's degree."""
     kept, previous = 0, -1

@@ -67,7 +67,8 @@ def _swapped(one: int, other: int, directed: bool, turn: int) -> tuple[int, int]
 @kernel
 def _swap(keys: np.ndarray, table: np.ndarray, directed: bool, rounds: int, rng: np.random.Generator) -> None:
     mask, partners = len(table) - 1, np.empty(BATCH, dtype=np.int64)
-    for key in keys:
+    for link, key in enumerate(keys):
+        prefetch(table, _home(keys[min(link + BATCH, len(keys) - 1)], mask))
         table[_slot(table, key)] = key
     for _ in range(rounds):
         for first in range(0, len(keys), BATCH):
@@ -85,8 +86,9 @@ def _swap(keys: np.ndarray, table: np.ndarray, directed: bool, rounds: int, rng:
                 new_one, new_other = _swapped(one, other, directed, partners[step] & 1)
                 if new_one in (FREE, new_other):
                     continue
-                if table[_slot(table, new_one)] == FREE and table[_slot(table, new_other)] == FREE:
+                slot = _slot(table, new_one)
+                if table[slot] == FREE and table[_slot(table, new_other)] == FREE:
+                    table[slot] = keys[first + step] = new_one
+                    table[_slot(table, new_other)] = keys[partners[step] >> 1] = new_other
                     _remove(table, one)
                     _remove(table, other)
-                    table[_slot(table, new_one)] = keys[first + step] = new_one
-                    table[_slot(table, new_other)] = keys[partners[step] >> 1] = new_other

@@ -13,8 +13,9 @@ from pathsure.readers.graphs.recognise import (
 from pathsure.readers.source import STORE_MARKER, Source
 
 
-def _saying(pattern: str, match: Match = Match.SURE) -> Callable[[Source], Match]:
-    return lambda source: match if re.search(pattern, source.head) else Match.NO
+def _saying(pattern: str, literal: str = "") -> Callable[[Source], Match]:
+    """Looking for a `literal` that every match holds is far quicker than trying the pattern on each line."""
+    return lambda source: Match.SURE if literal in source.head and re.search(pattern, source.head) else Match.NO
 
 
 def _is_store(source: Source) -> Match:
@@ -42,15 +43,17 @@ def _row(name: str, recognise: Callable[[Source], Match], reader: str, kind: str
 FORMATS: tuple[Format, ...] = (
     _row("graph-store", _is_store, "store:read"),
     _row("webgraph", _is_webgraph, "webgraph:read"),
-    _row("graphml", _saying(r"\A\s*<[^\0]*?<?graphml[\s>]"), "graphml:read"),
-    _row("gml", _saying(r"(?im)^[ \t]*graph\s*\["), "gml:read"),
+    _row("graphml", _saying(r"\A\s*<[^\0]*?<?graphml[\s>]", "graphml"), "graphml:read"),
+    _row("gml", _saying(r"(?im)^[ \t]*graph\s*\[", "["), "gml:read"),
     _row("matrix-market", _saying(r"(?i)\A\s*%%?MatrixMarket\s+matrix\s+coordinate"), "matrix_market:read"),
-    _row("rocketfuel", _saying(r"(?m)^\d+ @\S+ .*\(\d+\).* -> "), "rocketfuel:read_map"),
+    _row("rocketfuel", _saying(r"(?m)^\d+ @\S+ .*\(\d+\).* -> ", "@"), "rocketfuel:read_map"),
     _row("rocketfuel-weights", _saying(r"\A\s*(\S+,\+[^\s,]+\d \S+\d [\d.]+\s*\n){2}"), "rocketfuel:read_weights"),
-    _row("abilene", _saying(r"\A\s*router\s*\n#name\s|\A\s*# link\(x,y\) link_index"), "abilene:read"),
+    _row("abilene", _saying(r"(?m)^router\s*\n#name\s", "router"), "abilene:read"),
+    _row("abilene", _saying(r"(?m)^\*, ?([\w-]+) \d+ 1\s*\n\1, ?\* \d+ 2\s", "*,"), "abilene:read"),
+    _row("abilene", _saying(r"\A\s*# link\(x,y\) link_index"), "abilene:read"),
     _row("as-rel", looks_like_as_rel, "edges:read_as_rel"),
     _row("pages", _saying(r"\A\s*\d+[ \t]+\d+\s*\n(\d+[ \t]+\w+://.*\n){2}"), "pages:read_counted"),
-    _row("marked-edges", _saying(r"(?m)(^e \d+ \d+ *\n){3}"), "pages:read_marked"),
+    _row("marked-edges", _saying(r"(?m)(^e \d+ \d+ *\n){3}", "\ne "), "pages:read_marked"),
     _row("adjacency", looks_like_adjacency, "adjacency:read"),
     _row("adjacency", could_be_adjacency, "adjacency:refuse"),  # the name selects the row above
     _row("edges", looks_like_edges, "edges:read"),

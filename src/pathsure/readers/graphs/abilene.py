@@ -16,19 +16,18 @@ def read(source: Source) -> Graph:
     section = "index"
     for number, line in enumerate(source.text().split("\n"), 1):
         try:
-            match line.partition("#")[0].split():
+            match line.partition("#")[0].replace(",", " ").split():
                 case []:
                     pass
                 case ["router" | "link" as heading]:
                     section = heading
-                case [name, city, latitude, longitude] if section == "router":
-                    nodes[name] = {"city": city, "latitude": float(latitude), "longitude": float(longitude)}
+                case [name, *city, latitude, longitude] if section == "router":
+                    nodes[name] = {"city": " ".join(city), "latitude": float(latitude), "longitude": float(longitude)}
                 case [one, other, _, weight] if section == "link":
                     links.append((one, other, {"weight": float(weight)}))
-                case [pair, _, kind] if section == "index":
-                    one, other = pair.split(",")
+                case [one, other, _, "0" | "1" | "2" as kind] if section == "index":
                     links += [(one, other, {})] if kind == INTERNAL else []
-                case _:
+                case _ if links or section != "index":  # titles may stand above the first row
                     raise ValueError
         except ValueError:
             raise source.error(f"is not a row of the {section} section: {line[:60]!r}", number) from None

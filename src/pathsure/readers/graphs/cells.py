@@ -19,8 +19,16 @@ def cells_of(block: bytes, first_line: int, separator: str, width: int, bare_com
     cells = _of_plain_rows(block, first_line, separator, width)
     cells = _of_any_rows(block, first_line, separator, width, bare_comments) if cells is None else cells
     stripped = pl.exclude("line").str.strip_chars()
+    stripped = stripped if block.isascii() else stripped.str.normalize("NFC")  # é may be one character or two
     cells = cells.with_columns(pl.when(stripped != "").then(stripped))
-    return cells.filter(pl.any_horizontal(pl.exclude("line").is_not_null())).collect()
+    filled = cells.filter(pl.any_horizontal(pl.exclude("line").is_not_null())).collect()
+    return filled.with_columns(_without_point(filled[str(at)]) for at in range(width))
+
+
+def _without_point(cells: pl.Series) -> pl.Series:
+    """pandas writes a column of ids as 1.0, 2.0... once it has held a gap. A header may stand above them."""
+    floats = len(cells) > 1 and all(part.str.contains(r"^\d+\.0$").all() for part in (cells[1:9], cells[1:]))
+    return cells.str.strip_suffix(".0") if floats else cells
 
 
 def _of_plain_rows(block: bytes, first_line: int, separator: str, width: int) -> pl.LazyFrame | None:

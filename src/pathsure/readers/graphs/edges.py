@@ -9,14 +9,12 @@ from pathsure.data.graph import Graph
 from pathsure.data.links import as_pairs
 from pathsure.readers.graphs.first_row import FirstRow, first_row
 from pathsure.readers.graphs.form import Form, find_form, head_lines, split
-from pathsure.readers.graphs.header import has_two_kinds
+from pathsure.readers.graphs.header import has_two_kinds, named_roles
 from pathsure.readers.graphs.numbering import Numbering, renumber
 from pathsure.readers.graphs.pieces import pieces
 from pathsure.readers.graphs.recognise import lookalike
 from pathsure.readers.source import Source
 from pathsure.readers.times import DateOrder
-
-_VALUE_NAMES = {"weight": "weight", "latency": "latency_ms"}
 
 
 def read(
@@ -48,6 +46,9 @@ def edge_form(source: Source, undirected: bool = False, third: str | None = None
             " or has a header that names its source and target",
             form.skip + 1,
         )
+    ends = [heading for at, heading in enumerate(form.header) if at in (form.columns["source"], form.columns["target"])]
+    if named_roles([heading for heading in ends if len(heading) > 1]).keys() - {"source", "target"}:
+        raise source.error(f"needs two columns of nodes, and its header has only {', '.join(form.header)}", form.skip)
     if (first := first_row(source, form)) != FirstRow.LINK:
         row = repr(" ".join(form.rows[0])[:40])
         if first == FirstRow.UNCLEAR:
@@ -86,15 +87,17 @@ def read_form(source: Source, form: Form, timezone: str | None = None, date_orde
         raise source.error("holds no links")
     names, places = numbering.in_order()
     renumber(keys, places)
+    notes = form.notes
+    if not isinstance(names, np.ndarray) and len(twins := names.filter(names.str.to_lowercase().is_duplicated())):
+        notes += (f"{len(twins):,} names, such as {twins[0]}, differ from another only in case; each is its own node.",)
     if not parts:
-        return Graph.from_keys(keys, names, directed=form.directed, notes=form.notes)
-    values, notes = {role: np.concatenate(columns) for role, columns in parts.items()}, form.notes
+        return Graph.from_keys(keys, names, directed=form.directed, notes=notes)
+    values = {role: np.concatenate(columns) for role, columns in parts.items()}
     times = values.pop("time", None)
     if "weight" in values and (missing := np.isnan(values["weight"])).any():
         values["weight"][missing] = 1
         notes += (f"{missing.sum():,} links have no weight; they count as 1.",)
-    link_values = {_VALUE_NAMES[role]: column for role, column in values.items()}
     targets, sources = as_pairs(keys).T
     return Graph.from_links(
-        sources, targets, names, directed=form.directed, link_values=link_values, times=times, notes=notes
+        sources, targets, names, directed=form.directed, link_values=values, times=times, notes=notes
     )

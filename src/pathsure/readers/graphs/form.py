@@ -29,7 +29,7 @@ _QUOTED_OR_BARE = re.compile(r'"([^"]*)"|(\S+)')
 class Form:
     separator: str
     skip: int  # lines above the data
-    columns: dict[str, int]  # the position of "source", "target" and any of "weight", "latency" and "time"
+    columns: dict[str, int]  # the position of "source", "target" and any of "weight", "latency_ms" and "time"
     width: int
     rows: tuple[list[str], ...]  # the first rows of data
     header: tuple[str, ...] = ()

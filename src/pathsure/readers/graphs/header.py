@@ -16,7 +16,7 @@ _ROLES = {
         f"{_NOUN}(target|dst|dest|destination|to|end|head|receiver|cited|followee|followed|callee|child|b|2){_NOUN}"
     ),
     "weight": re.compile("(link|edge|igp|ospf)?(weight|w|cost|metric|value|count|length|distance|ospf|igp)"),
-    "latency": re.compile("(latency|delay)(ms)?"),
+    "latency_ms": re.compile("(latency|delay)(ms)?"),
     "time": re.compile(
         "(unix|event|link)?(time|timestamp|ts|t|date|datetime|day|when|created|createdat|epoch)([mun]?s)?(utc)?"
     ),

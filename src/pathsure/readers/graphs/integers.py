@@ -39,12 +39,12 @@ class IntegerNumbering:
             known, self._names = self.names, np.empty(2 * (self._counts[0] + len(names)), dtype=np.int64)
             self._names[: len(known)] = known
         numbers, done = np.empty(len(names), dtype=np.int32), 0
-        while (done := _number(names, numbers, done, self._direct, self._table, self._names, self._counts)) < len(
-            names
-        ):
+        while True:
+            done = _number(names, numbers, done, self._direct, self._table, self._names, self._counts)
+            if done == len(names):
+                return numbers
             self._table = np.zeros(2 * len(self._table), dtype=np.int64)
             _fill(self._table, self.names, len(self._direct))
-        return numbers
 
 
 @kernel

@@ -34,9 +34,8 @@ def load_graph(
     if found := sources_of(given):
         tables = [source for source in found if len(found) > 1 and _holds_names(source)]
         table = table or (tables[0] if len(tables) == 1 else None)
-        graph = _read(
-            _without_companions([s for s in found if s not in tables] or found), input_format, undirected, options
-        )
+        files = _without_companions([source for source in found if source not in tables] or found)
+        graph = _read(files, input_format, undirected=undirected, **options)
     elif input_format is not None:
         raise UsageError("input_format applies only to files")
     else:
@@ -58,7 +57,7 @@ def sources_of(given: Any) -> list[Source]:
 
 
 def _holds_names(source: Source) -> bool:
-    return best_match(source, ["node-names"])[1] == Match.SURE != best_match(source, ["graph"])[1]
+    return best_match(source, ["node-names"])[1] == Match.SURE and best_match(source, ["graph"])[1] < Match.SURE
 
 
 def _without_companions(found: list[Source]) -> list[Source]:
@@ -72,12 +71,12 @@ def _without_companions(found: list[Source]) -> list[Source]:
     return [source for source in found if not is_companion(source)] or found
 
 
-def _read(found: list[Source], input_format: str | None, undirected: bool, options: dict[str, Any]) -> Graph:
+def _read(found: list[Source], input_format: str | None, **options: Any) -> Graph:
     def read_one(source: Source) -> Graph | Traces | InputError:
         try:
             if source.in_folder and not input_format and len(found) > 1 and best_match(source, KINDS)[1] < Match.LIKELY:
                 raise source.error("is not clearly a graph")
-            held = format_of(source, input_format).read(source, undirected=undirected, **options)
+            held = format_of(source, input_format).read(source, **options)
             if not isinstance(held, Graph | Traces):
                 raise source.error("holds probes, and this needs a graph or traces")
             return held

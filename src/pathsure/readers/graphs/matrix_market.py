@@ -12,11 +12,12 @@ from pathsure.readers.source import Source
 
 # A short file could otherwise ask for gigabytes of empty rows.
 MOST_NODES_AN_ENTRY, SPARE_NODES = 100, 10_000_000
+SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
 
 
 def read(source: Source) -> Graph:
     lines = head_lines(source)
-    banner = source.head.lstrip().partition("\n")[0].lower().split()
+    banner = source.head.lstrip().partition("\n")[0].lower().replace(",", " ").split()
     at = next((at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("%")), 0)
     sizes = lines[at].split()
     if len(sizes) != 3 or not all(size.isdecimal() and len(size) < 19 for size in sizes):
@@ -26,6 +27,8 @@ def read(source: Source) -> Graph:
         raise source.error(f"a graph's matrix is square, and this one is {nodes:,} by {columns:,}", at + 1)
     if nodes > min(MAX_NODES, SPARE_NODES + MOST_NODES_AN_ENTRY * entries):
         raise source.error(f"{nodes:,} rows are too many for {entries:,} entries", at + 1)
+    if banner[-1] not in SYMMETRIES:
+        raise source.error(f"should end with one of {', '.join(SYMMETRIES)}", 1)
     width = 2 if "pattern" in banner else 4 if "complex" in banner else 3
     roles = {"source": 0, "target": 1} | ({"weight": 2} if width == 3 else {})
     listed = read_form(source, Form(SPACES, at + 1, roles, width, (sizes,)))
@@ -37,7 +40,7 @@ def read(source: Source) -> Graph:
         listed.ids[listed.sources()] - 1,
         listed.ids[listed.targets] - 1,
         np.arange(1, nodes + 1),
-        directed=not {"symmetric", "skew-symmetric", "hermitian"} & set(banner),
+        directed=banner[-1] == "general",
         link_values=listed.link_values,
     )
     return replace(graph, repeated_links=graph.repeated_links + listed.repeated_links)

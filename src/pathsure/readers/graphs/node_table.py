@@ -1,5 +1,6 @@
 """A table beside a graph that gives each node's URL, name or label."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,7 +35,10 @@ def read(source: Source) -> NodeTable:
     separator = SPACES if numbered and len(sample) > 1 else find_separator(sample[len(sample) // 3 :])
     if separator == SPACES:
         return table_of(source, spaced_rows(lines_of(source.data())))
-    return table_of(source, cells_of(source.data(), 1, separator, 2, bare_comments=False))
+    rows = cells_of(source.data(), 1, separator, 2, bare_comments=False)
+    if len(rows) and re.fullmatch(r"(?i)(node|vertex|page)?[ _]?id|asn", rows["1"][0] or ""):  # as under `name,id`
+        rows = rows.rename({"0": "1", "1": "0"})
+    return table_of(source, rows)
 
 
 def spaced_rows(lines: pl.DataFrame) -> pl.DataFrame:

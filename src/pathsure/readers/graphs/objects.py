@@ -7,6 +7,7 @@ import numpy as np
 
 from pathsure.data.graph import Graph
 from pathsure.errors import UsageError
+from pathsure.readers.graphs.described import described_graph
 from pathsure.readers.graphs.header import is_row_numbers, named_roles
 
 ACCEPTED = "a file, a Graph, a NetworkX or igraph graph, a square SciPy sparse matrix, or a table or list of links"
@@ -20,7 +21,8 @@ def as_graph(given: Any) -> Graph:
     if hasattr(given, "to_graph"):
         return given.to_graph()
     if hasattr(given, "adj") and hasattr(given, "is_directed"):
-        return _described(dict(given.nodes(data=True)), list(given.edges(data=True)), given.is_directed(), ())
+        nodes, links = dict(given.nodes(data=True)), list(given.edges(data=True))
+        return described_graph(nodes, links, directed=given.is_directed(), label_keys=())
     if hasattr(given, "get_edgelist"):
         return _of_igraph(given)
     if hasattr(given, "tocoo"):
@@ -51,16 +53,8 @@ def _of_frame(frame: Any) -> Graph:
         free = [at for at in range(len(headings)) if at not in roles.values()]
         if len(free) > 2 and is_row_numbers(str(headings[0]), columns[0][:1000].tolist()):
             free = [at for at in free if at]
-        roles = (roles if len(free) > 1 else {}) | dict(
-            zip(("source", "target"), free if len(free) > 1 else (0, 1), strict=False)
-        )
+        roles = roles | {"source": free[0], "target": free[1]} if len(free) > 1 else {"source": 0, "target": 1}
     return _of_columns({role: columns[at] for role, at in roles.items()})
-
-
-def _described(nodes: Any, links: Any, directed: bool, label_keys: tuple[str, ...]) -> Graph:
-    from pathsure.readers.graphs.described import described_graph
-
-    return described_graph(nodes, links, directed=directed, label_keys=label_keys)
 
 
 def _of_igraph(graph: Any) -> Graph:
@@ -69,7 +63,7 @@ def _of_igraph(graph: Any) -> Graph:
         return Graph.from_links(ends[:, 0], ends[:, 1], graph.vcount(), directed=graph.is_directed())
     nodes = {node.index: node.attributes() for node in graph.vs}
     links = [(*link.tuple, link.attributes()) for link in graph.es]
-    return _described(nodes, links, graph.is_directed(), ("name", "label"))
+    return described_graph(nodes, links, directed=graph.is_directed(), label_keys=("name", "label"))
 
 
 def _of_sparse(matrix: Any) -> Graph:
@@ -90,7 +84,9 @@ def _of_columns(columns: dict[str, np.ndarray]) -> Graph:
     if ends.dtype.kind == "f" and (ends == np.round(ends)).all() and (abs(ends) < 2**63).all():
         ends = ends.astype(np.int64)
     try:
-        values = {"weight": columns["weight"].astype(float)} if "weight" in columns else {}
+        values = {name: column.astype(float) for name, column in columns.items() if name in ("weight", "latency_ms")}
+        if "weight" in values:
+            values["weight"][np.isnan(values["weight"])] = 1
         times = columns.get("time")
         if times is not None:
             times = times.astype(float) if times.dtype.kind in "iuf" else _seconds(times)

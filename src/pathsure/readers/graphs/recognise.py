@@ -96,16 +96,17 @@ def _are_neighbours(rows: dict[str, list[str]]) -> bool:
 
 def looks_like_as_rel(source: Source) -> Match:
     head = source.head
-    if "-1" not in head and "#" not in head:
+    named = re.search(r"(?im)^#.*(clique|as.rel|source:topology)", head[: head.rfind("#") + 200])
+    if "-1" not in head and not named:
         return Match.NO
     codes = Counter(
         re.findall(r"(?m)^[\d.]+[|\t,;][\d.]+[|\t,;](-1|0|1|2)(?:[|\t,;][a-z,]*)?$", re.sub('[" ]', "", head))
     )
     if not codes:
         return Match.NO
-    if re.search(r"(?im)^#.*(clique|as.rel|source:topology)", head):
+    if named:
         return Match.SURE
     every_row = codes.total() >= head.count("\n") - head.count("#") - 2
-    # Between commas, and with no word from CAIDA, -1 and 0 are as likely a signed network's weights.
-    usual = "|" in head or (codes["0"] and "\t" in head)
+    # Between commas, and with no word from CAIDA, -1 and 1 are as likely a signed network's weights.
+    usual = "|" in head or (codes["0"] and ("\t" in head or not codes["1"]))
     return Match.LIKELY if every_row and codes["-1"] and usual else Match.NO

@@ -34,6 +34,10 @@ class Manifest(Header):
     timed_rows: int
     notes: tuple[str, ...]
 
+    @property
+    def links(self) -> int:
+        return self.entries if self.directed else (self.entries + self.self_loops) // 2
+
 
 def read(source: Source) -> Graph:
     manifest = _manifest(source)

@@ -43,9 +43,10 @@ def new_store(out: Path) -> Iterator[Path]:
     except OSError as error:
         raise UsageError(f"cannot write {out}: {error.strerror or error}") from error
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        if out.exists():
-            shutil.rmtree(old, ignore_errors=True)
+        if old.exists() and not out.exists():  # stopped between the two renamings
+            old.rename(out)
+        for folder in (draft, old):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def store_edge_list(
@@ -112,10 +113,11 @@ def write_store(
     with (folder / "timed").open("wb") as file:
         timed_rows = sum(file.write(records.data) for records in timed) // TIMED.itemsize
     entries = int(offsets[-1])
-    links = entries if directed else (entries + loops) // 2
-    repeats = 0 if rows is None or (maybe_both_ways and rows == entries) else rows - links
-    kind = _write_names(folder, names)
-    manifest = Manifest(FORMAT, VERSION, nodes, entries, directed, loops, repeats, kind, timed_rows, notes)
+    manifest = Manifest(
+        FORMAT, VERSION, nodes, entries, directed, loops, 0, _write_names(folder, names), timed_rows, notes
+    )
+    if rows is not None and not (maybe_both_ways and rows == entries):
+        manifest.repeated_links = rows - manifest.links
     (folder / STORE_MARKER).write_bytes(msgspec.json.encode(manifest))  # last: without it the folder does not open
     return manifest
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pathsure.compiled import kernel
 from pathsure.data.graph import Graph
-from pathsure.data.links import pack, to_rows
+from pathsure.data.links import pack, ranks_of, to_rows
 from pathsure.subjects.structure.pruning import choose
 from pathsure.subjects.structure.trawl import LEAST_STEPS_A_NODE, SHARES, STEPS
 from pathsure.threads import in_threads
@@ -15,8 +15,7 @@ def count_cliques(graph: Graph, size: int, *, steps: int = STEPS // 4) -> tuple[
     """The count, and whether the search finished; if it did not, the count is a lower bound. `size` is at least 3."""
     graph = graph.without_self_loops()
     # Each link points to its end of higher degree, so that even a hub has few links out.
-    ranks = np.empty(graph.nodes, dtype=np.int32)
-    ranks[np.argsort(graph.out_degrees() + graph.in_degrees(), kind="stable")] = np.arange(graph.nodes)
+    ranks = ranks_of(graph.out_degrees() + graph.in_degrees())
     one, other = ranks[graph.sources()], ranks[graph.targets]
     offsets, targets = to_rows(pack(np.minimum(one, other), np.maximum(one, other)), graph.nodes)
     shares = in_threads(lambda share: _count(offsets, targets, size, share, steps // SHARES), range(SHARES))

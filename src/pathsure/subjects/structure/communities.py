@@ -7,6 +7,7 @@ import numpy as np
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.graph import Graph
+from pathsure.data.links import distinct
 from pathsure.data.result import Record
 from pathsure.subjects.structure import GraphResult
 from pathsure.subjects.structure.bowtie import input_notes
@@ -15,7 +16,7 @@ from pathsure.subjects.structure.cleaning import Cleaning, cleaned
 from pathsure.subjects.structure.cliques import count_cliques
 from pathsure.subjects.structure.growing import Grown, grown
 from pathsure.subjects.structure.merging import merged_cores
-from pathsure.subjects.structure.trawl import STEPS, trawl
+from pathsure.subjects.structure.trawl import STEPS, Trawl, trawl
 
 LEADERS = 10
 
@@ -75,9 +76,7 @@ def communities(
     if clean:
         kept, cleaning, notes = cleaned(graph, max_in_degree)
     found = trawl(kept, fans, centers, steps=steps)
-    cores = merged_cores(found, fans, centers)
     count_own_cliques = partial(count_cliques, size=clique_size, steps=steps // 4)
-    cliques, cliques_complete = count_own_cliques(whole)
 
     def count_cores(shuffled: Graph) -> Count:
         counted = trawl(shuffled, fans, centers, steps=steps // 4)
@@ -88,9 +87,10 @@ def communities(
     if draws and kept.links == whole.links:
         by_chance = random_counts(whole, [count_cores, count_own_cliques], draws, rng)
     elif draws:
-        by_chance = random_counts(kept, [count_cores], draws, rng) + random_counts(
-            whole, [count_own_cliques], draws, rng
-        )
+        by_chance = random_counts(kept, [count_cores], draws, rng)
+        by_chance += random_counts(whole, [count_own_cliques], draws, rng)
+    named = _named_communities(found, fans, centers)
+    cliques, cliques_complete = count_own_cliques(whole)
     random_cores, random_cliques = [expected(counts, confidence) for counts in by_chance] or (None, None)
     if not found.complete:
         notes += ("The search for cores stopped early in the densest places, so some of their nodes may be missing.",)
@@ -113,7 +113,7 @@ def communities(
         links_after_pruning=found.links_after_pruning // ways,
         cores_settled_by_pruning=as_reported(found.settled_by_pruning),
         links_in_cores=kept.keep_links(found.in_core).links if graph.directed else _either_way(kept, found.in_core),
-        communities=tuple(map(partial(_community, graph), cores, grown(kept, cores))),
+        communities=named,
         notes=input_notes(graph) + notes,
     )
 
@@ -127,20 +127,23 @@ def _either_way(graph: Graph, marked: np.ndarray) -> int:
     return Graph.from_links(graph.sources()[marked], graph.targets[marked], graph.nodes, directed=False).links
 
 
-def _community(graph: Graph, core: tuple[np.ndarray, np.ndarray], found: Grown) -> Community:
-    fans, centers = core
-    members = np.union1d(found.hubs, found.authorities)
-    name_of = dict(zip(members.tolist(), graph.names_of(members), strict=True))
+def _named_communities(found: Trawl, fans: int, centers: int) -> tuple[Community, ...]:
+    graph, cores = found.graph, merged_cores(found, fans, centers)
+    if not cores:
+        return ()
+    groups, name_of = grown(graph, cores), np.empty(graph.nodes, dtype=object)
+    members = distinct(np.concatenate([group.members for group in groups]))
+    name_of[members] = graph.names_of(members)
 
-    def names(nodes: np.ndarray) -> tuple[str, ...]:
-        return tuple(name_of[node] for node in nodes.tolist())
+    def named(core: tuple[np.ndarray, np.ndarray], group: Grown) -> Community:
+        both_roles = len(np.intersect1d(*core, assume_unique=True))
+        return Community(
+            fans=tuple(name_of[core[0]]),
+            centers=tuple(name_of[core[1]]),
+            members=tuple(name_of[group.members]),
+            hubs=tuple(name_of[group.hubs[:LEADERS]]),
+            authorities=tuple(name_of[group.authorities[:LEADERS]]),
+            density=group.core_links / max(1, len(core[0]) * len(core[1]) - both_roles),
+        )
 
-    possible = len(fans) * len(centers) - len(set(fans.tolist()) & set(centers.tolist()))
-    return Community(
-        fans=names(fans),
-        centers=names(centers),
-        members=names(members),
-        hubs=names(found.hubs[:LEADERS]),
-        authorities=names(found.authorities[:LEADERS]),
-        density=found.core_links / max(1, possible),
-    )
+    return tuple(map(named, cores, groups))

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pathsure.compiled import kernel
 from pathsure.data.graph import Graph
-from pathsure.data.links import pack
+from pathsure.data.links import distinct, pack
 
 ROUNDS = 20
 # A page near a core is a candidate if half its links touch the core, or this many times the core's fair share.
@@ -18,40 +19,45 @@ MOST_CORES_TO_RECRUIT = 3
 
 @dataclass(frozen=True)
 class Grown:
-    """A community's pages in each role, best first, and how many links join its core's fans to its centers."""
+    """A community's pages in each role, best first, and in either; and the links from its fans to its centers."""
 
     hubs: np.ndarray
     authorities: np.ndarray
+    members: np.ndarray
     core_links: int
 
 
 def grown(graph: Graph, cores: list[tuple[np.ndarray, np.ndarray]]) -> list[Grown]:
     """All communities are scored together: a page in a community is the key (community, page)."""
-    if not cores:
-        return []
     turned = graph.reversed()
     fans, centers = (
         pack(np.repeat(np.arange(len(cores)), list(map(len, side))), np.concatenate(side))
         for side in zip(*cores, strict=True)
     )
-    hubs = np.union1d(fans, _candidates(turned, graph, centers))
-    authorities = np.union1d(centers, _candidates(graph, turned, fans))
+    hubs = distinct(np.append(fans, _candidates(turned, graph, centers)))
+    authorities = distinct(np.append(centers, _candidates(graph, turned, fans)))
     starts, keys = _neighbours(graph, hubs)
     ends = np.minimum(np.searchsorted(authorities, keys), len(authorities) - 1)
     inside = authorities[ends] == keys
-    starts, ends = starts[inside], ends[inside]
+    starts, ends = starts[inside], ends[inside].astype(np.int32)
     is_fan, is_center = np.isin(hubs, fans, assume_unique=True), np.isin(authorities, centers, assume_unique=True)
-    from scipy.sparse import csr_array
-
-    links = csr_array((np.ones(len(ends)), (starts, ends)), shape=(len(hubs), len(authorities)))
     authority = is_center.astype(float)
     for _ in range(ROUNDS):
         # The core keeps a vote in every round, or the scores would drift to whichever corner is densest.
-        hub = _relative(links @ (authority + is_center), hubs, is_fan)
-        authority = _relative(links.T @ (hub + is_fan), authorities, is_center)
+        hub = _relative(_votes(authority + is_center, ends, starts, len(hubs)), hubs, is_fan)
+        authority = _relative(_votes(hub + is_fan, starts, ends, len(authorities)), authorities, is_center)
     core_links = np.bincount(hubs[starts] >> 32, is_fan[starts] & is_center[ends], len(cores))
     ranked = _ranked(hubs, hub, is_fan), _ranked(authorities, authority, is_center)
-    return [Grown(one, other, int(count)) for one, other, count in zip(*ranked, core_links, strict=True)]
+    sides = map(_by_community, (*ranked, distinct(np.concatenate(ranked))))
+    return list(map(Grown, *sides, core_links.astype(int).tolist()))
+
+
+@kernel
+def _votes(scores: np.ndarray, voters: np.ndarray, chosen: np.ndarray, pages: int) -> np.ndarray:
+    totals = np.zeros(pages)
+    for link in range(len(voters)):
+        totals[np.uint32(chosen[link])] += scores[np.uint32(voters[link])]
+    return totals
 
 
 def _neighbours(graph: Graph, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +82,10 @@ def _relative(scores: np.ndarray, keys: np.ndarray, in_core: np.ndarray) -> np.n
     return scores / np.maximum(mean, 1e-300)[community]
 
 
-def _ranked(keys: np.ndarray, scores: np.ndarray, in_core: np.ndarray) -> list[np.ndarray]:
+def _ranked(keys: np.ndarray, scores: np.ndarray, in_core: np.ndarray) -> np.ndarray:
     kept = in_core | (scores >= LEAST_SCORE)
-    keys = keys[kept][np.lexsort((-scores[kept].round(9), keys[kept] >> 32))]
+    return keys[kept][np.lexsort((-scores[kept].round(9), keys[kept] >> 32))]
+
+
+def _by_community(keys: np.ndarray) -> list[np.ndarray]:
     return np.split(keys.astype(np.int32), np.flatnonzero(np.diff(keys >> 32)) + 1)

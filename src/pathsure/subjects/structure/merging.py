@@ -7,7 +7,7 @@ again wherever its links fall clearly into modules. A cut splits cores, so a thi
 import numpy as np
 
 from pathsure.data.graph import Graph
-from pathsure.data.links import first_of_runs, pack
+from pathsure.data.links import distinct, first_of_runs, pack
 from pathsure.subjects.structure.modules import modules
 from pathsure.subjects.structure.pruning import prune
 from pathsure.subjects.structure.trawl import Trawl
@@ -107,4 +107,4 @@ def _side(
     asked = (loose[other] | (thin[other] & thin[own])) & (group[own] != group[other])
     keys, counts = np.unique(pack(group[other[asked]], own[asked]), return_counts=True)
     vertices = np.flatnonzero(np.bincount(own))
-    return np.union1d(pack(group[vertices], vertices), keys[counts >= needed])
+    return distinct(np.append(pack(group[vertices], vertices), keys[counts >= needed]))

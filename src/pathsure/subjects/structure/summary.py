@@ -1,6 +1,7 @@
 """The headline of every analysis of a graph."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from pathsure.data.graph import Graph
 from pathsure.data.result import Record, Rows, detail
 from pathsure.subjects.structure.bowtie import BowTie, Components, anatomy, bowtie_of, tally
 from pathsure.subjects.structure.communities import Communities, communities
-from pathsure.subjects.structure.cuts import by_labels
 from pathsure.subjects.structure.distances import Distances, distances
 from pathsure.subjects.structure.jellyfish import Jellyfish, jellyfish
 from pathsure.subjects.structure.laws import tail_fits, top_eigenvalues
@@ -74,40 +74,24 @@ def summary(graph: Graph, *, rng: np.random.Generator, eigenvalues: int = 0, con
         draws = 8 if links <= MOST_FOR_CHANCE else 0
         groups = communities(graph, rng=rng, random_graphs=draws, confidence=confidence, steps=STEPS // 4)
     spectrum = top_eigenvalues(graph, eigenvalues) if eigenvalues else None
-    left_out = [
-        f"This graph is large, so `pathsure graph {command}` is left to be run on its own{purpose}."
-        for command, purpose, missing in (
-            ("jellyfish", "", body is None),
-            (
-                "communities",
-                " to compare the counts with chance" if groups else "",
-                not (groups and groups.random_graphs),
-            ),
-        )
-        if missing
-    ]
-    degrees = {"in-degree": graph.in_degrees, "out-degree": graph.out_degrees}
+    left = "This graph is large, so `pathsure graph {}` is left to be run on its own{}."
+    left_out = [] if body else [left.format("jellyfish", "")]
+    if not groups or not groups.random_graphs:
+        left_out.append(left.format("communities", " to compare the counts with chance" if groups else ""))
+    degrees = {"degree": graph.out_degrees()}
+    if graph.directed:
+        degrees = {"in-degree": graph.in_degrees(), "out-degree": graph.out_degrees()}
     return Summary(
-        nodes=graph.nodes,
-        links=links,
-        directed=graph.directed,
-        self_loops=parts.self_loops,
-        repeated_links=parts.repeated_links,
-        strong_components=parts.strong_components,
-        weak_components=parts.weak_components,
-        bowtie=parts.bowtie,
+        **_shared_fields(parts, Components),
         reachable_share=paths.reachable_share,
         mean_distance=paths.mean_distance,
         longest_seen=paths.longest_seen,
-        jellyfish=JellyfishHeadline(core=body.core, shells=body.shells, legs=body.legs) if body else None,
+        jellyfish=JellyfishHeadline(**_shared_fields(body, JellyfishHeadline)) if body else None,
         communities=_communities(groups) if groups else None,
         slices=_hosts(graph),
         tails=tail_fits(graph, found, spectrum, rng, confidence),
         eigenvalues=spectrum,
-        degrees={
-            name: tally(of(), "degree")
-            for name, of in (degrees if graph.directed else {"degree": graph.out_degrees}).items()
-        },
+        degrees={name: tally(values, "degree") for name, values in degrees.items()},
         full=(parts, paths, body, groups),
         notes=tuple(dict.fromkeys([*parts.notes, *paths.notes, *left_out])),
     )
@@ -119,22 +103,23 @@ def sources_for(graph: Graph) -> int:
     return int(np.clip(SEARCH_BUDGET // graph.nodes, 64, 1000))
 
 
+def _shared_fields(result: Record, headline: type[Record]) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in headline.__annotations__ if hasattr(result, name)}
+
+
 def _communities(groups: Communities) -> CommunitiesHeadline:
     return CommunitiesHeadline(
         found=len(groups.communities),
         largest=max((len(community.members) for community in groups.communities), default=0),
-        cores=groups.cores,
-        cores_complete=groups.cores_complete,
-        random_cores=groups.random_cores,
-        cliques=groups.cliques,
-        cliques_complete=groups.cliques_complete,
-        random_cliques=groups.random_cliques,
+        **_shared_fields(groups, CommunitiesHeadline),
     )
 
 
 def _hosts(graph: Graph) -> HostsHeadline | None:
     if (urls := urls_of(graph)) is None:
         return None
+    from pathsure.subjects.structure.cuts import by_labels
+
     cut = by_labels("host", urls.hosts)
     return HostsHeadline(
         hosts=len(cut.names),

@@ -9,7 +9,7 @@ import numpy as np
 
 from pathsure.compiled import kernel
 from pathsure.data.graph import Graph
-from pathsure.data.links import pack
+from pathsure.data.links import pack, ranks_of
 from pathsure.subjects.structure.pruning import choose, prune
 from pathsure.threads import in_threads
 from pathsure.traverse.machine import popcount
@@ -60,8 +60,7 @@ def _finish(
         baskets, items, size, support = targets, sources, fans, centers
     # Each set is found from its rarest item, whose few baskets keep the bit rows short.
     counts = np.bincount(items)
-    ranks = np.empty(len(counts), dtype=np.int32)
-    ranks[np.argsort(counts, kind="stable")] = np.arange(len(counts))
+    ranks = ranks_of(counts)
     order = np.argsort(pack(baskets, ranks[items]))
     items, ends = ranks[items[order]], np.cumsum(np.bincount(baskets))[baskets[order]]
     entries = np.sort(pack(items, np.arange(len(items)))).astype(np.int32)
