@@ -38,6 +38,9 @@ def read(text, names=LETTERS):
         "path | remark\na | b | d | x\na | c | y\n",
         "label path\nx a b d\ny a c\n",
         "source\ttarget\tpath\tcost\na\td\ta b d\t2\na\tc\ta c\t1\n",
+        "A,B,D\nA,c.\n",
+        "Export,,\nsource,target,via\na,d,b\na,c,\n",
+        'path,notes\na b d,"one\ntwo"\na c,\n',
         "Our candidates for May\na b d\na c\nExported by the planning tool\n",
     ],
 )

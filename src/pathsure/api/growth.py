@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pathsure.data.snapshots import Snapshots
-from pathsure.errors import InputError, PathsureError, UsageError, require_confidence
+from pathsure.errors import InputError, PathsureError, UsageError, require_confidence, require_count
 from pathsure.readers.graphs.load import load_graph
 from pathsure.readers.snapshots import load_snapshots
 from pathsure.readers.source import is_location, sources
@@ -40,8 +40,8 @@ def bursts(
     flagged and left out. `scale`, `gamma`, `levels` and `per` are as in `pathsure.bursts`.
     """
     require_confidence(confidence)
-    if shuffles is not None and not 19 <= shuffles <= MOST_SHUFFLES:
-        raise UsageError(f"shuffles is {shuffles:,}; give 19 to {MOST_SHUFFLES:,}")
+    require_count("shuffles", shuffles, 19, MOST_SHUFFLES)
+    require_count("seed", seed, 0)
     automaton, rng = Automaton(scale, gamma, levels), np.random.default_rng(seed)
     settings = Settings(automaton, rng, confidence, shuffles, find_zone(timezone))
     reading: dict[str, Any] = {"undirected": undirected, "input_format": input_format}

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from pathsure.errors import InputError
@@ -11,14 +12,16 @@ from pathsure.readers.path_names import NodeNames
 
 _MARKS = "|\t,;"
 _SAMPLE = 200
-_NODE_WORDS = "path|route|source|src|from|start|via|hop|node|target|dst|dest|destination|to|end|as.?path"
-_NODE_HEADING = re.compile(rf"(?i)(?:(?:{_NODE_WORDS})s?(?![a-z])[\W\d_]*)+")
+_TITLE_LINES = 8
+_SOURCE, _TARGET = "source|src|from|start", "target|dst|dest|destination|to|end"
+_NODE_HEADING = re.compile(rf"(?i)(?:(?:{_SOURCE}|{_TARGET}|path|route|via|hop|node|as.?path)s?(?![a-z])[\W\d_]*)+")
 _OTHER_HEADING = re.compile(r"(?i)(remark|note|comment|description|label)s?|((path|route)[\W_]*)?(id|no\.?|name|#)")
 _USUAL_REMARK = re.compile(
     r"(?i)(primary|secondary|backup|spare|standby|fallback|failover|main|preferred|alternat(e|ive)|direct|best|old"
-    r"|new|ok|slow|fast|flaky|check(ed)?|todo|important|critical|n/a)[.!?]*"
+    r"|new|ok|slow|fast|flaky|check(ed)?|todo|important|critical|n/a|remarks?|notes?)[.!?]*"
 )
 _COMMENT = re.compile(r"(?:^|(?<=[\s,;|]))(?:#|//)[^|]*$")
+_QUOTED_CELL = re.compile(r'(?m)(?<![^\n,;\t])"(?:[^"]|""){1,2000}"(?=[,;\t]|$)')
 _FILLER = re.compile(r"[^\w*]*|\"?sep=.?\"?|```\w*")
 
 
@@ -32,9 +35,11 @@ class _Line:
 
 def paths_in_text(text: str, names: Iterable[str], file: str) -> tuple[list[list[str]], list[str]]:
     """The nodes of each path, and notes of what was left out. `names` are those of the network."""
-    typed = text.split("\n")
+    # A line break within quotes is kept as a vertical tab, so that lines can still be counted.
+    typed = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\v"), text).split("\n")
+    numbers = accumulate((1 + line.count("\v") for line in typed), initial=1)
     known = NodeNames(names, typed[:_SAMPLE])
-    kept = {number: _uncommented(line, known) for number, line in enumerate(typed, 1)}
+    kept = {number: _uncommented(line, known) for number, line in zip(numbers, typed, strict=False)}
     kept = {number: line for number, line in kept.items() if not _FILLER.fullmatch(line) or line in known}
     mark = _mark(list(kept.values())[:_SAMPLE], known)
     return _paths([_Line(number, _cells(line, mark)) for number, line in kept.items()], known, mark, file)
@@ -110,14 +115,20 @@ def _unquoted(cell: str) -> str:
 
 
 def _paths(lines: list[_Line], known: NodeNames, mark: str, file: str) -> tuple[list[list[str]], list[str]]:
-    first, stop = 0, len(lines)
+    def headings(line: _Line) -> list[str]:
+        return line.cells if mark else line.cells[0].split()
+
+    first, stop, header = 0, len(lines), []
+    for at, line in enumerate(lines[:_TITLE_LINES]):
+        if _is_path(_nodes(line.cells, known, mark)[0], known):
+            break
+        if _is_header(headings(line)):
+            first, header = at + 1, headings(line)
     while first < stop and _is_text(lines[first].cells, known, mark):
         first += 1
     while first < stop and _is_text(lines[stop - 1].cells, known, mark):
         stop -= 1
-    above = [line.cells if mark else line.cells[0].split() for line in lines[:first]]
-    header = next((cells for cells in reversed(above) if _is_header(cells)), [])
-    body = [line for line in lines[first:stop] if line.cells != (header if mark else [" ".join(header)])]
+    body = [line for line in lines[first:stop] if headings(line) != header]
     _read_nodes(body, header, known, mark)
     for end in (-1, 0):
         _drop_remarks(body, end, header, known, file)
@@ -126,11 +137,15 @@ def _paths(lines: list[_Line], known: NodeNames, mark: str, file: str) -> tuple[
     notes = [
         f"Line {line.number} of {file} was read as a heading or a remark, not as a path: {line.cells[0][:40]!r}."
         for line in lines[:first] + lines[stop:]
-        if not _is_header(line.cells if mark else line.cells[0].split())
+        if headings(line) != header
     ]
     if remarks := [remark for line in body for remark in line.remarks]:
         notes.append(f"Cells such as {remarks[0][:40]!r} were read as remarks, not nodes: {len(remarks):,}.")
     return paths, notes
+
+
+def _is_path(nodes: list[str], known: NodeNames) -> bool:
+    return 2 * known.count(nodes) > len(nodes)
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -141,7 +156,7 @@ def _is_header(cells: list[str]) -> bool:
 def _is_text(cells: list[str], known: NodeNames, mark: str) -> bool:
     """Whether a row at the top or the bottom is a title, a header or a footer. A path may name unknown nodes too."""
     nodes = _nodes(cells, known, mark)[0]
-    if 2 * known.count(nodes) > len(nodes):
+    if _is_path(nodes, known):
         return False
     filled = [cell for cell in cells if cell]
     if any(_NODE_HEADING.fullmatch(node) for node in (*filled, *nodes) if node not in known):
@@ -152,8 +167,8 @@ def _is_text(cells: list[str], known: NodeNames, mark: str) -> bool:
     if known.spaced:
         return not known.count(nodes) and known.resembles_none(filled[0])
     foreign = [word for word in words if re.search(r"[^\W\d_]{3}", word) and known.resembles_none(word)]
-    sentence = len(filled[0].split()) > 1 and (bool(mark) or filled[0].istitle() or filled[0][0].isupper())
-    return bool(foreign) and (sentence or filled[0].endswith(":"))
+    sentence = " " in filled[0] and (bool(mark) or filled[0][0].isupper())
+    return bool(foreign) and (sentence or len(cells) > 1 or filled[0].endswith(":"))
 
 
 def _read_nodes(lines: list[_Line], header: list[str], known: NodeNames, mark: str) -> None:
@@ -161,8 +176,10 @@ def _read_nodes(lines: list[_Line], header: list[str], known: NodeNames, mark: s
     square = all(len(line.cells) == len(header) for line in lines)
     # Where paths are as long as they need to be, only the columns before them keep their places.
     placed = left_out if square else {at for at in left_out if left_out.issuperset(range(at))}
+    places = [bool(re.match(f"(?i){_TARGET}", name)) - bool(re.match(f"(?i){_SOURCE}", name)) for name in header]
     for line in lines:
-        nodes, beside = _nodes([cell for at, cell in enumerate(line.cells) if at not in placed], known, mark)
+        columns = sorted(range(len(line.cells)), key=places.__getitem__) if square else range(len(line.cells))
+        nodes, beside = _nodes([line.cells[at] for at in columns if at not in placed], known, mark)
         line.remarks = [cell for at, cell in enumerate(line.cells) if at in placed and cell] + beside
         for _ in left_out - placed:
             if len(nodes) > 1 and nodes[-1] not in known:
@@ -198,7 +215,7 @@ def _drop_remarks(lines: list[_Line], end: int, header: list[str], known: NodeNa
         rest = line.nodes[1:] if end == 0 else line.nodes[:-1]
         if len(rest) > 1 and (cell := line.nodes[end]) not in known and known.count(rest):
             words = _trailing_words(line.nodes, known) if end else 1
-            worded = (" " in cell and not known.spaced) or cell[0] + cell[-1] in ("()", "[]") or cell[-1] == ":"
+            worded = (end and " " in cell and not known.spaced) or cell[0] + cell[-1] in ("()", "[]") or cell[-1] == ":"
             if headed or worded or any(map(_USUAL_REMARK.fullmatch, line.nodes[-words:] if end else [cell])):
                 _drop(line, end, words)
             else:

@@ -1,6 +1,7 @@
 """Typed paths, cut into the nodes of a network. Only its names tell a separator from part of a name."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -23,11 +24,11 @@ class NodeNames:
         self._names = {*self._listed, SILENT_NAME}
 
     def __contains__(self, name: str) -> bool:
-        return name in self._names or (":" in name and canonical(name) in self._addresses)
+        return name in self._names or self._folded(name) in self._spellings
 
     def spelled(self, name: str) -> str:
-        """An IPv6 address as the network spells it."""
-        return name if name in self._names or ":" not in name else self._addresses.get(canonical(name), name)
+        """As the network spells it, where letter case, a last dot or the form of an address is all that differs."""
+        return name if name in self._names else self._spellings.get(self._folded(name), name)
 
     def count(self, names: Iterable[str]) -> int:
         return sum(name in self for name in names)
@@ -59,8 +60,12 @@ class NodeNames:
         return "".join(set("".join(self._listed)))
 
     @cached_property
-    def _addresses(self) -> dict[str, str]:
-        return {canonical(name): name for name in self._listed if ":" in name}
+    def _spellings(self) -> dict[str, str]:
+        spellings: dict[str, str] = {}
+        for name in self._listed:
+            folded = self._folded(name)
+            spellings[folded] = "" if folded in spellings else name
+        return {folded: name for folded, name in spellings.items() if folded and name}
 
     @cached_property
     def _shapes(self) -> set[str]:
@@ -71,6 +76,10 @@ class NodeNames:
         joining = [mark for mark in _JOINERS if any(self.count(re.split(mark, line)) > 1 for line in self._sample)]
         free = [mark for mark in (*_SEPARATORS, *joining) if not re.search(mark, self._characters)]
         return re.compile("|".join([*free, "\t"]))
+
+    def _folded(self, name: str) -> str:
+        # Names of several words may be garbled, and each spelling is then evidence for the cleaning.
+        return canonical(name if self.spaced else unicodedata.normalize("NFKC", name).casefold().removesuffix("."))
 
     def _longest_names(self, text: str) -> list[str]:
         """From the left, the longest known name each time. What lies between two of them is one unknown name."""
@@ -88,6 +97,9 @@ class NodeNames:
 
 
 def _shape(name: str) -> str:
-    """`core-12` and `edge-7` are alike, and `b` and `backup` are not."""
-    words = re.sub(r"[^\W\d_]+", lambda run: "a" if len(run[0]) < 3 else "A" if run[0].isupper() else "w", name)
-    return re.sub(r"\d+", "0", words)
+    """`core-12` and `edge-7` are alike; `b`, `backup` and `Backup` are not."""
+
+    def of_word(word: re.Match[str]) -> str:
+        return "a" if len(word[0]) < 3 else "A" if word[0].isupper() else "w" if word[0].islower() else "W"
+
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", of_word, name))

@@ -8,13 +8,12 @@ import msgspec
 import numpy as np
 
 from pathsure.api.snapshot_files import write_series
-from pathsure.errors import UsageError
+from pathsure.errors import UsageError, require_count, require_within
 from pathsure.output import whole_file
 from pathsure.processes.simulation import Simulation
 from pathsure.processes.snapshots import changing_network, garbled, once_best_paths, true_labels
 from pathsure.readers.source import Location
 
-_RANGES = {"nodes": (10, 200_000), "steps": (1, 1000), "paths": (1, 100_000), "horizon": (1, 60)}
 MOST_NODE_STEPS, MOST_SEARCHED_NODES = 5_000_000, 2_000_000_000
 
 
@@ -34,11 +33,12 @@ def snapshots(
     The folder `out` gets the snapshots, paths.txt, and truth.json with `names` (each spelling's true names) and
     `optimal` (for each path, at each of the next `horizon` steps). `data` holds the same, and the ungarbled series.
     """
-    for name, value in {"nodes": nodes, "steps": steps, "paths": paths, "horizon": horizon}.items():
-        if not _RANGES[name][0] <= value <= _RANGES[name][1]:
-            raise UsageError("{} is {:,}; give {:,} to {:,}".format(name, value, *_RANGES[name]))
-    if not 0 <= churn <= 0.5 or not 0 <= garble <= 1:
-        raise UsageError("churn must be from 0 to 0.5, and garble from 0 to 1")
+    require_count("nodes", nodes, 10, 200_000)
+    require_count("steps", steps, 1, 1000)
+    require_count("paths", paths, 1, 100_000)
+    require_count("horizon", horizon, 1, 60)
+    require_count("seed", seed, 0)
+    require_within(churn=(churn, 0, 0.5), garble=(garble, 0, 1))
     if nodes * steps > MOST_NODE_STEPS or nodes * paths * (horizon + 2) > MOST_SEARCHED_NODES:
         raise UsageError("that is too large to simulate; give fewer nodes, steps or paths")
     rng = np.random.default_rng(seed)

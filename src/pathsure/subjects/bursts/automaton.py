@@ -11,11 +11,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
 from pathsure.compiled import kernel
-from pathsure.errors import UsageError
+from pathsure.errors import UsageError, require_count
 
 # For a level and the rows of some runs: what each hit gains, and each unit of exposure loses, by being at that level
 # rather than the one below.
@@ -31,12 +32,20 @@ class Automaton:
     levels: int | None = None
 
     def __post_init__(self) -> None:
-        if not 1.01 <= self.scale <= 1e6:
-            raise UsageError(f"scale is {self.scale:g}; give a ratio of rates from 1.01 to a million, such as 2")
-        if not 0 < self.gamma < math.inf:
-            raise UsageError(f"gamma is {self.gamma:g}; give a positive number, such as 1")
-        if self.levels is not None and self.levels < 1:
-            raise UsageError(f"levels is {self.levels}; give 1 for two states, or more for a hierarchy")
+        if not isinstance(self.scale, Real) or not 1.01 <= self.scale <= 1e6:
+            raise UsageError(f"scale is {self.scale}; give a ratio of rates from 1.01 to a million, such as 2")
+        if not isinstance(self.gamma, Real) or not 0 < self.gamma < math.inf:
+            raise UsageError(f"gamma is {self.gamma}; give a positive number, such as 1")
+        require_count("levels", self.levels, 1)
+
+    def poisson_prices(self, rate: float) -> Prices:
+        """For events that come at random, at the base `rate`."""
+
+        def prices(level: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            added_rate = rate * self.scale ** (level - 1) * (self.scale - 1)
+            return np.full(len(rows), math.log(self.scale)), np.full(len(rows), added_rate)
+
+        return prices
 
 
 @dataclass(frozen=True)

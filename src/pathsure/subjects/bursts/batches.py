@@ -23,12 +23,8 @@ def batch_bursts(batches: Batches, automaton: Automaton) -> Bursts:
     if np.count_nonzero(totals) < 2:
         raise PathsureError("bursts need at least 2 batches that are not empty")
     base, scale = hits.sum() / totals.sum(), automaton.scale
-
-    def poisson(level: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.full(len(rows), math.log(scale)), np.full(len(rows), base * scale ** (level - 1) * (scale - 1))
-
     if batches.totals is None:
-        runs = optimal_runs(hits[None], totals[None], poisson, automaton)
+        runs = optimal_runs(hits[None], totals[None], automaton.poisson_prices(base), automaton)
         if (steps := np.diff(times)).max() > 1.5 * steps.min():
             notes.append(
                 "The times are unevenly spaced. Each row was taken as one period; a missing row is not a zero."

@@ -34,11 +34,7 @@ def event_bursts(events: Events, automaton: Automaton, resolution: float | None 
         _spread_ties(gaps, resolution)
         notes.append(f"Equal times ({ties:,}) were spread evenly over one tick of the clock.")
     rate, scale = len(gaps) / gaps.sum(), automaton.scale
-
-    def prices(level: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.full(len(rows), math.log(scale)), np.full(len(rows), rate * scale ** (level - 1) * (scale - 1))
-
-    runs = optimal_runs(None, gaps[None], prices, automaton)
+    runs = optimal_runs(None, gaps[None], automaton.poisson_prices(rate), automaton)
     rows = Rows(
         level=runs.level,
         start=times[runs.first],

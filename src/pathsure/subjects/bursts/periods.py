@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from pathsure.errors import PathsureError, UsageError, require_choice
+
+if TYPE_CHECKING:
+    import polars as pl
 
 UNITS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w", "day": "1d"}
 UNITS |= {"hour": "1h", "minute": "1m", "second": "1s"}
@@ -47,6 +50,8 @@ def _by_number(times: np.ndarray) -> Periods:
 
 
 def _by_calendar(times: np.ndarray, unit: str | None, zone: tzinfo, enough: int) -> Periods:
+    import polars as pl
+
     if zone is not UTC:
         quarters, which = np.unique(times // _QUARTER_HOUR * _QUARTER_HOUR, return_inverse=True)
         local = (datetime.fromtimestamp(quarter, zone).replace(tzinfo=UTC).timestamp() for quarter in quarters.tolist())
@@ -62,7 +67,7 @@ def _by_calendar(times: np.ndarray, unit: str | None, zone: tzinfo, enough: int)
     return Periods(unit, starts, nexts - 1, firsts.search_sorted(keys).to_numpy().astype(np.int64))
 
 
-def _longest_useful(moments: pl.Series, enough: int) -> str:
+def _longest_useful(moments: "pl.Series", enough: int) -> str:
     sizes = {}
     for unit in (unit for unit in UNITS if unit != "quarter"):
         sizes[unit] = moments.dt.truncate(UNITS[unit]).n_unique()

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from pathsure.data.result import Record, Result, Rows, detail
+from pathsure.errors import PathsureError
 from pathsure.subjects.bursts.automaton import Runs
 
 # A burst whose `chance` is under this is called more than chance.
@@ -44,7 +45,7 @@ class Bursts(Result):
     def states(self) -> np.ndarray:
         """The automaton's state in each gap between events, or in each batch, in order of time."""
         if self.runs is None:
-            raise ValueError("each term has states of its own; see `bursts`")
+            raise PathsureError("each term has states of its own; see `bursts`")
         steps = np.zeros(self.n + (self.kind != "events"), np.int64)
         np.add.at(steps, self.runs.first, 1)
         np.add.at(steps, self.runs.stop, -1)

@@ -19,14 +19,14 @@ Arcs = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]
 Work = tuple[Floats, NDArray[np.int32], Floats, NDArray[np.int32], NDArray[np.int32]]
 
 MOST_HUBS = 12
-HUB_WORTH = 40  # pairs times a hub's degree, over the arcs that a full search from it reads
+HUB_WORTH = 80  # pairs times a hub's degree, over the arcs that a full search from it reads
 
 
 class Network:
     """Every link that ever exists, indexed from both ends. A cost of infinity is a missing link."""
 
     def __init__(self, nodes: int, sources: Ints, targets: Ints, directed: bool) -> None:
-        link = np.arange(len(sources))
+        link, self.directed = np.arange(len(sources)), directed
         if not directed:
             sources, targets = np.append(sources, targets), np.append(targets, sources)
             link = np.append(link, link)
@@ -58,11 +58,15 @@ class Network:
         worthwhile = (self.throughput * np.count_nonzero(limits) > HUB_WORTH * self.arcs[1].shape[1]).sum()
         hubs = self.by_throughput[: min(worthwhile, MOST_HUBS)]
         pairs = np.stack([starts, ends], axis=1)
-        return _solve(self.arcs, np.ascontiguousarray(costs), hubs, pairs, limits.copy(), trace)
+        return _solve(
+            self.arcs, np.ascontiguousarray(costs), costs.min(), self.directed, hubs, pairs, limits.copy(), trace
+        )
 
 
 @kernel
-def _solve(arcs: Arcs, costs: Floats, hubs: Ints, pairs: Ints, best: Floats, trace: bool) -> tuple[Floats, Ints, Ints]:
+def _solve(
+    arcs: Arcs, costs: Floats, cheapest: float, directed: bool, hubs: Ints, pairs: Ints, best: Floats, trace: bool
+) -> tuple[Floats, Ints, Ints]:
     size, room = arcs[0].shape[1] - 1, arcs[1].shape[1] + 1
     # Layer 0 serves the pairs, and layer 1 + h holds the finished search from hub h.
     distance = np.empty((len(hubs) + 1, 2, size))
@@ -77,7 +81,13 @@ def _solve(arcs: Arcs, costs: Floats, hubs: Ints, pairs: Ints, best: Floats, tra
             distance[layers] = np.inf
             roots[0] = roots[1] = hub
             work = (distance[layers], parent[layers], keys, queued, touched)
-            _search(arcs, costs, blocked, roots, np.inf, work)
+            _search(arcs, costs, cheapest, directed, blocked, roots, np.inf, work)
+            if not directed:
+                for node in range(size):
+                    distance[layers, 1, node], parent[layers, 1, node] = (
+                        distance[layers, 0, node],
+                        parent[layers, 0, node],
+                    )
             for node in range(size):
                 blocked[node] |= distance[layers, 0, node] + distance[layers, 1, node] == 0
             layers += 1
@@ -97,7 +107,7 @@ def _solve(arcs: Arcs, costs: Floats, hubs: Ints, pairs: Ints, best: Floats, tra
             if through < best[pair]:
                 best[pair], via = through, layer
         if best[pair] > 0 and not blocked[start] and not blocked[end]:
-            best[pair], middle = _search(arcs, costs, blocked, pairs[pair], best[pair], work)
+            best[pair], middle = _search(arcs, costs, cheapest, directed, blocked, pairs[pair], best[pair], work)
         if not trace or (via < 0 and middle < 0):
             continue
         if used + 2 * size > len(nodes):
@@ -116,11 +126,15 @@ def _solve(arcs: Arcs, costs: Floats, hubs: Ints, pairs: Ints, best: Floats, tra
 
 
 @kernel
-def _search(arcs: Arcs, costs: Floats, blocked: Flags, roots: Ints, best: float, work: Work) -> tuple[float, int]:
+def _search(
+    arcs: Arcs, costs: Floats, cheapest: float, directed: bool, blocked: Flags, roots: Ints, best: float, work: Work
+) -> tuple[float, int]:
     """Search forwards from one root and backwards from the other, for a route below `best`.
 
     Gives the best cost and the node where the searches met, or -1. From one root to itself, both
-    searches run to their end and their distances are left in place.
+    searches (one, if not `directed`) run to their end and their distances are left in place.
+
+    A route not yet found crosses at least one link, of the `cheapest` cost or more, between the two frontiers.
     """
     offsets, heads, links = arcs
     distance, parent, keys, queued, touched = work
@@ -128,11 +142,11 @@ def _search(arcs: Arcs, costs: Floats, blocked: Flags, roots: Ints, best: float,
     for side in range(2):
         distance[side, roots[side]], parent[side, roots[side]] = 0.0, -1
         keys[side, 0], queued[side, 0], touched[side] = 0.0, roots[side], roots[side]
-    ahead, behind, reached, middle, lead = 1, 1, 2, -1, 0
+    ahead, behind, reached, middle, lead = 1, int(meeting or directed), 2, -1, 0
     while ahead or behind:
         if not meeting:
             side = 0 if ahead else 1
-        elif ahead and behind and keys[0, 0] + keys[1, 0] < best:
+        elif ahead and behind and keys[0, 0] + keys[1, 0] + cheapest < best:
             forward = offsets[0, queued[0, 0] + 1] - offsets[0, queued[0, 0]]
             backward = offsets[1, queued[1, 0] + 1] - offsets[1, queued[1, 0]]
             side = 0 if lead + forward <= backward else 1
@@ -140,12 +154,17 @@ def _search(arcs: Arcs, costs: Floats, blocked: Flags, roots: Ints, best: float,
         else:
             break
         so_far, node = keys[side, 0], queued[side, 0]
+        to_come = keys[1 - side, 0] + cheapest if meeting else 0.0
         waiting = (behind if side else ahead) - 1
         _refill_top(keys, queued, side, waiting)
         if so_far == distance[side, node]:
             for arc in range(offsets[side, node], offsets[side, node + 1]):
                 head, cost = heads[side, arc], so_far + costs[links[side, arc]]
-                if cost >= best or cost >= distance[side, head] or blocked[head]:
+                if (
+                    cost + min(to_come, distance[1 - side, head]) >= best
+                    or cost >= distance[side, head]
+                    or blocked[head]
+                ):
                     continue
                 if distance[side, head] == np.inf:
                     touched[reached] = head
@@ -153,7 +172,7 @@ def _search(arcs: Arcs, costs: Floats, blocked: Flags, roots: Ints, best: float,
                 distance[side, head], parent[side, head] = cost, node
                 if meeting and cost + distance[1 - side, head] < best:
                     best, middle = cost + distance[1 - side, head], head
-                if offsets[side, head + 1] > offsets[side, head]:
+                if offsets[side, head + 1] - offsets[side, head] > (not directed):  # else it is a dead end
                     _push(keys, queued, side, waiting, cost, head)
                     waiting += 1
         ahead, behind = (ahead, waiting) if side else (waiting, behind)

@@ -91,10 +91,18 @@ def _ascend(
     expected = np.zeros(len(counts))
     parents = np.zeros(len(counts), np.int64)
     others = np.zeros(len(child))
+    # The turn at which each name was last weighed, and at which a name for each spelling last moved.
+    weighed, moved, turn = np.full(len(order), -1), np.zeros(len(counts), np.int64), 0
     for _ in range(6):
-        for name in order:
+        for place, name in enumerate(order):
             start, stop = offsets[name], offsets[name + 1]
-            weight = 0.0
+            latest = -1
+            for row in range(start, stop):
+                latest = max(latest, moved[child[row]])
+            if latest <= weighed[place]:
+                continue
+            turn += 1
+            weight, earlier, weighed[place] = 0.0, weights[name], turn
             for row in range(start, stop):
                 spelling = child[row]
                 if weights[name] > 0:
@@ -115,8 +123,9 @@ def _ascend(
             for row in range(start, stop):
                 gain += counts[child[row]] * np.log1p(weight * chance[row] / others[row])
             weights[name] = weight if gain > 0 else 0.0
-            if weights[name] > 0:
-                for row in range(start, stop):
-                    parents[child[row]] += 1
-                    expected[child[row]] += weight * chance[row]
+            for row in range(start, stop):
+                parents[child[row]] += weights[name] > 0
+                expected[child[row]] += weights[name] * chance[row]
+                if abs(weights[name] - earlier) > 0.01 * earlier:
+                    moved[child[row]] = turn
     return weights
