@@ -1,17 +1,18 @@
 """`delay`, beside the ways of getting one of its answers."""
 
+from functools import partial
+
 import numpy as np
 import ruptures
 
 import pathsure
-from benchmarks import harness
-from benchmarks.harness import Row, in_process
+from benchmarks.harness import Peer, Row, both_ways, in_process
 from pathsure.api.simulate.probes_file import write_probes
 from pathsure.subjects.delay.changes import find_changes
 
 TITLE = "Delay"
 METHOD = """The logs are simulated M/M/1 delays. `delay` gives five intervals and the level changes. Its peers do less:
-ruptures' KernelCPD finds changes only, and pandas gives the five values without intervals."""
+ruptures' KernelCPD finds changes only, and pandas gives the five values without intervals. The simulation has no peer."""
 
 WITH_PANDAS = """
 import sys, pandas as pd
@@ -45,6 +46,9 @@ def rows(scratch):
         paths, file = make(), scratch / "log.csv"
         with file.open("wb") as stream:
             write_probes(paths, stream)
-        yield Row(f"{job}, library", in_process(lambda paths=paths: pathsure.delay(paths), repeats=2))
-        ours = harness.pathsure("delay", file, "--format", "json")
-        yield Row(f"{job}, command", ours, "pandas, values only", harness.python(WITH_PANDAS, file))
+        peer = Peer("pandas, values only", WITH_PANDAS, [file])
+        yield from both_ways(f"`delay`, {job}", partial(pathsure.delay, file), ["delay", file, "--format=json"], peer)
+    for probes in (10_000, 1_000_000):
+        call = partial(pathsure.simulate.queue, probes=probes, out=file)
+        arguments = ["simulate", "queue", "--probes", probes, "--out", file]
+        yield from both_ways(f"`simulate queue`, {probes:,} probes", call, arguments)

@@ -45,19 +45,28 @@ def cluster(scratch):
 
 def rows(scratch):
     small = fleet(scratch / "small", 10)
-    yield Row("loss, library, 1,000 paths", in_process(lambda: pathsure.loss(small), repeats=1))
-    for command in ("loss", "delay", "report"):
-        yield Row(f"{command}, 1,000 paths", harness.pathsure(command, small, "--out", scratch / "out.json", repeats=1))
+    yield Row("`loss`, 1,000 paths, library", in_process(lambda: pathsure.loss(small), repeats=1))
+    for name in ("loss", "delay", "report"):
+        cost = harness.pathsure(name, small, "--out", scratch / "out.json", repeats=1)
+        yield Row(f"`{name}`, 1,000 paths, command", cost)
     folder = fleet(scratch / "fleet", 100)
     here, there = scratch / "here.json", scratch / "there.json"
     reading = python(READ, folder)
     local = harness.pathsure("loss", folder, "--out", here, repeats=1)
-    yield Row("loss, 10,000 paths", local, "Polars reading the files", reading, "under 4 GiB", local.mebibytes < 4096)
+    yield Row(
+        "`loss`, 10,000 paths, command",
+        local,
+        "Polars reading the files",
+        reading,
+        "under 4 GiB",
+        local.mebibytes < 4096,
+    )
     limits = ("--max-loss", "1%", "--max-delay", "p95=80ms")
     yield Row(
-        "check of loss and p95, 10,000 paths", harness.pathsure("check", folder, *limits, repeats=1, statuses=(0, 1, 2))
+        "`check` of loss and p95, 10,000 paths, command",
+        harness.pathsure("check", folder, *limits, repeats=1, statuses=(0, 1, 2)),
     )
     with cluster(scratch) as address:
         remote = harness.pathsure("loss", folder, "--out", there, "--scheduler", address, repeats=1)
     same = here.read_bytes() == there.read_bytes()
-    yield Row("loss on a cluster, 10,000 paths", remote, "one process", local, "the same JSON", same)
+    yield Row("`loss` on a cluster, 10,000 paths, command", remote, "one process", local, "the same JSON", same)

@@ -17,7 +17,7 @@ import pathsure
 TITLE = "Probe and reflect"
 METHOD = """Periodic probes on loopback for ten seconds, each tool against its own server. Timing error is how far the
 logged gaps between probes are from the nominal gap. CPU is the whole process, start-up and the log included, as a share
-of one core. irtt skips a probe when its timer is late."""
+of one core. The library runs the same loop as the command. irtt skips a probe when its timer is late."""
 
 SECONDS = 10
 PROGRAM = [sys.executable, "-m", "pathsure"]
@@ -56,7 +56,7 @@ def rows(scratch):
 
 def with_pathsure(rate, log):
     address = free_address()
-    options = [f"--rate={rate}", f"--count={rate * SECONDS}", "--sampling=periodic", f"--out={log}"]
+    options = [f"--rate={rate}", f"--count={rate * SECONDS}", "--schedule=periodic", f"--out={log}"]
     cpu = cpu_seconds([*PROGRAM, "reflect", "--listen", address], [*PROGRAM, "probe", address, *options])
     probes = pathsure.read(log)[0].known()
     return Run("pathsure", rate, probes.time, probes.lost, *cpu)

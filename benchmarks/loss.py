@@ -1,15 +1,20 @@
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import polars as pl
 
 import pathsure
 from benchmarks import harness
-from benchmarks.harness import Row, in_process, python
+from benchmarks.harness import Peer, Row, both_ways, in_process, python
 
 TITLE = "Loss, verdicts and the report on probes"
-METHOD = """Logs are simulated `ping -D` output with 1% loss in bursts. jc only parses, and on the largest log it is
-timed on a quarter of the lines and scaled. Whole processes, unless a row says "library"."""
+METHOD = """Logs are simulated `ping -D` output with 1% loss in bursts. The peer is jc, which only parses; on the large
+log it is timed on an eighth of the lines and scaled. No other tool gives these intervals, verdicts or plans, or simulates
+these paths."""
 
-JC = "import sys, jc; jc.parse('ping', open(sys.argv[1]).read(), quiet=True)"
+JC = "import sys, jc\njc.parse('ping', open(sys.argv[1]).read(), quiet=True)"
+LIMITS = {"max_loss": "5%", "max_delay": "p95=80ms"}
 
 
 def ping_log(file, lines):
@@ -30,43 +35,54 @@ def ping_log(file, lines):
     return file
 
 
+def flags(options):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+
+
+def command_rows(log, size, peer, page):
+    """Every command on one log. The peer is timed once, and `compare` reads the log twice."""
+    loss = list(both_ways(f"`loss`, {size}", partial(pathsure.loss, log), ["loss", log], peer))
+    yield from loss
+    for name, logs, options in (
+        ("check", [log], LIMITS),
+        ("compare", [log, log], {}),
+        ("plan", [log], {"margin": "0.1%"}),
+        ("report", [log], {"out": page}),
+    ):
+        call = partial(getattr(pathsure, name), *logs, **options)
+        found = both_ways(f"`{name}`, {size}", call, [name, *logs, *flags(options)], statuses=(0, 1))
+        for row, same_way in zip(found, loss, strict=True):
+            yield replace(row, peer=peer.name, theirs=same_way.theirs.scaled(len(logs)))
+
+
 def rows(scratch):
     import jc
 
-    small, medium, large = (ping_log(scratch / f"{lines}.log", lines) for lines in (3_000, 500_000, 2_000_000))
-    ours, parsing = harness.pathsure("loss", large), python(JC, medium).scaled(4)
-    met = parsing.seconds >= 10 * ours.seconds and ours.mebibytes < 1024
-    yield Row("loss, 2 million lines", ours, "jc", parsing, "10×, under 1 GiB", met)
-    yield Row("loss, 2 million lines, library", in_process(lambda: pathsure.loss(large), 2), "jc", parsing)
-    page = harness.pathsure("report", large, "--out", scratch / "report.html", repeats=1)
-    yield Row("report with page, 2 million lines", page, "jc", parsing)
-    yield Row("loss, 20 million lines", harness.pathsure("loss", ping_log(scratch / "huge.log", 20_000_000), repeats=1))
-
+    small, part, large = (ping_log(scratch / f"{lines}.log", lines) for lines in (3_000, 250_000, 2_000_000))
+    yield from command_rows(small, "3,000 lines", Peer("jc", JC, [small]), scratch / "report.html")
     floor, ours = python("import numpy, scipy.special", repeats=5), harness.pathsure("loss", small, repeats=5)
-    yield Row(
-        "loss, 3,000 lines", ours, "importing NumPy and SciPy", floor, "within 3×", ours.seconds <= 3 * floor.seconds
-    )
-    text = small.read_text()
-    parsing = in_process(lambda: jc.parse("ping", text, quiet=True))
-    yield Row("loss, 3,000 lines, library", in_process(lambda: pathsure.loss(small)), "jc", parsing)
-    for command, *options in (
-        ("check", "--max-loss", "5%", "--max-delay", "p95=80ms"),
-        ("compare", small),
-        ("plan", "--margin", "0.1%"),
-        ("report", "--out", scratch / "report.html"),
-    ):
-        yield Row(f"{command}, 3,000 lines", harness.pathsure(command, small, *options, statuses=(0, 1)))
+    met = ours.seconds <= 3 * floor.seconds
+    yield Row("`loss`, 3,000 lines, command", ours, "importing NumPy and SciPy", floor, "within 3×", met)
+    for row in command_rows(large, "2 million lines", Peer("jc", JC, [part], scale=8), scratch / "report.html"):
+        met = row.theirs.seconds >= 10 * row.ours.seconds and row.ours.mebibytes < 1024
+        yield replace(row, target="10×, under 1 GiB", met=met) if row.job == "`loss`, 2 million lines, command" else row
+    huge = ping_log(scratch / "huge.log", 20_000_000)
+    yield Row("`loss`, 20 million lines, command", harness.pathsure("loss", huge, repeats=1))
+    huge.unlink()
 
     fleet = scratch / "fleet.csv"
-    pathsure.simulate.on_off(paths=1_000, out=fleet)
+    for paths in (1, 1_000):
+        call, job = partial(pathsure.simulate.on_off, paths=paths, out=fleet), f"{paths:,} × 10,000 probes"
+        yield from both_ways(
+            f"`simulate on-off`, {job}", call, ["simulate", "on-off", "--paths", paths, "--out", fleet]
+        )
     ours = harness.pathsure("loss", fleet, "--format", "json")
     reading = python("import sys, polars; polars.read_csv(sys.argv[1])", fleet, repeats=3)
     met = ours.seconds <= 10 * reading.seconds
-    yield Row("loss, 1,000 paths of 10,000 probes", ours, "Polars reading the CSV", reading, "within 10×", met)
+    yield Row(f"`loss`, {job}, command", ours, "Polars reading the CSV", reading, "within 10×", met)
 
     probes, text = pathsure.simulate.on_off(loss="3%").data, ping_log(scratch / "sail.log", 50_000).read_text()
     ours = in_process(lambda: pathsure.loss(probes, method="sail"))
     parsing = in_process(lambda: jc.parse("ping", text, quiet=True))
-    yield Row(
-        "SAIL, 10,000 probes, library", ours, "jc on 50,000 lines", parsing, "1×", ours.seconds <= parsing.seconds
-    )
+    met = ours.seconds <= parsing.seconds
+    yield Row("`loss --method sail`, 10,000 probes, library", ours, "jc on 50,000 lines", parsing, "1×", met)

@@ -1,14 +1,12 @@
 """`watch` on finished logs, which shows the pace that it can keep."""
 
-from itertools import islice
+from dataclasses import replace
 
-import jc
 import numpy as np
 import polars as pl
 
 import pathsure
-from benchmarks import harness
-from benchmarks.harness import Row, in_process
+from benchmarks.harness import Peer, both_ways
 
 TITLE = "Watch"
 METHOD = """The logs have 2% loss, and the probes of several paths are interleaved. The peer is jc's streaming parser of
@@ -16,6 +14,7 @@ ping, which only reads; it is timed on 50,000 lines and scaled. Peak memory is t
 
 PACE = 100_000
 PEER_LINES = 50_000
+JC = "import sys, jc\nsum(1 for _ in jc.parse('ping_s', open(sys.argv[1]), quiet=True))"
 
 
 def table_log(file, probes, paths):
@@ -43,24 +42,25 @@ def ping_log(file, probes):
     return file
 
 
-def paced(job, probes, cost, *peer):
-    pace = probes / cost.seconds
-    return Row(f"{job}: {float(f'{pace:.2g}'):,.0f} a second", cost, *peer, target="100,000 a second", met=pace >= PACE)
+def paced(row, probes):
+    pace = probes / row.ours.seconds
+    job = f"{row.job}: {float(f'{pace:.2g}'):,.0f} a second"
+    return replace(row, job=job, target="100,000 a second", met=pace >= PACE)
 
 
-def command(file):
-    return harness.pathsure("watch", file, "--no-follow", "--max-loss", "1%", repeats=1)
+def watched(size, log, peer=None):
+    def call():
+        return list(pathsure.watch(log, max_loss="1%", follow=False))
+
+    return both_ways(f"`watch`, {size}", call, ["watch", log, "--no-follow", "--max-loss=1%"], peer)
 
 
 def rows(scratch):
-    log = ping_log(scratch / "ping.log", 1_000_000)
-    with log.open() as stream:
-        lines = list(islice(stream, PEER_LINES))
-    peer = in_process(lambda: sum(1 for _ in jc.parse("ping_s", lines, quiet=True)), 1).scaled(1_000_000 / PEER_LINES)
-    ours = in_process(lambda: list(pathsure.watch(log, max_loss="1%", follow=False)), 2)
-    yield paced("library, 1,000,000 lines of ping", 1_000_000, ours, "jc", peer)
-    yield paced("command, 1,000,000 lines of ping", 1_000_000, command(log), "jc", peer)
-    yield Row("command, 1,000 lines of ping", command(ping_log(log, 1000)))
+    small, part, large = (ping_log(scratch / f"{lines}.log", lines) for lines in (1000, PEER_LINES, 1_000_000))
+    yield from watched("1,000 lines of ping", small, Peer("jc", JC, [small]))
+    for row in watched("1,000,000 lines of ping", large, Peer("jc", JC, [part], scale=1_000_000 / PEER_LINES)):
+        yield paced(row, 1_000_000)
     for probes, paths in ((1_000_000, 1), (10_000_000, 1), (2_000_000, 10_000)):
         log = table_log(scratch / "probes.csv", probes, paths)
-        yield paced(f"command, CSV of {probes:,} probes on {paths:,} path{'s' * (paths > 1)}", probes, command(log))
+        for row in watched(f"CSV of {probes:,} probes on {paths:,} path{'s' * (paths > 1)}", log):
+            yield paced(row, probes)

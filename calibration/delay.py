@@ -73,6 +73,8 @@ def rows():
         yield from long_run_rows(case, draw, truth, target, np.random.default_rng(seed))
     for schedule in ("poisson", "periodic", "trains"):
         yield period_row(schedule, np.random.default_rng(20))
+    yield period_jitter_row(np.random.default_rng(24))
+    yield from false_change_rows(np.random.default_rng(23))
     yield median_change_row(np.random.default_rng(21))
     yield from variance_rows(np.random.default_rng(22))
     yield from labelled_rows()
@@ -93,9 +95,30 @@ def long_run_rows(case, draw, truth, target, rng):
     yield Row("runs with a false level change", case, f"{changed / RUNS:.1%} of {RUNS:,}")
 
 
+def congested_days(rng, days=1):
+    """A probe every 10 s. Four hours of each evening are slower and far noisier: two changes a day."""
+    evening = np.arange(8640 * days) % 8640 // 1440 == 4
+    return BASE_MS + rng.exponential(1, len(evening)) + evening * rng.gamma(2, 15, len(evening))
+
+
+def rounded(correlation, scale_ms, rng):
+    return np.round(BASE_MS + scale_ms * (lognormal_case(correlation)[0](rng).rtt_ms - BASE_MS))
+
+
+def false_change_rows(rng, runs=300):
+    for correlation, scale_ms in itertools.product((0.97, 0.99), (0.3, 1, 3)):
+        changed = np.mean([bool(find_changes(rounded(correlation, scale_ms, rng))) for _ in range(runs)])
+        case = f"lognormal AR(1) at {correlation}, median {scale_ms} ms over the base, in whole milliseconds"
+        yield Row("runs with a false level change", case, f"{changed:.1%} of {runs}")
+    found = np.array([len(find_changes(congested_days(rng))) for _ in range(runs)])
+    measured = f"{np.mean(found > 2):.1%} of {runs}; {np.mean(found < 2):.1%} miss a true one"
+    yield Row("runs with a false level change", "a day with a congested evening", measured)
+
+
 def period_row(schedule, rng):
     """The truth is the same run of the queue, seen ten times as densely and without pauses."""
-    hits = np.zeros(2)
+    names = ("mean", "median", "p95", "p99")
+    hits = np.zeros(len(names))
     for _ in range(RUNS):
         times = probe_times(1000, 1, schedule, rng)
         dense = np.arange(0, times[-1], 0.1)
@@ -103,11 +126,17 @@ def period_row(schedule, rng):
         order, waits = np.argsort(both, kind="stable"), np.empty(len(both))
         waits[order] = QUEUE.observe(both[order], rng)[0]
         delays, everything = Delays(as_probes(times, waits[: len(times)])), BASE_MS + waits[len(times) :]
-        truths = {"mean": everything.mean(), 0.95: np.quantile(everything, 0.95)}
-        hits += [delays.period(statistic, 0.95).covers(truth) for statistic, truth in truths.items()]
-    return Row(
-        "coverage while measured", f"queue, {schedule}, 1,000 probes", "mean {:.1%}, p95 {:.1%}".format(*hits / RUNS)
-    )
+        truths = [everything.mean(), *np.quantile(everything, [STATISTICS[name] for name in names[1:]])]
+        hits += [delays.period(STATISTICS[name], 0.95).covers(truth) for name, truth in zip(names, truths, strict=True)]
+    measured = ", ".join(f"{name} {hit / RUNS:.1%}" for name, hit in zip(names, hits, strict=True))
+    return Row("coverage while measured", f"queue, {schedule}, 1,000 probes", measured)
+
+
+def period_jitter_row(rng):
+    """Jitter depends on the probes' spacing, so its truth is taken where delays are independent."""
+    draw, truth = lognormal_case(0, size=1000)
+    covered = coverage([Delays(draw(rng)).period("jitter", 0.95) for _ in range(RUNS)], truth["jitter"])
+    return Row("coverage while measured", "independent lognormal, 1,000 probes", f"jitter {covered:.1%}")
 
 
 def median_change_row(rng):
@@ -169,6 +198,11 @@ def labelled_rows():
     table = np.array([scores(series, replace(DEFAULT_THRESHOLDS, **dict(zip(names, p, strict=True)))) for p in grid])
     folds = np.arange(len(series)) % 5
     held_out = np.concatenate([table[table[:, folds != fold].mean(1).argmax(), folds == fold] for fold in range(5)])
-    for case, found in ((f"{len(series)} labelled Atlas series", scores(series)), ("the same, held out", held_out)):
+    whole_ms = [(np.round(delays), *rest) for delays, *rest in series]
+    for case, found in (
+        (f"{len(series)} labelled Atlas series", scores(series)),
+        ("the same, held out", held_out),
+        ("the same, in whole milliseconds", scores(whole_ms)),
+    ):
         measured = f"{found.mean():.3f} (standard error {found.std() / len(found) ** 0.5:.3f})"
         yield Row("level changes, mean F1", case, measured, "≥ 0.65", bool(found.mean() >= 0.65))

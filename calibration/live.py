@@ -13,11 +13,13 @@ from scipy import stats
 import pathsure
 from benchmarks.live import PROGRAM, free_address, serving
 from calibration.harness import Row, coverage_row
-from pathsure.subjects.loss.sequential import SequentialLoss
+from pathsure.processes.on_off import Lengths, OnOff
+from pathsure.subjects.loss.sequential import ASSUMED_OUTAGE_S, SequentialLoss
 
 TITLE = "Probe and reflect"
 METHOD = """The firewall and gap rows send real packets. The stopping rules run on simulated paths, with Poisson probes
-at 10 a second, a look after every 50, and 30,000 probes at most."""
+at 10 a second, a look after every 50, 30,000 probes at most, and `--episode 1s`. The rows with a limit of 1% have the
+default `--episode`, a probe a second, a look every five minutes, and eight hours at most."""
 
 RUNS = 300
 RATE = 10
@@ -39,6 +41,7 @@ def rows():
     yield gaps_row()
     for seed, (case, path) in enumerate(PATHS.items()):
         yield from stopping_rows(case, path, np.random.default_rng(seed))
+    yield from outage_rows(np.random.default_rng(10))
 
 
 def losses(rng, rate, episode_s, lengths, depth):
@@ -70,6 +73,43 @@ def stopping_rows(case, path, rng):
     passed = np.mean([loss.surely_below(truth) for loss in ended])
     measured = f"{failed:.1%} fail and {passed:.1%} pass, of {RUNS}"
     yield Row("--until-decided with loss on the limit", case, measured, "≤ 5% in all", failed + passed <= 0.05)
+
+
+def decide(fates, limit, rate):
+    """The verdict under the default settings, and the hours that it took."""
+    loss = SequentialLoss(rate, outage_s=ASSUMED_OUTAGE_S)
+    for sent, lost in enumerate(fates, start=1):
+        loss.add(lost)
+        if sent % (300 * rate) == 0 and (loss.surely_above(limit) or loss.surely_below(limit)):
+            return "fail" if loss.surely_above(limit) else "pass", sent / rate / 3600
+    return "undecided", len(fates) / rate / 3600
+
+
+def with_outages(loss, outage_s, background, rng, hours=8):
+    """The fates of a probe a second."""
+    time, fates = np.arange(3600.0 * hours), rng.random(3600 * hours) < background
+    if loss > background:
+        fates |= OnOff(Lengths(outage_s), Lengths(outage_s / (loss - background) - outage_s)).probe(time, rng)[0]
+    return fates.tolist()
+
+
+def outage_rows(rng, runs=200):
+    for loss, outage_s, background in (
+        (0.02, 30, 0),
+        (0.02, 30, 0.001),
+        (0.01, 30, 0),
+        (0.02, 120, 0),
+        (0.001, 0, 0.001),
+    ):
+        verdicts, hours = zip(
+            *(decide(with_outages(loss, outage_s, background, rng), 0.01, 1) for _ in range(runs)), strict=True
+        )
+        kinds = [f"{outage_s} s outages"] * bool(outage_s) + [f"{background:.1%} lost singly"] * bool(background)
+        passed = verdicts.count("pass") / runs
+        failed = verdicts.count("fail") / runs
+        measured = f"{passed:.1%} pass and {failed:.1%} fail, of {runs}; median {np.median(hours):.1f} h"
+        goal = ("≤ 5% pass", passed <= 0.05) if outage_s == ASSUMED_OUTAGE_S else ()
+        yield Row("--until-decided on a limit of 1%", f"{loss:.1%} loss: {' and '.join(kinds)}", measured, *goal)
 
 
 def gaps_row():

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -131,13 +132,32 @@ def sail_rows(rng, runs=12):
         yield sail_row(loss, probes_a_period, shape, schedule, rng, runs)
 
 
+def verdicts(path, limit, rng, runs):
+    limits = [Limit("loss", limit)]
+    return [check_path(probe(path, "poisson", rng), limits, "long-run", 0.95).verdict for _ in range(runs)]
+
+
 def verdict_rows(rng, runs=RUNS):
-    for episodes in (5, 20, 100):
-        path = path_with(episodes, 2, "gamma", 0.5)
-        limits = [Limit("loss", path.loss)]
-        found = [check_path(probe(path, "poisson", rng), limits, "long-run", 0.95).verdict for _ in range(runs)]
+    for episodes, episode_s, times in ((5, 2, 1), (5, 10, 1), (20, 2, 1), (100, 2, 1), (5, 2, 10), (20, 2, 3)):
+        path = path_with(episodes, episode_s, "gamma", 0.5)
+        found = verdicts(path, times * path.loss, rng, runs)
         measured = f"passes {found.count('pass') / runs:.1%}, fails {found.count('fail') / runs:.1%}"
-        yield Row("check --scope long-run", f"exactly at the limit, {episodes} gamma 0.5 episodes of 2 s", measured)
+        where = "exactly at the limit" if times == 1 else f"at 1/{times} of the limit"
+        yield Row("check --scope long-run", f"{where}, {episodes} gamma 0.5 episodes of {episode_s} s", measured)
+
+
+def as_totals(probes, runs):
+    """As mtr would sum them up, in so many runs."""
+    run = np.arange(len(probes)) * runs // len(probes)
+    return replace(probes, status=probes.status[np.lexsort((probes.status, run))], run=run, summed=True)
+
+
+def totals_rows(rng):
+    for runs, spell in product((1, 10), (1, 5, 30)):
+        path, time = OnOff(Lengths(spell), Lengths(19 * spell)), np.arange(1000.0)
+        found = [Losses(as_totals(as_probes(time, path.probe(time, rng)[0]), runs)).long_run() for _ in range(RUNS)]
+        case = f"1,000 probes in {runs} run{'s' * (runs > 1)}, 5% loss in spells of {spell}"
+        yield coverage_row("loss from totals", case, found, path.loss)
 
 
 def decision_rows(rng, runs=500):
@@ -146,6 +166,8 @@ def decision_rows(rng, runs=500):
     changes = [pathsure.compare(*pair).loss_change for pair in zip(before, after, strict=True)]
     yield coverage_row("loss_change", "40 against 60 episodes", changes, lossier.loss - path.loss, 0.93)
     results = [pathsure.loss(probes).paths[0] for probes in before]
+    halves = [result.split_half.first for result in results]
+    yield coverage_row("a split half", "40 episodes", halves, path.loss, 0.93)
     for check, alarms in (
         ("stationarity screen", [result.shift is not None for result in results]),
         ("run independence", [r.run_independence is not None and not r.run_independence.independent for r in results]),
@@ -181,4 +203,5 @@ def rows():
     rng = np.random.default_rng(1)
     for part in (target_cells, harder_cells, long_memory_cells, method_rows, sail_rows, verdict_rows, decision_rows):
         yield from part(rng)
+    yield from totals_rows(rng)
     yield from real_rows()

@@ -11,6 +11,7 @@ from pathsure.live.follow import TICK_S
 from pathsure.processes.on_off import Lengths, OnOff
 from pathsure.processes.schedules import probe_times
 from pathsure.readers.probes.live import LiveParser
+from pathsure.subjects.watch.alarm import EPISODE_S
 from pathsure.subjects.watch.monitor import Monitor
 from pathsure.subjects.watch.path import Rules
 
@@ -91,14 +92,15 @@ def _steady(rng) -> Iterator[Row]:
         ("at the limit; Pareto episodes of index 1.5", 30_000, LIMIT, False, {"lengths": ("pareto", 1.5)}),
         ("half the limit; 5 s episodes that drop half", 30_000, LIMIT / 2, False, {"episode_s": 5, "drop": 0.5}),
         ("half the limit; 20 s episodes that drop 20%", 30_000, LIMIT / 2, False, {"episode_s": 20, "drop": 0.2}),
+        ("at the limit; 60 s episodes that drop 5%", 30_000, LIMIT, None, {"episode_s": 60, "drop": 0.05}),
         ("twice the limit; 30,000 probes", 30_000, 2 * LIMIT, None, {}),
     ):
         paths = (stretches([(count, loss)], rng, **options) for _ in range(PATHS))
         yield _share_row(case, [bool(alarm_times(path)[0]) for path in paths], should)
-    for option, rules in (("", {}), (", with `--episode 1m`", {"episode_s": 60})):
-        paths = (stretches([(30_000, LIMIT / 2)], rng, episode_s=60, drop=0.2) for _ in range(PATHS))
-        case = f"half the limit; 60 s episodes that drop 20%{option}"
-        yield _share_row(case, [bool(alarm_times(path, **rules)[0]) for path in paths], False)
+    for drop, episode_s in ((0.2, EPISODE_S), (0.1, EPISODE_S), (0.05, EPISODE_S), (0.2, 60)):
+        paths = (stretches([(30_000, LIMIT / 2)], rng, episode_s=60, drop=drop) for _ in range(5 * PATHS))
+        case = f"half the limit; 60 s episodes that drop {drop:.0%}" + ", with `--episode 1m`" * (episode_s == 60)
+        yield _share_row(case, [bool(alarm_times(path, episode_s=episode_s)[0]) for path in paths], False)
 
 
 def _delays_row(quantity, case, delays):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import median_filter
 
-from calibration.delay import f1, labelled_series, lognormal_case, queue_case, scores
+from calibration.delay import congested_days, f1, labelled_series, lognormal_case, queue_case, rounded, scores
 from pathsure.subjects.delay.changes import find_changes, running_median_of_five
 
 
@@ -52,3 +52,12 @@ def test_running_median_and_order_on_any_series(values):
 
 def test_labelled_atlas_series(shared):
     assert scores(labelled_series(shared / "data/probes/atlas-rtt-series")).mean() >= 0.68
+
+
+def test_wandering_finer_than_the_rounding_is_no_change():
+    rng = np.random.default_rng(0)
+    assert sum(bool(find_changes(rounded(0.99, scale_ms, rng))) for scale_ms in [0.3, 1] * 25) <= 2
+
+
+def test_a_congested_evening_is_two_changes():
+    assert find_changes(congested_days(np.random.default_rng(0), 2)) == pytest.approx([5760, 7200, 14400, 15840], abs=2)

@@ -42,7 +42,7 @@ def test_loss_only_on_the_way_back_and_after_the_last_reply():
 
 def test_late_duplicate_and_reordered_replies():
     with relay({5: [0, 0], 8: [0.1], 30: []}, {1: [0.6], 12: [0, 0.01], 15: [0.1], 31: []}) as address:
-        result = pathsure.probe(address, rate=100, count=100, timeout="400ms", sampling="periodic")
+        result = pathsure.probe(address, rate=100, count=100, timeout="400ms", schedule="periodic")
     assert (result.late, result.duplicates, result.reordered) == (1, 2, 2)
     assert (result.lost, result.lost_outward, result.lost_returning) == (3, 1, 1)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from calibration.live import PATHS, losses, run_until
+from calibration.live import PATHS, decide, losses, run_until, with_outages
 from pathsure.subjects.loss.sequential import SequentialLoss
 
 BURSTY = PATHS["0.5 s exponential episodes"]
@@ -45,3 +45,9 @@ def test_within_agrees_with_the_interval(margin):
     loss = after(losses(np.random.default_rng(1), 0.05, *BURSTY))
     estimate = loss.estimate()
     assert loss.within(margin) == (max(estimate.high - estimate.value, estimate.value - estimate.low) <= margin)
+
+
+def test_a_quiet_start_does_not_pass_a_path_with_rare_outages():
+    rng = np.random.default_rng(0)
+    assert "pass" not in [decide(with_outages(0.02, 30, 0.001, rng, hours=4), 0.01, 1)[0] for _ in range(20)]
+    assert decide([False] * 15_000, 0.01, 1) == ("pass", pytest.approx(3.6, abs=0.2))

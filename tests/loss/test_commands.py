@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pathsure
-from pathsure.show.views.loss import timeline
+from pathsure.show.views.probes import daily_pattern, timeline
 
 MIDNIGHT = 1_714_521_600  # 2024-05-01 UTC
 
@@ -205,3 +205,26 @@ def test_an_interval_may_serve_just_one_side_of_a_comparison(log):
     assert pathsure.compare(dated, np.where(at_random(0.002), np.nan, 21.4), interval="1s").loss_change.high < 0
     with pytest.raises(pathsure.UsageError, match="without a clock"):
         pathsure.compare(dated, dated, interval="1s")
+
+
+def test_the_hours_of_the_day_pool_all_days(log):
+    file = log(np.arange(3 * 1440) // 60 % 24 == 18, spacing=60)
+    result = pathsure.loss(file, per="hour-of-day", timezone="Europe/Berlin")
+    assert [(path.window, path.lost) for path in result.paths if path.lost] == [("20:00-21:00", 180)]
+    assert [path.sent for path in result.paths] == [180] * 24
+    (chart,) = daily_pattern(pathsure.loss(file, timezone="Europe/Berlin").paths[0].probes)
+    assert np.flatnonzero(chart.series[-1].y).tolist() == [20]
+
+
+@pytest.mark.parametrize(
+    ("call", "option"),
+    [
+        (lambda: pathsure.loss([1.5], seed=-1), "seed"),
+        (lambda: pathsure.check([1.5], max_delay=80), "max-delay"),
+        (lambda: pathsure.simulate.on_off(probes=1.5), "probes"),
+        (lambda: pathsure.simulate.queue(load="high"), "load"),
+    ],
+)
+def test_bad_values_from_python_name_their_option(call, option):
+    with pytest.raises(pathsure.UsageError, match=option):
+        call()

@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 import pathsure
 from calibration.harness import coverage, width_ratio
-from calibration.loss import as_probes, path_with, probe, runs_of
+from calibration.loss import as_probes, path_with, probe, runs_of, verdicts
 from pathsure.data.probes import Probes
 from pathsure.processes.on_off import Lengths, OnOff
 from pathsure.processes.schedules import probe_times
@@ -127,3 +127,14 @@ def test_runs_that_depend_on_the_one_before_are_flagged():
     lengths = np.random.default_rng(8).integers(1, 10, 200)
     lost = np.concatenate([[1] * length + [0] * 5 * length for length in lengths])
     assert not one_path(lost).run_independence.independent
+
+
+def test_a_lucky_handful_of_episodes_rarely_passes_a_path_at_its_limit():
+    path = path_with(5, 2, "gamma", 0.5)
+    assert verdicts(path, path.loss, np.random.default_rng(11), 400).count("pass") <= 16
+
+
+def test_totals_get_a_bound_and_no_episodes(examples):
+    (path,) = pathsure.loss(examples / "traces/mtr.txt").paths
+    assert path.period_loss.high < path.loss.high < 0.5
+    assert (len(path.episodes), path.shift, path.split_half) == (0, None, None)

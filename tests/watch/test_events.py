@@ -117,3 +117,9 @@ def test_too_many_paths_are_refused(monkeypatch):
     monkeypatch.setattr(monitor, "MAX_PATHS", 2)
     with pytest.raises(pathsure.InputError, match="over 2 paths"):
         told([probes([0], path=name) for name in "abc"])
+
+
+def test_an_interval_is_refused_where_the_probes_have_times():
+    assert told([9.5] * 20 + [np.nan] * 5, interval="2s") == [("outage", 44)]
+    with pytest.raises(pathsure.UsageError, match="without a clock"):
+        told(probes([0] * 20), interval="2s")

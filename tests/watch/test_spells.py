@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from calibration.watch import alarm_times
+from calibration.watch import alarm_times, stretches
 from pathsure import Probes
 from pathsure.subjects.loss.sequential import SequentialLoss
 
@@ -37,3 +37,8 @@ def test_one_spell_does_not_decide_what_steady_loss_would(plan, fails):
     for lost in fates(*plan).tolist():
         loss.add(lost)
     assert loss.surely_above(0.01) == fails
+
+
+def test_mild_spells_within_the_limit_rarely_alarm():
+    rng = np.random.default_rng(0)
+    assert sum(bool(alarm_times(stretches([(15_000, 0.005)], rng, episode_s=60, drop=0.05))[0]) for _ in range(80)) <= 4

@@ -61,7 +61,7 @@ def _on_cluster(batches: Sequence[Any], scatter: Any, gather: Any, buckets: int,
     distributed, delayed = import_extra("distributed", "cluster"), import_extra("dask", "cluster").delayed
     try:
         client = distributed.Client(address, timeout=PATIENCE_S, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, TypeError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
         try:

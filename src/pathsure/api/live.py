@@ -7,12 +7,14 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from numbers import Real
 from typing import TYPE_CHECKING
 
 from pathsure import progress, units
-from pathsure.errors import UsageError, require_choice, require_confidence
+from pathsure.errors import UsageError, require_choice, require_confidence, require_count
 from pathsure.live.reflector import ReflectResult, run_reflector
 from pathsure.live.udp import open_socket, resolve
+from pathsure.show import words
 
 if TYPE_CHECKING:
     from pathsure.live.probe_result import ProbeResult
@@ -29,7 +31,7 @@ def probe(
     rate: float = 10.0,
     duration: str | float | None = None,
     count: int | None = None,
-    sampling: str = "poisson",
+    schedule: str = "poisson",
     out: str | os.PathLike[str] | None = None,
     timeout: str | float = "3s",
     max_loss: str | float | None = None,
@@ -46,7 +48,7 @@ def probe(
 
     It runs for `duration` or `count` probes, or a minute if neither is given. With `until_margin` or
     `until_decided` it stops once the long-run loss rate is known that well, and by default within a day.
-    `episode` is how long loss episodes are assumed to last until some have been seen.
+    `episode` is how long the loss episodes not yet seen may last: 1 s, or 30 s for a verdict or an early stop.
     Ctrl-C or `stop` ends it early, with a valid result. `show` is given the result so far every second.
     """
     import numpy as np
@@ -54,43 +56,47 @@ def probe(
     from pathsure.live.probe_log import ProbeLog
     from pathsure.live.sender import Schedule, Sender
     from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S
+    from pathsure.subjects.loss.sequential import ASSUMED_OUTAGE_S, unseen_seconds
 
     require_confidence(confidence)
-    require_choice("--sampling", sampling, ("poisson", "periodic"))
-    if not 0 < rate <= FASTEST_RATE:
-        raise UsageError(f"--rate is {rate:g}; give probes a second, above 0 and up to {FASTEST_RATE:,}")
-    if count is not None and count < 1:
-        raise UsageError(f"--count is {count}; give 1 or more")
+    require_choice("--schedule", schedule, ("poisson", "periodic"))
+    _require_rate("--rate", rate, FASTEST_RATE)
+    require_count("--count", count, 1)
+    require_count("--seed", seed, 0)
     if until_decided and max_loss is None:
         raise UsageError("--until-decided needs a limit to decide on, such as --max-loss 1%")
     if duration is None and count is None:
         duration = LONGEST_WAIT_FOR_ANSWER_S if until_decided or until_margin is not None else USUAL_DURATION_S
-    schedule = Schedule(
+    sending = Schedule(
         rate=rate,
-        poisson=sampling == "poisson",
+        poisson=schedule == "poisson",
         timeout_s=units.seconds(timeout, "--timeout"),
         episode_s=ASSUMED_EPISODE_S if episode is None else units.seconds(episode, "--episode"),
+        outage_s=ASSUMED_OUTAGE_S if episode is None and (max_loss, until_margin) != (None, None) else 0.0,
         duration_s=math.inf if duration is None else units.seconds(duration, "--duration"),
         count=math.inf if count is None else count,
         margin=None if until_margin is None else units.share(until_margin, "--until-margin"),
         max_loss=None if max_loss is None else units.share(max_loss, "--max-loss"),
         until_decided=until_decided,
     )
-    if schedule.margin == 0:
+    if sending.margin == 0:
         raise UsageError("--until-margin is 0, which no number of probes reaches")
-    if schedule.timeout_s > LONGEST_TIMEOUT_S:
+    if sending.timeout_s > LONGEST_TIMEOUT_S:
         raise UsageError(f"--timeout is {timeout}; give at most {LONGEST_TIMEOUT_S:g}s")
     family, address = resolve(target)
     host = ipaddress.ip_address(address[0])
     if host.is_multicast or host.is_unspecified or str(host) == "255.255.255.255":
         raise UsageError(f"{host} is not one host; name the machine that runs the reflector")
+    if until_decided and sending.max_loss and sending.outage_s:
+        least = words.duration(unseen_seconds(sending.outage_s, confidence) * (1 / sending.max_loss - 1))
+        progress.say(f"A pass takes over {least}, to rule out rare outages of {sending.outage_s:g} s (--episode).")
     path, rng = target.strip(), np.random.default_rng(seed)
     with (
         open_socket(family) as udp,
         closing(ProbeLog(None if out is None else os.fspath(out), path)) as log,
         stopping_on_signals(stop) as stopping,
     ):
-        sender = Sender(udp, address, path, schedule, confidence=confidence, stateful=stateful, rng=rng)
+        sender = Sender(udp, address, path, sending, confidence=confidence, stateful=stateful, rng=rng)
         return sender.run(log, stopping, show)
 
 
@@ -106,11 +112,15 @@ def reflect(
 
     It runs until Ctrl-C, `stop` or the end of `duration`. `say` is told where it listens, and when it drops packets.
     """
-    if not 0 < max_rate < math.inf:
-        raise UsageError(f"--max-rate is {max_rate:g}; give probes a second, above 0")
+    _require_rate("--max-rate", max_rate, 10**9)
     duration_s = math.inf if duration is None else units.seconds(duration, "--duration")
     with stopping_on_signals(stop) as stopping:
         return run_reflector(listen, max_rate, duration_s, stopping, say)
+
+
+def _require_rate(option: str, rate: float, fastest: int) -> None:
+    if not isinstance(rate, Real) or not 0 < rate <= fastest:
+        raise UsageError(f"{option} is {rate!r}; give probes a second, above 0 and up to {fastest:,}")
 
 
 @contextmanager

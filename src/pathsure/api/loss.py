@@ -7,7 +7,7 @@ import numpy as np
 
 from pathsure.api.probing import Options, Paths, each_path, grouped_notes
 from pathsure.data.probes import Probes
-from pathsure.errors import UsageError, require_choice, require_confidence
+from pathsure.errors import UsageError, require_choice, require_confidence, require_count
 from pathsure.subjects.loss.plan import PlanResult, plan_path
 from pathsure.subjects.loss.summary import METHODS, LossResult, PathLoss, summarise_loss
 from pathsure.units import share
@@ -33,6 +33,7 @@ def loss(
     """
     require_choice("method", method, METHODS)
     require_confidence(confidence)
+    require_count("seed", seed, 0)
     analyse = partial(path_loss, method=method, confidence=confidence, seed=seed)
     return loss_result(each_path(data, analyse, scheduler=scheduler, **options), method, confidence)
 

@@ -21,6 +21,8 @@ from pathsure.units import seconds
 
 T = TypeVar("T")
 
+UNUSED_INTERVAL = "--interval is for logs without a clock, and these probes have times of their own"
+
 
 class Options(TypedDict, total=False):
     """The keywords of every analysis of probes; `from_` is the command line's `--from`."""
@@ -78,14 +80,17 @@ def each_path(
 
 def require_interval_used(options: Options, *inputs: Paths[Any]) -> None:
     if options.get("interval") is not None and not any(paths.spaced for paths in inputs):
-        raise UsageError("--interval is for logs without a clock, and these probes have times of their own")
+        raise UsageError(UNUSED_INTERVAL)
 
 
 def analysed(data: Any, analyse: Callable[[Probes], T], scheduler: str | None, options: Options) -> Paths[T]:
     """As `each_path`, for one of several inputs that share their options."""
     data = list(data) if isinstance(data, Iterator) else data  # such as Path.glob()
     if is_location(data):
-        return each_path_in(sources(data), [analyse], scheduler, options)[0]
+        (found,) = each_path_in(sources(data), [analyse], scheduler, options)
+        if not found.items:
+            raise max(found.unread, key=lambda failure: failure.broken).error
+        return found
     if options.get("input_format") is not None or scheduler is not None:
         raise UsageError("input_format and scheduler apply only to files")
     job = Job([analyse], window_of(options), reader_options(options))
@@ -97,7 +102,7 @@ def analysed(data: Any, analyse: Callable[[Probes], T], scheduler: str | None, o
 def each_path_in(
     found: Sequence[Source], analyses: Sequence[Analysis], scheduler: str | None, options: Options
 ) -> list[Paths[Any]]:
-    """Several analyses in one pass over the files."""
+    """Several analyses in one pass over the files. There are no items if none could be read."""
     job = Job(analyses, window_of(options), reader_options(options), options.get("input_format"))
     return _as_paths(*analyse_files(found, job, scheduler))
 
@@ -105,8 +110,8 @@ def each_path_in(
 def _as_paths(done: Analysed, file_notes: list[str], unread: list[Unread]) -> list[Paths[Any]]:
     if not done.places and done.left_out:
         raise UsageError(done.left_out[0][1])
-    if not done.places:
-        raise max(unread, key=lambda failure: failure.broken).error if unread else UsageError("there are no probes")
+    if not done.places and not unread:
+        raise UsageError("there are no probes")
     spaced = any(SPACED in remarks.notes for remarks in done.remarks)
     left_out = [failure.note for failure in unread] + [f"Left out {reason}." for _, reason in done.left_out]
     notes = (*left_out, *dict.fromkeys(file_notes), *grouped_notes(done.remarks, "notes"))

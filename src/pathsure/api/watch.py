@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from pathsure import units
+from pathsure.api.probing import UNUSED_INTERVAL
 from pathsure.errors import InputError, UsageError, require_confidence
 from pathsure.live.arrivals import Arrivals, arrivals, name_of
 from pathsure.output import whole_file
+from pathsure.readers.probes.building import SPACED
 from pathsure.readers.probes.memory import to_probes
 from pathsure.readers.source import Location
 from pathsure.readers.table import named
 from pathsure.readers.times import DateOrder, find_zone
-from pathsure.subjects.watch.alarm import EPISODE_S
 from pathsure.subjects.watch.event import Event, Status
 from pathsure.subjects.watch.monitor import Monitor
-from pathsure.subjects.watch.path import OUTAGE_S, Rules
+from pathsure.subjects.watch.path import Rules
 
 _REFRESH_S = 1.0
 _REFRESH_SHARE = 0.1  # of the time, at most, goes into the textfile
@@ -31,9 +32,9 @@ def watch(
     max_loss: str | float,
     follow: bool = True,
     textfile: Location | None = None,
-    outage_after: str | float = OUTAGE_S,
+    outage_after: str | float = "5s",
     silent_after: str | float | None = None,
-    episode: str | float = EPISODE_S,
+    episode: str | float = "3s",
     confidence: float = 0.95,
     input_format: str | None = None,
     timezone: str | None = None,
@@ -61,13 +62,28 @@ def watch(
     find_zone(timezone)
     spacing = None if interval is None else units.seconds(interval, "--interval")
     options: dict[str, Any] = {"timezone": timezone, "date_order": date_order, "interval": spacing}
-    if not isinstance(data, str | os.PathLike) and not hasattr(data, "fileno"):
-        return Watch("data", ((paths, 0.0) for paths in [to_probes(data, **options)]), rules, textfile, stop)
-    name = name_of(data)
-    if isinstance(data, str | os.PathLike) and data != "-":
-        _require_log(Path(data), name, textfile)
-    input_format = input_format and named(input_format, ["probes"]).name
-    return Watch(name, arrivals(data, follow=follow, input_format=input_format, **options), rules, textfile, stop)
+    if isinstance(data, str | os.PathLike) or hasattr(data, "fileno"):
+        name = name_of(data)
+        if isinstance(data, str | os.PathLike) and data != "-":
+            _require_log(Path(data), name, textfile)
+        input_format = input_format and named(input_format, ["probes"]).name
+        arriving = arrivals(data, follow=follow, input_format=input_format, **options)
+    elif input_format is not None:
+        raise UsageError("input_format applies only to files and pipes")
+    else:
+        name, arriving = "data", ((paths, 0.0) for paths in [to_probes(data, **options)])
+    return Watch(name, arriving if interval is None else _using_interval(arriving), rules, textfile, stop)
+
+
+def _using_interval(arriving: Arrivals) -> Arrivals:
+    """The first probes show whether the input has a clock."""
+    with closing(arriving):
+        for parts, waited in arriving:
+            if parts and not any(SPACED in probes.notes for probes in parts):
+                raise UsageError(UNUSED_INTERVAL)
+            yield parts, waited
+            if parts:
+                yield from arriving
 
 
 def _require_log(log: Path, name: str, textfile: Location | None) -> None:

@@ -18,45 +18,33 @@ def probe(
     target: Annotated[str, Argument(metavar="HOST:PORT", help="A STAMP or TWAMP Light reflector. Default port: 862.")],
     rate: Annotated[float, Option(help="Probes a second.")] = 10.0,
     duration: Annotated[
-        str | None, Option(metavar="TIME", help="Default: 60s, or a day at most with an --until option.")
+        str | None, Option(metavar="DURATION", help="Stop after this long. Default: 60s; a day with an --until option.")
     ] = None,
     count: Annotated[int | None, Option(help="Stop after this many probes.")] = None,
-    sampling: Annotated[Literal["poisson", "periodic"], Option(help="Random gaps, or equal ones.")] = "poisson",
+    schedule: Annotated[Literal["poisson", "periodic"], Option(help="Random gaps, or equal ones.")] = "poisson",
     out: Annotated[
         str | None, Option(metavar="FILE", help="Append each probe to this CSV log; - for standard output.")
     ] = None,
-    timeout: Annotated[str, Option(metavar="TIME", help="A probe without a reply in this time is lost.")] = "3s",
+    timeout: Annotated[str, Option(metavar="DURATION", help="A probe without a reply in this time is lost.")] = "3s",
     max_loss: MaxLoss = None,
     until_margin: Annotated[
         str | None, Option(metavar="SHARE", help="Stop when the loss rate is known this closely, such as 0.1%.")
     ] = None,
     until_decided: Annotated[bool, Option(help="Stop when loss is surely under or over --max-loss.")] = False,
     episode: Annotated[
-        str | None, Option(metavar="TIME", help="How long loss episodes last, until some are seen. Default: 1s.")
+        str | None,
+        Option(
+            metavar="DURATION", help="How long unseen loss episodes may last. Default: 1s; 30s with a limit or margin."
+        ),
     ] = None,
     stateful: Annotated[bool, Option(help="Another maker's reflector is known to number its own replies.")] = False,
     confidence: Confidence = 0.95,
     seed: Annotated[int | None, Option(min=0, help="Repeat the same gaps. Default: new ones each time.")] = None,
 ) -> "pathsure.Result | None":
     """Measure loss and delay with STAMP probes, and show the estimate as it sharpens."""
+    options = dict(locals())
     with _StatusLine() as show:
-        result = pathsure.probe(
-            target,
-            rate=rate,
-            duration=duration,
-            count=count,
-            sampling=sampling,
-            out=out,
-            timeout=timeout,
-            max_loss=max_loss,
-            until_margin=until_margin,
-            until_decided=until_decided,
-            episode=episode,
-            stateful=stateful,
-            confidence=confidence,
-            seed=seed,
-            show=show,
-        )
+        result = pathsure.probe(**options, show=show)
     if out != "-":
         return result
     sys.stderr.write(result.render())
@@ -69,7 +57,9 @@ def reflect(
         str, Option(metavar="HOST:PORT", help="0.0.0.0 or [::] answers other machines. Ports under 1024 need root.")
     ] = "127.0.0.1:862",
     max_rate: Annotated[float, Option(help="The most probes a second answered for each sender.")] = 20_000,
-    duration: Annotated[str | None, Option(metavar="TIME", help="Stop after this long. Default: at Ctrl-C.")] = None,
+    duration: Annotated[
+        str | None, Option(metavar="DURATION", help="Stop after this long. Default: at Ctrl-C.")
+    ] = None,
 ) -> "pathsure.Result":
     """Answer STAMP and TWAMP Light probes."""
     return pathsure.reflect(listen, max_rate=max_rate, duration=duration)

@@ -27,7 +27,9 @@ From = Annotated[
     Option(metavar="TIME", help="Start at this date, time or number of seconds.", section=_TIME),
 ]
 To = Annotated[str | None, Option(metavar="TIME", help="Stop just before this time.", section=_TIME)]
-Per = Annotated[Literal["hour", "day", "month"] | None, Option(help="Give a result for each window.", section=_TIME)]
+Per = Annotated[
+    Literal["hour", "day", "month", "hour-of-day"] | None, Option(help="Give a result for each window.", section=_TIME)
+]
 Timezone = Annotated[
     str | None,
     Option(metavar="ZONE", help="Of windows, and of times that name none. Default: UTC.", section=_TIME),

@@ -21,12 +21,12 @@ def watch(
     textfile: Annotated[
         str | None, Option(metavar="FILE", help="Keep each path's state in this file, for Prometheus.")
     ] = None,
-    outage_after: Annotated[str, Option(metavar="TIME", help="No answer for this long is an outage.")] = "5s",
+    outage_after: Annotated[str, Option(metavar="DURATION", help="No answer for this long is an outage.")] = "5s",
     silent_after: Annotated[
-        str | None, Option(metavar="TIME", help="No probe for this long is a silence. Default: 5s and three gaps.")
+        str | None, Option(metavar="DURATION", help="No probe for this long is a silence. Default: 5s and three gaps.")
     ] = None,
     episode: Annotated[
-        str, Option(metavar="TIME", help="A spell of partial loss about this long counts as one piece of evidence.")
+        str, Option(metavar="DURATION", help="A spell of partial loss about this long counts as one piece of evidence.")
     ] = "3s",
     format: Annotated[
         Literal["json", "text", "csv", "prometheus"] | None,

@@ -10,7 +10,7 @@ import numpy as np
 from pathsure.data.probes import Clock
 from pathsure.errors import UsageError
 
-PERIODS = ("hour", "day", "month")
+PERIODS = ("hour", "day", "month", "hour-of-day")
 HOUR, DAY = 3600, 86400
 
 
@@ -24,7 +24,7 @@ class Bound:
 
 @dataclass(frozen=True)
 class Window:
-    """From `start` up to but not including `end`, and if `per` is set, one piece for each hour, day or month."""
+    """From `start` up to but not including `end`, and if `per` is set, one piece for each such period."""
 
     start: Bound | None = None
     end: Bound | None = None
@@ -39,13 +39,17 @@ class Window:
         chosen = np.flatnonzero(self._holds(time))
         if self.per is None:
             return [(None, chosen)] if len(chosen) else []
+        if self.per == "hour-of-day":
+            hours = (self.local(time[chosen]) // HOUR).astype(np.int64) % 24
+            members = (chosen[hours == hour] for hour in range(24))
+            return [(f"{hour:02}:00-{hour + 1:02}:00", which) for hour, which in enumerate(members) if len(which)]
         return [(label, chosen[piece]) for label, piece in self._pieces(time[chosen], self.per, clock)]
 
     def _require_clock(self, clock: Clock) -> None:
         kinds = {bound.kind for bound in (self.start, self.end) if bound}
         if clock == "order":
             raise UsageError("the log has no clock, so it cannot be cut by time; give its spacing with --interval")
-        if clock == "elapsed" and (kinds - {"elapsed"} or self.per == "month"):
+        if clock == "elapsed" and (kinds - {"elapsed"} or self.per in ("month", "hour-of-day")):
             raise UsageError("the log has no dates; give --from and --to in seconds, and --per as hour or day")
         if clock == "wall" and "elapsed" in kinds:
             raise UsageError(

@@ -34,6 +34,7 @@ class Schedule:
     poisson: bool
     timeout_s: float
     episode_s: float
+    outage_s: float = 0.0
     duration_s: float = math.inf
     count: float = math.inf
     margin: float | None = None
@@ -63,7 +64,7 @@ class Sender:
         self._confidence = confidence
         self._gaps = gaps_ns(schedule, rng)
         self._ledger = Ledger(round(schedule.timeout_s * 1e9), stateful)
-        self._loss = SequentialLoss(schedule.rate, confidence, schedule.episode_s)
+        self._loss = SequentialLoss(schedule.rate, confidence, schedule.episode_s, schedule.outage_s)
         self._unsent: Counter[str] = Counter()
         self._attempts = self._unknown = self._overflows = self._total_rtt_ns = 0
         self._total_lateness_ns = 0.0
@@ -165,11 +166,9 @@ class Sender:
             notes.append(f"This machine dropped about {ledger.excused:,} replies unread: those probes are unknown.")
         if loss.lost and not loss.answered and not ledger.late:
             notes.append(f"Nothing answered. Is a STAMP or TWAMP Light reflector listening on {spell(self._target)}?")
-        assumed = f"{self._schedule.episode_s:g} s (--episode)"
-        if not loss.lost and loss.answered:
-            notes.append(f"No probe was lost, so the upper bound assumes that loss episodes last {assumed}.")
-        elif self._verdict() == "pass":
-            notes.append(f"The pass assumes that loss episodes not yet seen last {assumed}, or are like those seen.")
+        if loss.answered:
+            assumed = f"{max(self._schedule.episode_s, self._schedule.outage_s):g} s"
+            notes.append(f"The upper bound allows for loss episodes not yet seen that last {assumed} (--episode).")
         return ProbeResult(
             path=self._path,
             confidence=self._confidence,

@@ -34,8 +34,8 @@ class Arrival(NamedTuple):
 
 def resolve(text: str, *, listening: bool = False) -> tuple[socket.AddressFamily, Address]:
     """`host`, `host:port`, `[::1]:port` or a bare IPv6 address."""
-    text = text.strip()
-    match = _HOST_AND_PORT.fullmatch(f"[{text}]" if text.count(":") > 1 and "[" not in text else text)
+    given = text.strip() if isinstance(text, str) else ""
+    match = _HOST_AND_PORT.fullmatch(f"[{given}]" if given.count(":") > 1 and "[" not in given else given)
     port = int(match["port"] or PORT) if match else -1
     if not match or not (0 if listening else 1) <= port <= 65535:
         raise UsageError(f"{text!r} is not a host and port, such as 192.0.2.1:862 or [2001:db8::1]:862")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -21,8 +22,8 @@ class Queue:
     service: float = 1.0
 
     def __post_init__(self) -> None:
-        if not 0 < self.load < 1:
-            raise UsageError(f"load is {self.load:g}; a queue is stable only between 0 and 1")
+        if not isinstance(self.load, Real) or not 0 < self.load < 1:
+            raise UsageError(f"load is {self.load!r}; a queue is stable only between 0 and 1")
 
     @property
     def mean_length(self) -> float:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from pathsure.errors import UsageError, require_choice
+from pathsure.errors import require_choice, require_count, require_within
 
 SCHEDULES = ("poisson", "periodic", "trains")
+MOST_PROBES = 100_000_000
 
 
 def probe_times(
@@ -12,8 +13,8 @@ def probe_times(
 ) -> np.ndarray:
     """`count` times at `rate` a second; for `trains`, that rate holds within each `train` of probes."""
     require_choice("schedule", schedule, SCHEDULES)
-    if count < 1 or not 0 < rate < np.inf or train < 1:
-        raise UsageError("the number of probes, their rate and the length of a train must be positive")
+    require_count("--probes", count, 1, MOST_PROBES)
+    require_within(rate=(rate, 1e-6, 1e9))
     if schedule == "poisson":
         return np.cumsum(rng.exponential(1 / rate, count))
     index = np.arange(count)

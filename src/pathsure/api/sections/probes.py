@@ -8,7 +8,7 @@ from typing import cast
 from pathsure.api.delay import delay_result
 from pathsure.api.fleet import Analysis
 from pathsure.api.loss import loss_result, path_loss
-from pathsure.api.probing import Options, each_path_in, reader_options, require_interval_used
+from pathsure.api.probing import Options, each_path_in, require_interval_used
 from pathsure.api.sections.pile import Finding, Item, Pile
 from pathsure.api.sla import check_analysis, check_result
 from pathsure.errors import InputError
@@ -27,19 +27,15 @@ def findings(pile: Pile) -> Iterator[Finding]:
     if any(limit is not None for limit in pile.limits.values()):
         analyses.append(check_analysis(**pile.limits, scope="both", confidence=confidence))
     options = cast(Options, {**pile.window, "input_format": pile.input_format})
-    try:
-        losses, delays, *checks = each_path_in([item.source for item in items], analyses, pile.scheduler, options)
-    except InputError:  # none could be read; each has a reason of its own
-        for item in items:
-            with pile.attempt(item):
-                pile.read(item, **reader_options(options))
-        return
-    if not pile.of_kind("traces"):  # which may be what the interval is for
-        require_interval_used(options, losses)
+    losses, delays, *checks = each_path_in([item.source for item in items], analyses, pile.scheduler, options)
     reasons = {failure.error.file: failure.error.reason for failure in losses.unread}
     for item in items:
         if item.source.name in reasons:
             pile.skip(item, reasons[item.source.name])
+    if not losses.items:
+        return
+    if not pile.of_kind("traces"):  # which may be what the interval is for
+        require_interval_used(options, losses)
     used = [item for item in items if item.source.name not in reasons]
     # The report lists skipped files itself.
     skips = {failure.note for failure in losses.unread}

@@ -7,6 +7,7 @@ import numpy as np
 from pathsure.api.simulate.probes_file import write_probes
 from pathsure.api.simulate.writing import deliver
 from pathsure.data.probes import ANSWERED, Probes
+from pathsure.errors import require_count
 from pathsure.processes.queue import Queue
 from pathsure.processes.schedules import probe_times
 from pathsure.processes.simulation import Simulation
@@ -26,6 +27,7 @@ def queue(
     out: Location | None = None,
 ) -> Simulation:
     """Probes whose delay is `base_delay` plus the wait in an M/M/1 queue; bare numbers are milliseconds."""
+    require_count("--seed", seed, 0)
     rng = np.random.default_rng(seed)
     model = Queue(load, seconds(service, "--service", bare_unit="ms"))
     base = seconds(base_delay, "--base-delay", bare_unit="ms")

@@ -7,7 +7,7 @@ import numpy as np
 from pathsure.api.simulate.probes_file import write_probes
 from pathsure.api.simulate.writing import deliver
 from pathsure.data.probes import ANSWERED, LOST, Probes
-from pathsure.errors import UsageError
+from pathsure.errors import UsageError, require_count, require_within
 from pathsure.processes.on_off import Lengths, OnOff
 from pathsure.processes.schedules import probe_times
 from pathsure.processes.simulation import Simulation
@@ -38,8 +38,11 @@ def on_off(
     if (shape is None) != (distribution == "exponential"):
         raise UsageError("--shape goes with, and is needed by, the gamma, lognormal and pareto distributions")
     long_run, dropped = share(loss, "--loss"), 1.0 if drop is None else share(drop, "--drop")
-    if not 0 < long_run < dropped or paths < 1:
-        raise UsageError("--loss must lie between 0 and --drop, and --paths must be positive")
+    if not 0 < long_run < dropped:
+        raise UsageError("--loss must lie between 0 and --drop")
+    require_count("--paths", paths, 1)
+    require_count("--seed", seed, 0)
+    require_within(shape=(1.0 if shape is None else shape, 0.001, 1000), clear_shape=(clear_shape, 0.001, 1000))
     lossy = Lengths(seconds(episode, "--episode"), distribution, 1.0 if shape is None else shape)
     process = OnOff(lossy, Lengths(lossy.mean * (dropped / long_run - 1), "gamma", clear_shape), dropped)
     rng = np.random.default_rng(seed)

@@ -7,6 +7,13 @@ from pathsure.cli.parameters import Group, Option
 
 app = Group()
 
+ProbeCount = Annotated[int, Option(help="How many probes a path gets.")]
+Rate = Annotated[float, Option(help="Probes a second.")]
+Schedule = Annotated[
+    Literal["poisson", "periodic", "trains"],
+    Option(help="Random gaps, equal ones, or trains of 20 probes and a minute's pause."),
+]
+
 
 @command(app, example="pathsure simulate on-off --loss 1% --episode 500ms --out probes.csv")
 def on_off(
@@ -19,11 +26,9 @@ def on_off(
     shape: Annotated[float | None, Option(help="Gamma's shape, lognormal's σ, or Pareto's tail index.")] = None,
     clear_shape: Annotated[float, Option(help="The gamma shape of the clear periods.")] = 1.0,
     drop: Annotated[str | None, Option(metavar="SHARE", help="Of the probes in an episode. Default: all.")] = None,
-    probes: Annotated[int, Option(help="For each path.")] = 10_000,
-    rate: Annotated[float, Option(help="Probes a second.")] = 10.0,
-    schedule: Annotated[
-        Literal["poisson", "periodic", "trains"], Option(help="Trains are 20 probes, then a minute's pause.")
-    ] = "poisson",
+    probes: ProbeCount = 10_000,
+    rate: Rate = 10.0,
+    schedule: Schedule = "poisson",
     paths: Annotated[int, Option(help="How many independent paths.")] = 1,
     seed: Seed = 0,
 ) -> "pathsure.Result":

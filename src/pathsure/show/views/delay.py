@@ -1,15 +1,13 @@
 """How delay reads."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from pathsure.data.estimate import Estimate
-from pathsure.data.probes import Probes
-from pathsure.show import axes
 from pathsure.show.view import MOST_CHARTS, Axis, Block, Chart, Facts, Series, Table, View, describe
+from pathsure.show.views.probes import on_axis, row_names, rows_in_words, time_axis
 from pathsure.show.words import Figure, count, milliseconds, moment, number, path_name, percent, plural
 from pathsure.subjects.delay.summary import DelayResult, PathDelay
 
@@ -19,19 +17,18 @@ def _delay(result: DelayResult) -> View:
     intervals = f"Brackets hold {percent(result.confidence)} intervals for the long run."
     if len(result.paths) == 1:
         (path,) = result.paths
-        return View(
-            "Delay", f"{path_name(path)}: {delay_answer(path)}", [*_blocks(path), intervals], advice=_advice(path)
-        )
+        return View("Delay", f"{path_name(path)}: {_answer(path)}", [*_blocks(path), intervals], advice=_advice(path))
     paths = sorted(result.paths, key=lambda path: -path.severity)
     worst, changed = paths[0], sum(len(path.changes) > 0 for path in paths)
     things = rows_in_words(paths)
     answer = f"Of {things}, {path_name(worst)} has the highest p95 delay, {delay_figure(worst.p95_ms)}"
     answer += f"; {changed:,} changed level." if changed else "; no level change was found."
-    details = [View(path_name(path), delay_answer(path), _blocks(path), page_only=True) for path in paths[:MOST_CHARTS]]
+    details = [View(path_name(path), _answer(path), _blocks(path), page_only=True) for path in paths[:MOST_CHARTS]]
+    heading, names = row_names(paths)
     table = Table(
         "Delay in ms, worst first",
-        ["path", "answered", "mean", "median", "p95", "p99", "jitter", "changes"],
-        map(_row, paths),
+        [heading, "answered", "mean", "median", "p95", "p99", "jitter", "changes"],
+        map(_row, names, paths),
         total=len(paths),
     )
     answer = answer if worst.answered else "No probe has a delay."
@@ -48,15 +45,7 @@ def _advice(path: PathDelay) -> str:
     return "`pathsure check --max-delay` tests an SLA; probe at the busiest hours too."
 
 
-def rows_in_words(rows: Sequence[Any]) -> str:
-    """`3 paths`, `7 windows`, or `14 windows on 2 paths`."""
-    paths = len({row.path for row in rows})
-    if rows[0].window is None:
-        return plural(len(rows), "path")
-    return plural(len(rows), "window") + (f" on {paths:,} paths" if paths > 1 else "")
-
-
-def delay_answer(path: PathDelay) -> str:
+def _answer(path: PathDelay) -> str:
     """One sentence, without the path's name."""
     if not path.answered:
         return "no probe has a delay."
@@ -71,22 +60,22 @@ def delay_figure(estimate: Estimate | None, unit: str = " ms") -> Figure:
     return number(estimate, min(6, max(3, digits)), unit)
 
 
-def delay_facts(path: PathDelay) -> Facts:
+def _facts(path: PathDelay) -> Facts:
     worth = "" if path.effective_probes is None else f", worth {count(path.effective_probes)} independent ones"
     return Facts(
         {
-            "Mean": delay_figure(path.mean_ms),
-            "Median": delay_figure(path.median_ms),
+            "mean": delay_figure(path.mean_ms),
+            "median": delay_figure(path.median_ms),
             "p95": delay_figure(path.p95_ms),
             "p99": delay_figure(path.p99_ms),
-            "Jitter": delay_figure(path.jitter_ms),
-            "Least and greatest": f"{milliseconds(path.min_ms)} and {milliseconds(path.max_ms)}",
-            "Delays": f"{path.answered:,}{worth}",
+            "jitter": delay_figure(path.jitter_ms),
+            "least and greatest": f"{milliseconds(path.min_ms)} and {milliseconds(path.max_ms)}",
+            "delays": f"{path.answered:,}{worth}",
         }
     )
 
 
-def changes_table(path: PathDelay) -> Table:
+def _changes_table(path: PathDelay) -> Table:
     clock, zone = path.probes.clock, path.probes.zone
     rows = (
         [moment(change.time, clock, zone), number(change.before_ms, 4, " ms"), number(change.after_ms, 4, " ms")]
@@ -95,7 +84,7 @@ def changes_table(path: PathDelay) -> Table:
     return Table("Level changes", ["from", "before", "after"], rows, len(path.changes), terminal_rows=10)
 
 
-def delay_series(path: PathDelay) -> list[Series]:
+def _series(path: PathDelay) -> list[Series]:
     """The delays, and their levels if those changed, against the probes' times."""
     timed = path.probes.timed()
     series = [Series("delay", on_axis(timed.time, timed), timed.rtt_ms, "points")]
@@ -106,23 +95,14 @@ def delay_series(path: PathDelay) -> list[Series]:
     return series
 
 
-def time_axis(probes: Probes) -> Axis:
-    return axes.time_axis(probes.clock == "wall", probes.zone, "probe" if probes.clock == "order" else "seconds")
-
-
-def on_axis(time: np.ndarray, probes: Probes) -> np.ndarray:
-    """Rising times as `time_axis` shows them."""
-    return axes.on_axis(time, probes.clock == "wall", probes.zone)
-
-
 def _blocks(path: PathDelay) -> Iterator[Block]:
     if path.answered:
-        yield delay_facts(path)
-        yield Chart("Delay over time", time_axis(path.probes), Axis("delay (ms)"), delay_series(path))
+        yield _facts(path)
+        yield Chart("Delay over time", time_axis(path.probes), Axis("delay (ms)"), _series(path))
     if len(path.changes):
-        yield changes_table(path)
+        yield _changes_table(path)
 
 
-def _row(path: PathDelay) -> list[str]:
+def _row(name: str, path: PathDelay) -> list[str]:
     estimates = (path.mean_ms, path.median_ms, path.p95_ms, path.p99_ms, path.jitter_ms)
-    return [path_name(path), count(path.answered), *(delay_figure(e, "") for e in estimates), count(len(path.changes))]
+    return [name, count(path.answered), *(delay_figure(e, "") for e in estimates), count(len(path.changes))]

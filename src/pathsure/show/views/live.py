@@ -38,14 +38,14 @@ def _probe(result: ProbeResult) -> View:
     answer = f"{result.path} lost {result.lost:,} of {plural(result.sent, 'probe')}"
     answer += f": {percent(result.loss)} in the long run{against}."
     facts = {
-        "Lost on the way out": count(result.lost_outward),
-        "Lost on the way back": count(result.lost_returning),
-        "Unknown": count(result.unknown),
-        "Late, duplicate, reordered": f"{result.late:,}, {result.duplicates:,}, {result.reordered:,}",
-        "Average round trip": milliseconds(result.average_rtt_ms),
-        "Average timing error": milliseconds(result.timing_error_ms),
-        "Stopped": f"after {duration(result.duration_s)}: {_STOPPED[result.stopped]}",
-        "Interval": f"{percent(result.confidence)}, valid whenever the run is stopped",
+        "lost on the way out": count(result.lost_outward),
+        "lost on the way back": count(result.lost_returning),
+        "unknown": count(result.unknown),
+        "late, duplicate, reordered": f"{result.late:,}, {result.duplicates:,}, {result.reordered:,}",
+        "average round trip": milliseconds(result.average_rtt_ms),
+        "average timing error": milliseconds(result.timing_error_ms),
+        "stopped": f"after {duration(result.duration_s)}: {_STOPPED[result.stopped]}",
+        "interval": f"{percent(result.confidence)}, valid whenever the run is stopped",
     }
     if not result.sent:
         answer = f"The fate of no probe to {result.path} is known."
@@ -55,9 +55,9 @@ def _probe(result: ProbeResult) -> View:
 @describe.register
 def _reflect(result: ReflectResult) -> View:
     facts = {
-        "Over the rate limit": count(result.rate_limited),
-        "Ignored": count(result.ignored),
-        "Replies that could not be sent": count(result.unsent),
-        "Dropped by this machine": count(result.overflowed),
+        "over the rate limit": count(result.rate_limited),
+        "ignored": count(result.ignored),
+        "replies that could not be sent": count(result.unsent),
+        "dropped by this machine": count(result.overflowed),
     }
     return View("Reflect", f"Answered {plural(result.answered, 'probe')} on {result.listen}.", [Facts(facts)])

@@ -1,20 +1,19 @@
 """How loss reads."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pathsure.data.estimate import Estimate
-from pathsure.data.probes import LOST, Probes
 from pathsure.show.view import MOST_CHARTS, Axis, Block, Chart, Facts, Series, Status, Table, View, describe
-from pathsure.show.views.delay import on_axis, rows_in_words, time_axis
+from pathsure.show.views.probes import daily_pattern, on_axis, row_names, rows_in_words, time_axis, timeline
 from pathsure.show.words import count, duration, moment, number, path_name, percent, plural
 from pathsure.subjects.loss.plan import PathPlan, PlanResult
 from pathsure.subjects.loss.summary import FEW_EPISODES, LossResult, PathLoss
 
 # Without an SLA to go by, a path is called a problem when it surely lost more than this while measured.
 NOTABLE_LOSS = 0.01
-_TIMELINE_BINS = 3000
 _INTERVALS_DRAWN = 20
 _EPISODES_IN_TERMINAL = 5
 
@@ -30,8 +29,9 @@ def _loss(result: LossResult) -> View:
     if len(paths) == 1:
         blocks = [*_blocks(worst, result.confidence), legend]
         return View("Loss", f"{path_name(worst)} {_answer(worst)}", blocks, status, _advice(worst))
-    columns = ["path", "long run", "while measured", "sent", "lost", "episodes", "worth"]
-    table = Table("Loss, worst first", columns, map(_row, paths), len(paths), terminal_rows=15)
+    heading, names = row_names(paths)
+    columns = [heading, "long run", "while measured", "sent", "lost", "episodes", "worth"]
+    table = Table("Loss, worst first", columns, map(_row, names, paths), len(paths), terminal_rows=24)
     details = [
         View(path_name(path), _answer(path), _blocks(path, result.confidence), _status(path), page_only=True)
         for path in paths[:MOST_CHARTS]
@@ -52,8 +52,7 @@ def _answer(path: PathLoss) -> str:
         return f"lost none of {plural(path.sent, 'probe')}; its long-run loss could be up to {percent(path.loss.high)}."
     if path.lost == path.sent:
         return f"answered none of {plural(path.sent, 'probe')}."
-    # Probes without delays come from totals, which do not say how the losses were spread.
-    spread = f", in {plural(len(path.episodes), 'episode')}" if len(path.probes.timed()) else ""
+    spread = "" if path.probes.summed else f", in {plural(len(path.episodes), 'episode')}"
     return (
         f"lost {percent(path.loss.value)} of {plural(path.sent, 'probe')}{spread};"
         f" its long-run loss lies between {percent(path.loss.low)} and {percent(path.loss.high)}."
@@ -76,6 +75,8 @@ def _advice(path: PathLoss) -> str:
         return ""
     if path.lost == path.sent:
         return f"Trace the route to {path.path} to see where it ends; some hosts never answer ping."
+    if path.probes.summed:
+        return "Log every probe, as `ping -D -O` and `mtr --raw` do, to see the episodes and narrow the interval."
     if path.shift:
         return "Find what changed when the rate shifted, and measure the two sides apart with `pathsure compare --at`."
     if len(path.episodes) < FEW_EPISODES:
@@ -85,17 +86,20 @@ def _advice(path: PathLoss) -> str:
     return "`pathsure check --max-loss` tests an SLA, and `pathsure plan --margin` says how long to probe."
 
 
-def _row(path: PathLoss) -> list[str]:
+def _row(name: str, path: PathLoss) -> list[str]:
     counts = path.sent, path.lost, len(path.episodes), path.effective_probes
-    return [path_name(path), percent(path.loss), percent(path.period_loss), *map(count, counts)]
+    return [name, percent(path.loss), percent(path.period_loss), *map(count, counts)]
 
 
 def _blocks(path: PathLoss, confidence: float) -> Iterator[Block]:
     if not path.sent:
         return
     yield Facts(dict(_facts(path)))
-    yield timeline(path.probes)
-    if path.lost:
+    if not path.probes.summed:
+        yield timeline(path.probes)
+    if path.window is None and not path.probes.summed:
+        yield from daily_pattern(path.probes)
+    if len(path.episodes):
         yield from _episodes(path)
     estimates = {
         "textbook": path.naive_loss,
@@ -110,19 +114,19 @@ def _blocks(path: PathLoss, confidence: float) -> Iterator[Block]:
 
 def _facts(path: PathLoss) -> Iterator[tuple[str, str]]:
     clock, zone = path.probes.clock, path.probes.zone
-    yield "Long run", percent(path.loss)
-    yield "While measured", percent(path.period_loss)
-    yield "Textbook interval", percent(path.naive_loss)
+    yield "long run", percent(path.loss)
+    yield "while measured", percent(path.period_loss)
+    yield "textbook interval", percent(path.naive_loss)
     unknown = f", and {path.unknown:,} unknown" if path.unknown else ""
-    yield "Probes", f"{path.lost:,} lost of {path.sent:,}{unknown}"
-    yield "Worth", f"{count(path.effective_probes)} independent probes"
+    yield "probes", f"{path.lost:,} lost of {path.sent:,}{unknown}"
+    yield "worth", f"{count(path.effective_probes)} independent probes"
     if clock != "order" and path.start is not None and path.end is not None:
         since = f" from {moment(path.start, clock, zone)}" if clock == "wall" else ""
-        yield "Measured", f"{duration(path.end - path.start)}{since}"
+        yield "measured", f"{duration(path.end - path.start)}{since}"
     if model := path.model:
         for name, mean, shape in (
-            ("Loss", model.mean_loss_s, model.loss_shape),
-            ("Clear", model.mean_clear_s, model.clear_shape),
+            ("loss", model.mean_loss_s, model.loss_shape),
+            ("clear", model.mean_clear_s, model.clear_shape),
         ):
             length = number(mean, unit=" probes") if clock == "order" else duration(mean)
             yield f"{name} periods", f"{length} on average, gamma shape {number(shape, 2)}"
@@ -131,17 +135,17 @@ def _facts(path: PathLoss) -> Iterator[tuple[str, str]]:
 def _checks(path: PathLoss) -> Iterator[tuple[str, str]]:
     if shift := path.shift:
         when = moment(shift.time, path.probes.clock, path.probes.zone)
-        yield "Stationarity", f"shifted from {percent(shift.before)} to {percent(shift.after)} near {when}"
+        yield "stationarity", f"shifted from {percent(shift.before)} to {percent(shift.after)} near {when}"
     elif path.screened_for_shift:
-        yield "Stationarity", "no shift beyond what bursts explain"
+        yield "stationarity", "no shift beyond what bursts explain"
     if path.lost and (halves := path.split_half):
         yield (
-            "Split halves",
+            "split halves",
             f"{'agree' if halves.agree else 'disagree'}: {percent(halves.first)} and {percent(halves.second)}",
         )
     if runs := path.run_independence:
         finding = "no dependence found" if runs.independent else "dependent"
-        yield "Successive runs", f"{finding} (correlation {runs.correlation:.2f}, p = {runs.p_value:.2g})"
+        yield "successive runs", f"{finding} (correlation {runs.correlation:.2f}, p = {runs.p_value:.2g})"
 
 
 def _episodes(path: PathLoss) -> Iterator[Table]:
@@ -156,22 +160,6 @@ def _episodes(path: PathLoss) -> Iterator[Table]:
     title = "Loss episodes, longest first"
     columns = ["first lost", "last lost", *["first to last"] * (clock != "order"), "probes"]
     yield Table(title, columns, map(row, longest), len(longest), terminal_rows=_EPISODES_IN_TERMINAL)
-
-
-def timeline(probes: Probes) -> Chart:
-    """Delay above and loss below. A bar covers a few probes, so that one lost probe stays visible in a long log."""
-    known, timed = probes.known(), probes.timed()
-    size = -(-len(known) // _TIMELINE_BINS)
-    starts = np.arange(0, len(known), size)
-    shares = np.add.reduceat(known.status == LOST, starts, dtype=float) / np.diff(starts, append=len(known))
-    series = [
-        Series("delay", on_axis(timed.time, probes), timed.rtt_ms, "points"),
-        Series("lost", on_axis(known.time[starts[shares > 0]], probes), shares[shares > 0], "spikes", panel=1),
-    ]
-    caption = f"Each spike is {'a lost probe' if size == 1 else f'the share lost of {size:,} probes'}. Drag to zoom."
-    return Chart(
-        "Delay and loss", time_axis(probes), [Axis("delay (ms)"), Axis("lost", "percent")], series, (), caption
-    )
 
 
 def _arrays(estimates: Sequence[Estimate | None]) -> np.ndarray:
@@ -190,11 +178,13 @@ def _overview(in_time: Sequence[PathLoss], worst_first: Sequence[PathLoss]) -> C
     in_time = [path for path in in_time if path.start is not None]
     value, low, high = _arrays([path.period_loss for path in in_time])
     labels = [str(path.window) for path in in_time]
-    probes = worst_first[0].probes
-    series = Series(
-        "", on_axis(np.array([path.start for path in in_time], float), probes), value, "points", low, high, labels
-    )
-    return Chart("Loss while measured, in each window", time_axis(probes), Axis("loss", "percent"), [series])
+    probes, starts = worst_first[0].probes, np.array([path.start for path in in_time], float)
+    if re.fullmatch(r"\d\d:00-\d\d:00", labels[0]):
+        axis, x = Axis(f"hour of day ({probes.zone})"), np.array([int(label[:2]) for label in labels])
+    else:
+        axis, x = time_axis(probes), on_axis(starts, probes)
+    series = Series("", x, value, "points", low, high, labels)
+    return Chart("Loss while measured, in each window", axis, Axis("loss", "percent"), [series])
 
 
 @describe.register
@@ -220,13 +210,13 @@ def _plan(result: PlanResult) -> View:
 
 
 def _plan_facts(plan: PathPlan) -> Iterator[tuple[str, str]]:
-    yield "Margin now", f"±{percent(plan.margin_now)} from {plural(plan.sent, 'probe')}"
+    yield "margin now", f"±{percent(plan.margin_now)} from {plural(plan.sent, 'probe')}"
     if plan.rate_per_s is not None:
-        yield "Rate now", _rate(plan.rate_per_s)
-        yield "If loss is at the worst end of its interval", duration(plan.cautious_duration_s)
+        yield "rate now", _rate(plan.rate_per_s)
+        yield "if loss is at the worst end of its interval", duration(plan.cautious_duration_s)
     if plan.enough_rate_per_s is not None:
-        yield "Faster stops helping at", _rate(plan.enough_rate_per_s)
-        yield "Least time at any rate", duration(plan.shortest_duration_s)
+        yield "faster stops helping at", _rate(plan.enough_rate_per_s)
+        yield "least time at any rate", duration(plan.shortest_duration_s)
 
 
 def _rate(per_second: float) -> str:

@@ -8,7 +8,8 @@ from itertools import islice, starmap
 
 from pathsure.data.estimate import Estimate
 from pathsure.show.view import MOST_CHARTS, Block, Facts, Status, Table, View, describe
-from pathsure.show.views.delay import delay_figure, rows_in_words
+from pathsure.show.views.delay import delay_figure
+from pathsure.show.views.probes import rows_in_words
 from pathsure.show.words import Amount, Figure, count, milliseconds, path_name, percent, plural
 from pathsure.subjects.sla.check import VERDICTS, CheckResult, LimitCheck, PathCheck
 from pathsure.subjects.sla.compare import CompareResult, PathComparison, direction
@@ -73,19 +74,13 @@ def _advice(worst: PathCheck, decisive: LimitCheck) -> str:
     if worst.verdict == "pass":
         return ""
     if worst.verdict == "fail":
-        found = (
-            "`pathsure loss` lists the episodes" if decisive.name == "loss" else "`pathsure delay` lists the changes"
-        )
-        return f"{found} with their times; `pathsure hops` on traceroutes shows where on the route the trouble begins."
+        when = "`--per day` or `--per hour-of-day` shows when the limit breaks, and " * (worst.window is None)
+        return f"{when}`pathsure hops` on traceroutes shows where on the route the trouble begins."
     if decisive.period_verdict == "pass":
         return "Probe for longer to settle the long run; `--scope period` judges only the time measured."
     if worst.window is not None:
         return "Short windows hold few probes: judge longer ones, or probe more often."
-    return (
-        "Probe for longer; `pathsure plan --margin` says for how long."
-        if decisive.name == "loss"
-        else "Probe for longer."
-    )
+    return "Probe for longer" + "; `pathsure plan --margin` says for how long" * (decisive.name == "loss") + "."
 
 
 def _gravity(path: PathCheck) -> tuple[int, float]:
@@ -163,7 +158,7 @@ def _compare(result: CompareResult) -> View:
     return View("Before and after", answer, blocks, status, advice)
 
 
-_COMPARED = ("Loss before", "Loss after", "Change in loss", "Median before", "Median after", "Change in median")
+_COMPARED = ("loss before", "loss after", "change in loss", "median before", "median after", "change in median")
 
 
 def _compared(path: PathComparison) -> list[Figure]:

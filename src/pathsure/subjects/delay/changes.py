@@ -20,6 +20,8 @@ COARSENING = 4
 FEWEST_COARSE_SAMPLES = 32
 LONG_SERIES = 512
 WANDER_LAG = 6
+HOPELESS = 0.3  # of the strength that a step needs
+LOCAL_SHARE = 0.5  # the noise is at least this much of the usual move on a step's quieter side
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,19 @@ def find_changes(delays: np.ndarray, thresholds: Thresholds = DEFAULT_THRESHOLDS
     """The index of the first delay at each new level, in order."""
     if len(delays) < 2 * SHORTEST_LEVEL:
         return []
+    rounded_noise = {}  # by scale; coarser ones show their own
     if tick := _clock_tick(delays):
+        rounded_noise = {1: _rounded_noise(delays, tick), COARSENING: _rounded_noise(_medians_of_four(delays), tick)}
         # Rounding hides the noise and makes flickers look like steps. Squares times the golden ratio undo it evenly.
         delays = delays + tick * (np.arange(len(delays)) ** 2 * 2654435769 % 2**32 / 2**32)
         thresholds = replace(thresholds, least_ms=max(thresholds.least_ms, 1.5 * tick))
     # A long series leaves its small steps to the coarse scales; a short one has too few of those.
     candidate = thresholds.fine_candidate if len(delays) >= LONG_SERIES else thresholds.coarse_candidate
-    edges = [0, *_steps(delays, candidate, thresholds), len(delays)]
+    edges = [0, *_steps(delays, rounded_noise.get(1, 0.0), candidate, thresholds), len(delays)]
     coarse, width = delays, 1
     while len(coarse) >= COARSENING * FEWEST_COARSE_SAMPLES:
         coarse, width = _medians_of_four(coarse), width * COARSENING
-        for step in _steps(coarse, thresholds.coarse_candidate, thresholds):
+        for step in _steps(coarse, rounded_noise.get(width, 0.0), thresholds.coarse_candidate, thresholds):
             at = step * width
             place = bisect.bisect(edges, at)
             start, end = edges[place - 1], edges[place]
@@ -85,13 +89,13 @@ def _clock_tick(delays: np.ndarray) -> float:
     return float(moves[0]) if coarse else 0.0
 
 
-def _steps(series: np.ndarray, candidate: float, thresholds: Thresholds) -> list[int]:
+def _steps(series: np.ndarray, least_noise: float, candidate: float, thresholds: Thresholds) -> list[int]:
     """The steps that show at this one scale."""
-    noise = _noise(series)
+    noise = max(_noise(series), least_noise)
     least = max(candidate * noise, thresholds.share_of_level * float(series.min()) / 2)
     edges = [0, *_jumps(series, least).tolist(), len(series)]
     # Hopeless candidates go first, so that the others are judged where they really lie.
-    for least_strength in (0.3, 1.0):
+    for least_strength in (HOPELESS, 1.0):
         edges = _prune(series, edges, least_strength, noise, thresholds)
         for i in range(1, len(edges) - 1):
             at = edges[i]
@@ -110,9 +114,20 @@ def _noise(series: np.ndarray) -> float:
     return float(restless * min(usual * wander**5, 1.4 * large * wander**2))
 
 
+def _rounded_noise(rounded: np.ndarray, tick: float) -> float:
+    """As `_noise`, for wandering that is finer than the rounding. Mean moves survive rounding, and medians do not."""
+    moves, far_moves = _sorted_moves(rounded, 1), _sorted_moves(rounded, WANDER_LAG)
+    large = far_moves[-1 - len(rounded) // 10] if len(far_moves) > len(rounded) // 10 else 0.0  # ties count here
+    below_steps = max(2.5 * tick, 1.5 * large)
+    near, far = (each[each <= below_steps].sum() / len(rounded) for each in (moves, far_moves))
+    wander = min(max(1.0, far / near / 1.1), math.sqrt(WANDER_LAG)) if near else 1.0
+    return float(near * min(wander**5, 4 * wander**2))
+
+
 def _sorted_moves(series: np.ndarray, lag: int) -> np.ndarray:
     """Ties are left out: a queue that is mostly empty has the noise of its busy times, not none."""
-    moves = np.sort(np.abs(series[lag:] - series[:-lag]))
+    moves = np.abs(series[lag:] - series[:-lag])
+    moves.sort()
     return moves[np.searchsorted(moves, 1e-9) :]
 
 
@@ -175,16 +190,25 @@ def _strength(series: np.ndarray, start: int, at: int, end: int, noise: float, t
     left, right = series[max(start, at - SIDE) : at], series[at : min(end, at + SIDE)]
     (left_level, left_spread), (right_level, right_spread) = _level(left), _level(right)
     length = min(at - start, end - at)
+    in_noise = thresholds.lasting_size + thresholds.brief_area / length
     needed = max(
         thresholds.least_ms,
-        noise * (thresholds.lasting_size + thresholds.brief_area / length),
+        noise * in_noise,
         min(left_level, right_level) * thresholds.share_of_level * (1 + (thresholds.brief_length / length) ** 1.25),
         min(left_spread, right_spread) * thresholds.spreads,
         math.sqrt(left_spread**2 / len(left) + right_spread**2 / len(right)) * thresholds.spreads,
     )
-    strength = abs(left_level - right_level) / needed
+    size = abs(left_level - right_level)
+    if size > HOPELESS * needed:  # congestion makes some hours far noisier than the series as a whole
+        around = series[max(0, at - SIDE) : at], series[at : at + SIDE]
+        needed = max(needed, LOCAL_SHARE * min(map(_usual_move, around)) * in_noise)
+    strength = size / needed
     # Levels that are too short always fall, but still the weakest first.
     return strength if length >= SHORTEST_LEVEL else -1 / (1 + strength)
+
+
+def _usual_move(values: np.ndarray) -> float:
+    return _level(np.abs(values[1:] - values[:-1]))[0] if len(values) > 1 else 0.0
 
 
 def _locate(series: np.ndarray, start: int, near: int, end: int) -> int:

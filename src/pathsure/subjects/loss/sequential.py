@@ -15,6 +15,7 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S
 
+ASSUMED_OUTAGE_S = 30.0  # the mean length of the rare outages that a verdict or an early stop must rule out
 BLOCK_IN_EPISODES = 5  # a block lasts this many assumed episodes, so that few straddle two
 FEWEST_ANSWERS_A_BLOCK = 20
 ANSWERS_BETWEEN_EPISODES = 20
@@ -27,17 +28,30 @@ def block_answers(probes_per_second: float, episode_s: float) -> int:
     return max(FEWEST_ANSWERS_A_BLOCK, round(BLOCK_IN_EPISODES * episode_s * probes_per_second))
 
 
+def unseen_seconds(outage_s: float, confidence: float) -> float:
+    """Outages that should have added up to more than this would have shown by now, but for the stated error."""
+    return math.log(2 / (1 - confidence)) * outage_s
+
+
 class SequentialLoss:
-    """Takes probes in the order sent, in bounded memory. Each end errs in (1 − confidence)/2 of all runs at most."""
+    """Takes probes in the order sent, in bounded memory. Each end errs in (1 − confidence)/2 of all runs at most.
+
+    The upper end leaves room for outages of `outage_s` on average, too rare to have been seen yet.
+    """
 
     def __init__(
-        self, probes_per_second: float, confidence: float = 0.95, episode_s: float = ASSUMED_EPISODE_S
+        self,
+        probes_per_second: float,
+        confidence: float = 0.95,
+        episode_s: float = ASSUMED_EPISODE_S,
+        outage_s: float = 0.0,
     ) -> None:
         self.answered = 0
         self.lost = 0
         self._block_answers = block_answers(probes_per_second, episode_s)
         self._assumed_clump = 1 + 2 * episode_s * probes_per_second
         self._log_goal = math.log(2 / (1 - confidence))
+        self._unseen = unseen_seconds(outage_s, confidence) * probes_per_second
         self._blocks: Counter[int] = Counter()  # how many finished blocks lost so many probes
         self._open_lost = self._last_lost = self._squared_steps = 0
         self._episodes = self._run = self._squared_runs = 0
@@ -81,10 +95,11 @@ class SequentialLoss:
         """Whether the long-run rate is under the limit, if episodes yet unseen are like those seen or assumed."""
         if limit >= 1:
             return True
-        if self.answered < 2 * self._block_answers:
+        allowed = self.answered * limit / (1 - limit) - self._unseen
+        if self.answered < 2 * self._block_answers or allowed <= 0:
             return False
         clump = self._clump()
-        expected, seen = self.answered * limit / (1 - limit) / clump, self.lost / clump
+        expected, seen = allowed / clump, self.lost / clump
         wealth = np.logaddexp.reduce(-expected * np.expm1(-TILTS) - seen * TILTS)
         return bool(wealth >= self._log_goal + math.log(len(TILTS)))
 

@@ -26,8 +26,9 @@ def parse_limits(max_loss: str | float | None, max_delay: DelayLimits) -> list[L
     limits = [] if max_loss is None else [Limit("loss", share(max_loss, "--max-loss"))]
     if isinstance(max_delay, Mapping):
         max_delay = [f"{name}={most}" for name, most in max_delay.items()]
-    for text in [max_delay] if isinstance(max_delay, str) else max_delay or ():
-        limits += [_delay_limit(part) for part in re.split(r",(?=\s*[A-Za-z])", text)]
+    if max_delay is not None:
+        texts = max_delay if isinstance(max_delay, Iterable) and not isinstance(max_delay, str) else [max_delay]
+        limits += [_delay_limit(part) for text in texts for part in re.split(r",(?=\s*[A-Za-z])", str(text))]
     if len({limit.name for limit in limits}) < len(limits):
         raise UsageError("--max-delay names the same statistic twice")
     return limits

@@ -5,7 +5,9 @@ lets the winnings ride, so a healthy past cannot hide a bad present. All the par
 staked twice, even after a recovery. So by Ville's inequality the winnings on blocks within the limit ever reach 1/α
 with probability α at most.
 
-A spell of partial loss spans blocks and breaks that argument, so the trouble must also last before the alarm sounds.
+A spell of partial loss spans blocks, and would win many times for what is one event. So there are two accounts. In the
+first, a spell's winnings ride only once it is over, and reaching 1/α is an alarm. In the second they ride at once,
+since lasting trouble is one endless spell; there the trouble must also outlast a spell.
 """
 
 import math
@@ -17,12 +19,15 @@ from pathsure.subjects.loss.sequential import FEWEST_ANSWERS_A_BLOCK, STAKES, TI
 
 EPISODE_S = 3.0
 LASTING_IN_EPISODES, LONGEST_LASTING_S = 100, 300.0
+SEVERE = 20  # times the limit; milder spells can be more common within the limit, so they must last longer
 
 _STAKES = STAKES.ravel()
-_KEPT = 1 - _STAKES
+_BY_SPELLS, _BY_BLOCKS = 0, 1
 _GAINS = -np.expm1(-TILTS)
 _LARGEST_CLUMP = 1 / 6  # of a block; else one outage would hold up the recovery for days
 _GROWTH_WITHIN_A_TICK = 10
+# Shares of the lasting time: the least at the start of a watch, and what each e-fold below severe adds.
+_LEAST_SHARE, _MILD_SHARE = 0.095, 0.3
 
 
 @dataclass(slots=True)
@@ -35,30 +40,33 @@ class Stretch:
 
 
 class Alarm:
-    """The caller counts the open block's probes. When `lost` reaches `enough_lost`, no sooner than `earliest`, it calls
-    `sound`, and when the block has `answers` answers, `close_block`. So each probe costs only a comparison."""
+    """The caller counts the open block's probes. Whenever `lost` has reached `enough_lost` it calls `sound`, and when
+    the block has `answers` answers, `close_block`. So most probes cost only a comparison."""
 
     def __init__(self, limit: float, confidence: float, episode_s: float, start: float) -> None:
         self.on = False
         self.answers = FEWEST_ANSWERS_A_BLOCK
-        self.enough_lost = math.inf
+        self.enough_lost = self._enough_at_once = math.inf
         self._odds, self._goal, self._episode_s = limit / (1 - limit), 1 / (1 - confidence), episode_s
         self._blocks = 0
-        self._start = self._opened = self.earliest = start
+        self._start = self._opened = start
         self._lasting_s = min(LASTING_IN_EPISODES * episode_s, LONGEST_LASTING_S)
-        self._troubled_s, self._was_over = 0.0, False
+        self._troubled_s = 0.0
         self._stretch = Stretch(start)
-        self._winnings = np.zeros(len(_STAKES))
+        self._winnings = np.zeros((2, len(_STAKES)))
+        self._riding = self._winnings.copy()
         self._clearing = np.zeros(len(TILTS))  # logarithms of the winnings of the bets on a recovery
         self._lost_before = self._lost = 0
         self._squared_steps = 0.0
         self._place_bets()
 
-    def sound(self, answered: int, lost: int) -> Stretch:
-        """Turn on within the open block, which can only lose more. Returns the probes that led to it."""
+    def sound(self, answered: int, lost: int, time: float) -> Stretch | None:
+        """Turn on within the open block, which can only lose more. If it does, returns the probes that led to it."""
+        if lost < self._enough_at_once and not self._has_lasted(answered, lost, time):
+            return None
         self.on, self.enough_lost = True, math.inf
         stretch, self._stretch = self._stretch, Stretch(self._opened)
-        self._winnings[:] = self._clearing[:] = 0
+        self._winnings[:] = self._riding[:] = self._clearing[:] = 0
         return Stretch(stretch.since, stretch.answered + answered, stretch.lost + lost)
 
     def close_block(self, lost: int, time: float) -> Stretch | None:
@@ -71,11 +79,9 @@ class Alarm:
         if self.on and self._clears(lost):
             self.on, recovered = False, stretch
         elif not self.on:
-            self._winnings *= _KEPT + _STAKES * (lost / (self.answers * self._odds))
-        # The block after one over the limit counts too, so separate episodes count for more than one spell.
+            self._settle(lost / (self.answers * self._odds))
         over = lost > self.answers * self._odds
-        self._troubled_s += max(0.0, time - self._opened) * (over or self._was_over)
-        self._was_over = over
+        self._troubled_s = max(0.0, self._troubled_s + max(0.0, time - self._opened) * (1 if over else -1))
         if recovered or (stretch.lost > stretch.answered * self._odds) == self.on:
             self._stretch, self._troubled_s = Stretch(time), 0.0
         if time > self._opened:
@@ -87,16 +93,28 @@ class Alarm:
             self._place_bets()
         return recovered
 
+    def _settle(self, times_limit: float) -> None:
+        self._winnings += self._riding * _STAKES * (times_limit - 1)
+        self._riding[_BY_BLOCKS] = self._winnings[_BY_BLOCKS]
+        if times_limit <= 1:
+            self._riding[_BY_SPELLS] = self._winnings[_BY_SPELLS]
+
     def _place_bets(self) -> None:
         self._blocks += 1
         # What a spell wins beyond the goal is given up, or it would still be there long after the spell.
-        self._winnings /= max(1.0, self._winnings.sum() / self._goal)
-        self._winnings += (_unstaked(self._blocks) - _unstaked(self._blocks + 1)) / len(_STAKES)
-        kept, staked = float(self._winnings @ _KEPT), float(self._winnings @ _STAKES)
-        self.enough_lost = (self._goal - kept) / staked * self.answers * self._odds
-        # Trouble has lasted if it fills the set time, or half of the watch so far.
-        wait = min(self._lasting_s - self._troubled_s, self._opened - self._start - 2 * self._troubled_s)
-        self.earliest = self._opened + wait if wait > 0 else -math.inf
+        kept = self._goal / np.maximum(self._goal, self._winnings.sum(axis=1, keepdims=True))
+        part = (_unstaked(self._blocks) - _unstaked(self._blocks + 1)) / len(_STAKES)
+        self._winnings, self._riding = self._winnings * kept + part, self._riding * kept + part
+        times_limit = 1 + (self._goal - self._winnings.sum(axis=1)) / (self._riding @ _STAKES)
+        enough = (times_limit * self.answers * self._odds).tolist()
+        self._enough_at_once, self.enough_lost = enough[_BY_SPELLS], min(enough)
+
+    def _has_lasted(self, answered: int, lost: int, time: float) -> bool:
+        """Whether trouble has filled the set time or half of the watch so far, and more the milder it is."""
+        troubled_s, stretch = self._troubled_s + time - self._opened, self._stretch
+        usual = min(self._lasting_s, _LEAST_SHARE * self._lasting_s + time - self._start - troubled_s)
+        mildness = SEVERE * self._odds * (stretch.answered + answered) / (stretch.lost + lost)
+        return troubled_s >= usual + _MILD_SHARE * self._lasting_s * math.log(max(1.0, mildness))
 
     def _clears(self, lost: int) -> bool:
         """Page's cumulative sums of the bets in `SequentialLoss.surely_below`."""

@@ -1,7 +1,7 @@
 """The troubles of one path, from its probes in the order sent. How they are cut into pieces makes no difference."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 from pathsure.data.probes import LOST, UNKNOWN, Clock, Probes
 from pathsure.subjects.watch.alarm import EPISODE_S, Alarm, Stretch
@@ -116,13 +116,17 @@ class WatchedPath:
             if lasted >= _JITTER * self._rules.outage_s:
                 self._outage = True
                 events.append(self._event(time, "outage", Stretch(self._run_start, 0, self._run)))
-        if self._block_lost >= self._alarm.enough_lost and time >= self._alarm.earliest:
-            events.append(self._event(time, "alarm", self._alarm.sound(self._block_answered, self._block_lost)))
+        if self._block_lost >= self._alarm.enough_lost and (
+            trouble := self._alarm.sound(self._block_answered, self._block_lost, time)
+        ):
+            events.append(self._event(time, "alarm", trouble))
 
     def _recovery(self, time: float, ends: Trouble, shown_by: Stretch) -> Event:
         return self._event(time, "recovery", shown_by, ends)
 
-    def _event(self, time: float, kind: Any, shown_by: Stretch, ends: Trouble | None = None) -> Event:
+    def _event(
+        self, time: float, kind: Trouble | Literal["recovery"], shown_by: Stretch, ends: Trouble | None = None
+    ) -> Event:
         return Event(
             path=self.name,
             time=round(time, 6),
