@@ -62,6 +62,10 @@ def test_input_past_the_limits_is_refused(tmp_path, monkeypatch):
         saved(tmp_path, gzip.compress(b"1 2\n" * (1 << 20))).data()
     with pytest.raises(InputError, match="has a line of over"):
         list(saved(tmp_path, b"1 2 " * (1 << 20)).blocks(1 << 16))
+    with pytest.raises(InputError, match="has a line of over"):
+        saved(tmp_path, b"1 2 " * (1 << 20)).data()
+    for fine in (b"1 2\r" * (1 << 20), b'[{"a":1}' + b',{"a":1}' * (1 << 18) + b"]"):
+        assert len(saved(tmp_path, fine).data()) == len(fine)
 
 
 def test_folders_are_expanded_once_without_hidden_files(tmp_path):

@@ -3,6 +3,7 @@
 import codecs
 import copy
 import io
+import math
 import os
 import re
 import shutil
@@ -25,7 +26,7 @@ Locations = Location | Iterable[Location]
 HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 1 << 24
 _SMALL_READ = 1 << 13
-MAX_LINE_BYTES = 1 << 26
+MAX_LINE_BYTES = 1 << 24
 # Logs compress by 10 to 50 times. Past both of these limits a file is a decompression bomb.
 MAX_EXPANSION, MAX_EXPANDED_BYTES = 200, 1 << 28
 # Likeliest first: these files hold too few words for a guess from their language.
@@ -152,33 +153,43 @@ class Source:
             block = block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return re.sub(_FENCE, b"", block) if self._fenced else block
 
-    def _utf8(self, size: int) -> Iterator[bytes]:
+    def _utf8(self, size: int, longest_line: float) -> Iterator[bytes]:
         if self.encoding is None:
             raise self.error("is not a text file")
         decode = codecs.getincrementaldecoder(self.encoding)(errors=_AS_WESTERN).decode
+        line = 0
         for piece in self.raw(size):
+            if line + _first_line_end(piece) > longest_line:
+                raise self.error(f"has a line of over {MAX_LINE_BYTES >> 20} MiB")
+            last = piece.rfind(b"\n") + 1 or piece.rfind(b"\r") + 1
+            line = len(piece) - last if last else line + len(piece)
             yield piece if self.encoding == "utf_8" and piece.isascii() else decode(piece).encode()
 
     def blocks(self, size: int = BLOCK_BYTES) -> Iterator[bytes]:
         """UTF-8 blocks of whole lines with `\\n` ends. Only the last may lack one: the file ended within a line."""
         rest = b""
-        for piece in self._utf8(size):
+        for piece in self._utf8(size, MAX_LINE_BYTES):
             # A last carriage return waits for the line feed that may follow it.
             cut = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r", 0, -2) + 1)
             if cut:
                 yield self._tidy(b"".join((rest, memoryview(piece)[:cut])))
                 rest = piece[cut:]
-            elif len(rest := rest + piece) > MAX_LINE_BYTES:
-                raise self.error(f"has a line of over {MAX_LINE_BYTES >> 20} MiB")
+            else:
+                rest += piece
         if rest:
             yield self._tidy(rest)
 
     def data(self) -> bytes:
-        """The whole text as UTF-8 with `\\n` line ends. Lines may be of any length, as in JSON."""
-        return self._tidy(b"".join(self._utf8(BLOCK_BYTES)))
+        """The whole text as UTF-8 with `\\n` line ends. JSON and XML may be all on one line."""
+        longest_line = math.inf if re.match(r"\s*(\[\s*)?[{<]", self.head) else MAX_LINE_BYTES
+        return self._tidy(b"".join(self._utf8(BLOCK_BYTES, longest_line)))
 
     def text(self) -> str:
         return self.data().decode()
+
+
+def _first_line_end(piece: bytes) -> int:
+    return piece.find(b"\n") + 1 or piece.find(b"\r") + 1 or len(piece)
 
 
 def is_location(value: Any) -> TypeGuard[Locations]:
