@@ -12,7 +12,8 @@ from pathsure.subjects.delay.changes import find_changes
 
 TITLE = "Delay"
 METHOD = """The logs are simulated M/M/1 delays. `delay` gives five intervals and the level changes. Its peers do less:
-ruptures' KernelCPD finds changes only, and pandas gives the five values without intervals. The simulation has no peer."""
+ruptures' KernelCPD finds changes only, and pandas gives the five values without intervals. The simulation
+has no peer."""
 
 WITH_PANDAS = """
 import sys, pandas as pd

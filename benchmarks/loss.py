@@ -10,8 +10,8 @@ from benchmarks.harness import Peer, Row, both_ways, in_process, python
 
 TITLE = "Loss, verdicts and the report on probes"
 METHOD = """Logs are simulated `ping -D` output with 1% loss in bursts. The peer is jc, which only parses; on the large
-log it is timed on an eighth of the lines and scaled. No other tool gives these intervals, verdicts or plans, or simulates
-these paths."""
+log it is timed on an eighth of the lines and scaled. No other tool gives these intervals, verdicts or plans, or
+simulates these paths."""
 
 JC = "import sys, jc\njc.parse('ping', open(sys.argv[1]).read(), quiet=True)"
 LIMITS = {"max_loss": "5%", "max_delay": "p95=80ms"}

@@ -71,4 +71,5 @@ class Probes:
 
     def timed(self) -> Self:
         """Only the probes that have a delay."""
-        return self.take((self.status == ANSWERED) & ~np.isnan(self.rtt_ms))
+        timed = (self.status == ANSWERED) & ~np.isnan(self.rtt_ms)
+        return self if timed.all() else self.take(timed)

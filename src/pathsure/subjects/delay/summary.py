@@ -1,6 +1,10 @@
 """Everything about the delay of one path."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +13,13 @@ from pathsure.data.probes import Probes
 from pathsure.data.result import Record, Result, Rows, detail
 from pathsure.subjects.delay.changes import find_changes, levels_between
 from pathsure.subjects.delay.intervals import FEWEST_SAMPLES
-from pathsure.subjects.delay.statistics import Delays
+from pathsure.subjects.delay.statistics import Delays, Statistic
 from pathsure.subjects.delay.worth import long_run_worth
+from pathsure.threads import in_threads
 
 FEW_INDEPENDENT = 20
+WORTH_THREADS = 200_000  # delays
+_STATISTICS: tuple[Statistic, ...] = ("mean", 0.5, 0.95, 0.99, "jitter")
 
 
 class PathDelay(Record):
@@ -67,19 +74,24 @@ class DelayResult(Result):
 def summarise_delay(probes: Probes, confidence: float = 0.95) -> PathDelay:
     delays = Delays(probes)
     values = delays.values
+    jobs: list[Callable[[], Any]] = [
+        partial(_changes, delays.timed),
+        *(partial(delays.long_run, statistic, confidence) for statistic in _STATISTICS),
+    ]
+    changes, mean, median, p95, p99, jitter = in_threads(call, jobs) if len(values) > WORTH_THREADS else map(call, jobs)
     return PathDelay(
         path=probes.path,
         window=probes.window,
         answered=len(values),
         min_ms=float(values.min()) if len(values) else None,
-        mean_ms=delays.long_run("mean", confidence),
-        median_ms=delays.long_run(0.5, confidence),
-        p95_ms=delays.long_run(0.95, confidence),
-        p99_ms=delays.long_run(0.99, confidence),
+        mean_ms=mean,
+        median_ms=median,
+        p95_ms=p95,
+        p99_ms=p99,
         max_ms=float(values.max()) if len(values) else None,
-        jitter_ms=delays.long_run("jitter", confidence),
+        jitter_ms=jitter,
         effective_probes=float(long_run_worth(values).samples) if len(values) >= FEWEST_SAMPLES else None,
-        changes=_changes(delays.timed),
+        changes=changes,
         probes=probes,
     )
 

@@ -16,6 +16,7 @@ FEWEST_RUNS = 20
 SIGNIFICANCE = 0.01
 _PLENTY = 15  # episodes
 _SURE = 0.99  # strict, since the cut is chosen to make the sides differ
+_LEAST_CONTRAST, _LEAST_CONTRAST_A_RUN = 10, 6  # independent losses, or runs of them, would often show more
 _MOST_KURTOSIS = 0.5  # of a correlation, beyond that of the normal law
 
 
@@ -79,7 +80,7 @@ def _cut_between_rates(losses: Losses, probes: np.ndarray) -> int | None:
     starts = even_starts(size, 100)
     share = starts[10:91] / size
     contrast = np.cumsum(centred_sums(lost, starts))[9:90] ** 2 / (share * (1 - share) * count * (1 - count / size))
-    if contrast.max() < 10:  # not even independent losses would be surprising
+    if contrast.max() < _LEAST_CONTRAST or contrast.max() < _LEAST_CONTRAST_A_RUN * _run_clump(lost):
         return None
     cut = int(starts[10 + contrast.argmax()])
     sides = [(losses.time[probes[part]], lost[part]) for part in (slice(cut), slice(cut, None))]
@@ -90,6 +91,13 @@ def _cut_between_rates(losses: Losses, probes: np.ndarray) -> int | None:
         for (_, side), own in zip(sides, clumps, strict=True)
     )
     return None if _overlap(before, after) else cut
+
+
+def _run_clump(lost: np.ndarray) -> float:
+    """The mean length of the run that a probe of the rarer fate lies in."""
+    rare = np.flatnonzero(lost if np.count_nonzero(lost) <= len(lost) / 2 else ~lost)
+    lengths = np.unique(rare - np.arange(len(rare)), return_counts=True)[1]
+    return float(lengths @ lengths) / len(rare)
 
 
 def run_independence(losses: Losses) -> RunIndependence | None:

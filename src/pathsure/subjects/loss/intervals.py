@@ -6,6 +6,7 @@ Clopper and Pearson's on that many fewer probes, with room for one more episode 
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,6 +38,7 @@ class Clump:
 INDEPENDENT = Clump()
 
 
+@lru_cache(maxsize=4096)
 def share_interval(lost: float, sent: float, clump: float, confidence: float, room: float = 0.0) -> Estimate:
     """The upper end leaves `room` for so many more clumps of loss."""
     lost, sent, clump = float(lost), float(sent), float(min(clump, sent))
