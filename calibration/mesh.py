@@ -8,6 +8,7 @@ from benchmarks.harness import SHARED
 from calibration.harness import Row
 from pathsure import mesh, simulate
 from pathsure.data.routing import Measurements
+from pathsure.processes.mesh import backbone, link_delays
 
 TITLE = "Network kriging"
 METHOD = """
@@ -33,6 +34,7 @@ CASES = {
     "no history, noise": {"noise": 0.2},
     "no history, one time": {"times": 1},
     "round trips, history": {"history_times": 96, "quantity": "rtt_ms"},
+    "round trips, history, their own column": {"history_times": 96, "quantity": "rtt_ms", "key": "rtt_ms"},
     "loss, history": {"history_times": 96, "quantity": "loss"},
     "no topology, a day of history": {"history_times": 288, "routed": False, "paths": None},
     "no topology, history, noise": {"history_times": 96, "noise": 0.2, "routed": False, "paths": None},
@@ -42,6 +44,8 @@ CASES = {
 
 def rows():
     yield from coverage_rows()
+    yield from symmetric_rows()
+    yield from stated_error_rows()
     yield from blame_rows()
     if TOPOLOGIES.is_dir():
         yield from selection_rows()
@@ -50,7 +54,7 @@ def rows():
         yield from matrix_rows()
 
 
-def covered(seed, routed=True, **case):
+def covered(seed, routed=True, key=None, **case):
     """The shares of the averages and of the unmeasured paths that their intervals hold."""
     data = simulate.mesh(**{"times": 96, "paths": 9, "spikes": 0, "seed": seed} | case).data
     if not routed:
@@ -59,7 +63,13 @@ def covered(seed, routed=True, **case):
     result = mesh.predict(
         data["measured"], topology=data["routing"] if routed else None, history=data["history"], each_path=True
     )
-    key, truth = "loss" if case.get("quantity") == "loss" else "delay_ms", data["truth"]
+    key, truth, routing = (
+        key or ("loss" if case.get("quantity") == "loss" else "delay_ms"),
+        data["truth"],
+        data["routing"],
+    )
+    if key == "rtt_ms":
+        truth = truth + truth[:, routing.paths.find(routing.paths.reversed())]
     average, paths = result.average.columns[key], result.paths.columns[key]
     inside = (paths.low <= truth.ravel()) & (truth.ravel() <= paths.high)
     mean = truth.mean(axis=1)
@@ -71,6 +81,34 @@ def coverage_rows():
         shares = np.mean([covered(seed, **case) for seed in range(RUNS)], axis=0)
         for quantity, share in zip(("average", "single paths"), shares, strict=True):
             yield Row(quantity, name, f"covers {share:.1%} in {RUNS} runs", "93–97%", 0.93 <= share <= 0.97)
+
+
+def symmetric_rows():
+    """The other extreme from `simulate mesh`, whose queues are independent in the two directions."""
+    rng, held = np.random.default_rng(0), []
+    for _ in range(RUNS):
+        routing = mesh.routing(topology=backbone(12, rng))
+        links, back = link_delays(routing.link_lengths, 1, rng).values[0], routing.links.find(routing.links.reversed())
+        truth = routing.total(np.where(np.arange(len(back)) < back, links, links[back]))
+        chosen = mesh.select(topology=routing, paths=9).chosen
+        measured = Measurements("", routing.paths.take(chosen), np.zeros(1), truth[None, chosen], "delay_ms")
+        held.append(mesh.predict(measured, topology=routing).average[0].delay_ms.covers(truth.mean()))
+    case, share = "no history, one time, both directions of every link equal", np.mean(held)
+    yield Row("average", case, f"covers {share:.1%} in {RUNS} runs", "93–97%", 0.93 <= share <= 0.97)
+
+
+def stated_error_rows():
+    for case, noise in (("a day of history", 0), ("a day of history, noise", 0.2)):
+        stated, found = [], []
+        for seed in range(RUNS // 5):
+            data = simulate.mesh(times=96, history_times=288, noise=noise, spikes=0, seed=seed).data
+            given = {"topology": data["routing"], "history": data["history"]}
+            choice = mesh.select(paths="10%", **given)
+            predicted = mesh.predict(data["measured"].keep_paths(choice.chosen), **given).average.columns["delay_ms"]
+            stated.append(choice.error**2)
+            found.append(np.mean((predicted.value - data["truth"].mean(axis=1)) ** 2))
+        ratio = np.sqrt(np.mean(found) / np.mean(stated))
+        yield Row("later error over that which `select` states", case, f"{ratio:.2f} in {len(found)} runs")
 
 
 def blame_rows():

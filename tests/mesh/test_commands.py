@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import pathsure
 from pathsure.readers.mesh.load import Reading
+from pathsure.readers.mesh.names import named
 
 HEADER = "time,source,target,delay_ms\n"
 
@@ -136,6 +137,24 @@ def test_staggered_probes_are_grouped_into_rounds():
         for path in range(6)
     ]
     assert Reading().load(rows).values.tolist() == [[turn + 1] * 6 for turn in range(5)]
+
+
+def test_a_square_is_lined_up_by_its_names_wherever_they_stand(tmp_path):
+    (tmp_path / "rtt.csv").write_text("par,lon,ams,site\n2,1,0,ams\n4,0,3,lon\n0,6,5,par\n")
+    read = Reading().load(tmp_path)
+    assert (read.paths.names, read.values.tolist()) == (["ams", "lon", "par"], [[1, 2, 3, 4, 5, 6]])
+    (tmp_path / "rtt.csv").write_text("site,par,lon,amst\nams,2,1,0\nlon,4,0,3\npar,0,6,5\n")
+    with pytest.raises(pathsure.InputError, match="'amst' is not among"):
+        Reading().load(tmp_path)
+
+
+@given(
+    st.lists(st.from_regex(r"[a-zé]{2}[0-9](, [A-Z]{2})?", fullmatch=True), min_size=1), st.sampled_from(["{}", '"{}"'])
+)
+def test_any_list_of_sites_is_read_back(tmp_path_factory, sites, form):
+    file = tmp_path_factory.getbasetemp() / "sites.txt"
+    file.write_text("\r\n".join(["# probers", "Site", *map(form.format, sites), ""]), encoding="utf-8-sig")
+    assert named(file) == sites
 
 
 def test_matrices_sort_by_number_and_zero_is_missing(tmp_path):

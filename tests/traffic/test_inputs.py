@@ -51,6 +51,17 @@ def test_a_stranger_among_named_columns_is_refused(frames):
         gravity(routing, loads.iloc[:, ::-1].rename(columns={"a-b": "typo"}))
 
 
+def test_a_link_without_a_column_is_missing_and_turns_nothing_round():
+    routing = pd.DataFrame(np.vstack([np.eye(4), [1, 1, 0, 0]]), index=list("pqrst"))
+    result = traffic.estimate(routing, pd.DataFrame({"p": [1.0], "q": [2.0], "r": [3.0], "s": [4.0]}))
+    assert result.flows[0] == pytest.approx([1, 2, 3, 4], rel=1e-3)
+
+
+def test_a_clock_in_the_last_column_is_no_flow(tmp_path):
+    (tmp_path / "flows.csv").write_text("a,b,hour\n1,5,0\n,6,1\n3,7,2\n")
+    assert traffic.fill(tmp_path / "flows.csv").flows.tolist() == [[1, 5], [2, 6], [3, 7]]
+
+
 def test_running_totals_are_refused(frames):
     with pytest.raises(InputError, match="running totals"):
         gravity(frames[0], frames[1].cumsum() + 1e6)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pathsure.data.routing import number_nodes
 from pathsure.errors import InputError, UsageError, require_choice, require_confidence, require_count
 from pathsure.readers.mesh.matrices import Numbers, load_numbers
 from pathsure.readers.times import BadCell, parse_times
@@ -50,7 +49,7 @@ def estimate(
         raise InputError(matrix.name, "no flow crosses any link")
     if counters.values.shape == (len(matrix.values), 1):
         counters = counters.transposed()
-    notes = [*matrix.notes, *counters.notes]
+    counters, notes = counters.in_order_of(matrix.rows), [*matrix.notes, *counters.notes]
     if len(matrix.values) != counters.values.shape[1] == matrix.values.shape[1] < len(matrix.values):
         matrix = matrix.transposed()
         notes.append("The routing matrix has a row for each flow, and was turned round.")
@@ -154,14 +153,8 @@ def _require_rates(loads: Numbers) -> None:
 
 def _lined_up(numbers: Numbers, names: tuple[str, ...] | None, width: int, what: str) -> Numbers:
     """By name where both have names, else by position. One column too many is the time, if it rises."""
-    numbers = _with_width(numbers.in_order_of(names).widened_to(width), width, what).in_order_of(names)
-    if names and numbers.columns:
-        position = number_nodes(names, numbers.columns)
-        if len(set(names)) == width and ((position >= 0) & (position != np.arange(width))).any():
-            stranger = numbers.columns[int(position.argmin())]
-            cause = "is not among" if position.min() < 0 else "and others are not one for each of"
-            raise InputError(numbers.name, f"the column {stranger!r} {cause} the routing matrix's {what}")
-    return numbers
+    numbers = _with_width(numbers.in_order_of(names).widened_to(width), width, what)
+    return numbers.lined_up_with(names, f"the routing matrix's {what}")
 
 
 def _with_width(numbers: Numbers, width: int, what: str) -> Numbers:

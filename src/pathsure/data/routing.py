@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
@@ -66,12 +67,16 @@ class Pairs:
 
 
 def number_nodes(names: Sequence[str], wanted: Sequence[str]) -> np.ndarray:
-    """The number of each wanted name, or -1. Letter case matters only between names that it alone tells apart."""
+    """The number of each wanted name, or -1. Case and Unicode form matter only between names that they tell apart."""
     exact = {name: number for number, name in enumerate(names)}
     folded: dict[str, int] = {}
-    for number, name in enumerate(names):
-        folded[name.casefold()] = -1 if name.casefold() in folded else number
-    return np.array([exact.get(name, folded.get(name.casefold(), -1)) for name in wanted], dtype=np.int64)
+    for number, key in enumerate(map(_folded, names)):
+        folded[key] = -1 if key in folded else number
+    return np.array([exact.get(name, folded.get(_folded(name), -1)) for name in wanted], dtype=np.int64)
+
+
+def _folded(name: str) -> str:
+    return normalize("NFKC", name).casefold()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

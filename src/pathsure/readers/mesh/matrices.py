@@ -56,13 +56,30 @@ class Numbers:
         values[:, position] = self.values
         return replace(self, values=values, columns=tuple(names))
 
+    def lined_up_with(self, names: Sequence[str] | None, what: str) -> "Numbers":
+        """By name if that is possible, else by position, unless the names show that to be wrong."""
+        numbers = self.in_order_of(names)
+        if names and numbers.columns and len(set(names)) == len(numbers.columns):
+            position = number_nodes(names, numbers.columns)
+            if ((position >= 0) & (position != np.arange(len(names)))).any():
+                cause = "is not among" if position.min() < 0 else "and others are not one for each of"
+                raise InputError(self.name, f"the column {numbers.columns[int(position.argmin())]!r} {cause} {what}")
+        return numbers
+
 
 def read(source: Source) -> Numbers:
     if not source.head_bytes.strip():
         raise source.error("is a folder, and this needs one file" if source.path.is_dir() else "is empty")
     values, columns, rows, table, padding = read_matrix(source.name, source.data())
-    if rows is None and columns and len(columns) > 1 and column_key(columns[0]) in _CLOCKS:
-        values, columns, rows = values[:, 1:], columns[1:], table.texts(0)
+    if rows is None and columns and len(columns) > 1:
+        if clocks := [
+            at for at, name in enumerate(columns) if column_key(name) in _CLOCKS and (at == 0 or len(name) > 2)
+        ]:
+            rows = table.texts(table.require(column_key(columns[clocks[0]])))
+            values, columns = np.delete(values, clocks[0], axis=1), columns[: clocks[0]] + columns[clocks[0] + 1 :]
+        elif len(values) == len(columns):  # a square's rows may be named in any column
+            texts = (table.texts(at) for at, kind in enumerate(table.layout.kinds) if kind == "text")
+            rows = next((names for names in texts if (number_nodes(columns, names) >= 0).any()), None)
     open_ended = not columns and table.layout.width > values.shape[1] + bool(rows)
     notes = list(source.notes)
     if padding:
@@ -153,7 +170,7 @@ def delay_series(
         if quantity == "loss":
             matrix.refuse((matrix.values < 0) | (matrix.values > 1), "a loss is from 0 to 1")
         matrix.refuse(matrix.values > MAX_DELAY_MS, "that is no delay")
-    values = np.array([matrix.in_order_of(names).values[ends] for matrix in matrices])
+    values = np.array([matrix.lined_up_with(names, "the sites of the rows").values[ends] for matrix in matrices])
     notes = [note for matrix in matrices for note in matrix.notes]
     if quantity != "loss":
         if missing := int((values <= 0).sum()):
