@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 import pathsure
-from calibration.harness import Row
+from calibration.harness import Row, coverage_row
 
 TITLE = "Bursts"
 METHOD = """A burst is clear when its `chance` is under 5%. In a steady stream, that is a false alarm.
@@ -55,7 +55,24 @@ def growth_rows() -> Iterator[Row]:
     studies = [pathsure.graph.bursts(graph, undirected=True, seed=seed) for seed, graph in enumerate(graphs)]
     rejected = np.mean([study.giant.p_value <= 0.05 for study in studies])
     yield Row("shuffle test at 0.05", case, f"rejects {rejected:.1%} of {runs}")
-    inside = np.mean([study.giant.shuffled_half_time.covers(study.giant.half_time) for study in studies])
-    yield Row("shuffled range of the half-time", case, f"holds the real one in {inside:.1%} of {runs}")
+    yield from shuffled_ranges(case, studies, "growth", ("giant", "community_growth"))
+    graphs = (pathsure.simulate.growth(groups=6, links=1500, bursting=0, seed=seed).data for seed in range(runs // 4))
+    directed = [pathsure.graph.bursts(graph, shuffles=39, seed=seed) for seed, graph in enumerate(graphs)]
+    yield from shuffled_ranges(f"{case}, directed, 39 shuffles", directed, "strong_growth", ("strong_giant",))
     alarms = np.mean([bool(clear(study)) for study in studies])
     yield Row("false community bursts", case, f"clear in {alarms:.1%} of {runs}", "≤ 5% clear", bool(alarms <= 0.05))
+
+
+def shuffled_ranges(case: str, studies: list, table: str, curves: tuple[str, ...]) -> Iterator[Row]:
+    """Where times are random, the real curve is one more shuffled copy, and the copies' range should hold it."""
+    for name in curves:
+        compared = [getattr(study, name) for study in studies]
+        ranges, real = [curve.shuffled_half_time for curve in compared], [curve.half_time for curve in compared]
+        yield coverage_row(f"shuffled range of the half-time of `{name}`", case, ranges, real, 0.9)
+    tables = [getattr(study, table).columns for study in studies]
+    for name in (name.removesuffix("_shuffled") for name in tables[0] if name.endswith("_shuffled")):
+        real = np.concatenate([columns[name] for columns in tables])
+        low, high = (np.concatenate([getattr(c[f"{name}_shuffled"], end) for c in tables]) for end in ("low", "high"))
+        held = float(np.mean(((low <= real) & (real <= high))[low < high]))
+        measured = f"covers {held:.1%} of the times when the copies differ"
+        yield Row(f"shuffled range of `{table}.{name}`", case, measured, "≥ 93%", held >= 0.93)

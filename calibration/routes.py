@@ -11,8 +11,9 @@ import pathsure
 from benchmarks.harness import SHARED
 from calibration.harness import Row
 from pathsure.data.snapshots import Paths, Snapshots
-from pathsure.processes.snapshots import garbled
+from pathsure.processes.snapshots import changing_network, garbled, once_best_paths
 from pathsure.readers.snapshots import load_snapshots
+from pathsure.subjects.routes.history import History, Routes
 from pathsure.subjects.routes.scores import Backtest, reliability
 
 TITLE = "Routes"
@@ -26,6 +27,7 @@ AS_733 = SHARED / "as-graphs" / "as-733"
 
 def rows() -> Iterator[Row]:
     yield from simulated()
+    yield from reasons()
     if SHARED.is_dir():
         yield from cleaning()
         yield from backtests()
@@ -51,6 +53,35 @@ def simulated() -> Iterator[Row]:
         yield Row("path probability", f"4 simulated networks, {case}", measured, "≤ 0.05", error <= 0.05)
 
 
+def reasons() -> Iterator[Row]:
+    """The chance that the weakest link exists, and that the rival is cheaper, against the next five snapshots."""
+    cases: dict[str, list[tuple[float, float]]] = {"weakest link's probability": [], "rival's probability": []}
+    weakest, rivals = cases.values()
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        whole = changing_network(600, 19, 0.04, rng)
+        past, later = whole.part(0, 14), History.of(whole.part(14, 19))
+        chosen = once_best_paths(past, 1200, rng)
+        numbers = {name: number for number, name in enumerate(whole.names)}
+        result = pathsure.routes.forecast(past, [[whole.names[node] for node in chosen[i]] for i in range(len(chosen))])
+        # A link costs the same whenever it exists.
+        prices = History.of(whole)
+        asking = Routes(prices, chosen).cost(prices.costs.min(axis=0))
+        for row, price in zip(result.paths, asking, strict=True):
+            for route, said, limit, found in (
+                (row.weakest_link, row.weakest_link_probability, np.inf, weakest),
+                (row.rival, row.rival_probability, price, rivals),
+            ):
+                if route:
+                    costs = Routes(later, Paths.of([[numbers[name] for name in route]])).past_costs
+                    found.append((said, np.mean(costs < limit)))
+    for quantity, found in cases.items():
+        said, seen = np.array(found).T
+        error = _miscalibration(reliability(said, seen))
+        measured = f"off by {error:.3f} on average; forecast {said.mean():.1%}, true {seen.mean():.1%}"
+        yield Row(quantity, f"6 simulated networks, {len(found):,} paths", measured, "≤ 0.05", error <= 0.05)
+
+
 def _scores(case: str, result: Backtest) -> Iterator[Row]:
     measured = "; ".join(f"{score.method} {score.auc:.3f}, {score.brier:.3f}" for score in result.overall)
     yield Row("backtest AUC, Brier score", case, measured)
@@ -65,6 +96,7 @@ def backtests() -> Iterator[Row]:
     gain, saving = ours.auc - recipe.auc, recipe.brier - ours.brier
     yield Row("AUC above the recipe", case, f"{gain:.4f}", "≥ 0.02", gain >= 0.02)
     yield Row("Brier score below the recipe", case, f"{saving:.4f}", "≥ 0.015", saving >= 0.015)
+    yield from _scores(f"{case}, best paths between random nodes", pathsure.routes.backtest(CONTEST, clean_names=True))
     yield from _scores("as-733, first 100 days", pathsure.routes.backtest(sorted(AS_733.iterdir())[:100], origins=3))
     yield from _scores("rtrack, 15 days", pathsure.routes.backtest(SHARED / "traces" / "rtrack", origins=3))
 

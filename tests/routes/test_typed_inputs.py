@@ -1,6 +1,8 @@
 from pathlib import Path
 
 import networkx as nx
+import pandas as pd
+import polars as pl
 import pytest
 
 import pathsure
@@ -52,6 +54,21 @@ def test_graphs_in_memory():
     graph = nx.path_graph(3)
     assert len(load_snapshots(graph)) == 1
     assert load_snapshots({"2024-02-01": graph, "2024-01-01": graph}).labels == ("2024-01-01", "2024-02-01")
+
+
+def test_one_table_of_dated_links_grouped_by_date():
+    links = {"date": ["2024-01-02", "2024-01-01", "2024-01-01"], "source": list("aab"), "target": list("cbc")}
+    for groups in (pd.DataFrame(links).groupby("date", sort=False), pl.DataFrame(links).group_by("date")):
+        series = load_snapshots(groups)
+        assert series.offsets.tolist() == [0, 2, 3] and series.times[1] - series.times[0] == 86400
+
+
+def test_paths_in_memory_as_text_or_by_label():
+    series = [[("a", "b"), ("b", "c")]]
+    for paths in (["a-b-c"], {"main": ["a", "b", "c"]}):
+        assert pathsure.routes.forecast(series, paths).paths[0].path == ["a", "b", "c"]
+    with pytest.raises(pathsure.UsageError, match="one path in a list"):
+        pathsure.routes.forecast(series, ["a", "b", "c"])
 
 
 @pytest.mark.parametrize(

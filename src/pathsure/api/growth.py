@@ -1,5 +1,6 @@
 """How a graph grew, and when its communities burst."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,7 @@ def bursts(
     settings = Settings(automaton, rng, confidence, shuffles, find_zone(timezone))
     reading: dict[str, Any] = {"undirected": undirected, "input_format": input_format}
 
+    data = list(data) if isinstance(data, Iterator) else data
     # Standard input can be opened only once.
     files = sources(data) if is_location(data) and data not in ("-", ["-"]) else []
     if isinstance(data, Snapshots) or _lists_graphs(data) or (len(files) > 1 and not _has_times(files[0].path)):
@@ -63,7 +65,7 @@ def bursts(
 
 def _lists_graphs(data: Any) -> bool:
     """Whether this is a list of graphs, as opposed to one of files or of links."""
-    if isinstance(data, dict) and all(hasattr(graph, "nodes") for graph in data.values()):
+    if isinstance(data, Mapping) or type(data).__name__.endswith("GroupBy"):
         return True
     if not isinstance(data, list | tuple) or not data or is_location(data):
         return False

@@ -1,7 +1,7 @@
 """Which of today's best paths will still be best."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -84,7 +84,7 @@ def forecast(
     snapshots of traces the question is whether each route is in use, and `paths` defaults to those of the last one.
     """
     require_choice("method", method, ("auto", "recipe"))
-    require_count("horizon", horizon, 1, MOST_STEPS)
+    require_count("horizon", horizon or 0, 1, MOST_STEPS)
     require_count("seed", seed, 0)
     series, numbered = _load(snapshots, paths, clean_names, keep_order, undirected, input_format)
     if paths is None:
@@ -114,8 +114,8 @@ def backtest(
 
     Without `paths`, each origin is scored on a sample of the paths that were then the best.
     """
-    require_count("horizon", horizon, 1, MOST_STEPS)
-    require_count("origins", origins, 1)
+    require_count("horizon", horizon or 0, 1, MOST_STEPS)
+    require_count("origins", origins or 0, 1)
     require_count("seed", seed, 0)
     series, numbered = _load(snapshots, paths, clean_names, keep_order, undirected, input_format)
     cleaned = resolve(series, numbered) if clean_names else None
@@ -163,10 +163,18 @@ def _rows(paths: Any, series: Snapshots) -> tuple[list[list[str]], list[str]]:
         if row is None or match < Match.SURE:
             return paths_in_text(paths.text(), series.names, paths.name)
         paths = paths.path
+    if isinstance(paths, Mapping | Iterator):
+        paths = list(paths.values() if isinstance(paths, Mapping) else paths)
     if hasattr(paths, "__len__") and not len(paths):
         raise UsageError("the list of paths is empty")
     if hasattr(paths, "columns") or hasattr(paths, "to_frame"):
         return paths_in_frame(paths if hasattr(paths, "columns") else paths.to_frame("path"), series.names)
+    # `Path.exists` raises on text that is too long for a file's name.
+    if isinstance(paths, list) and all(isinstance(p, str) and not os.path.exists(p) for p in paths):  # noqa: PTH110
+        rows, notes = paths_in_text("\n".join(paths), series.names, "the list of paths")
+        if max(map(len, rows)) < 2:
+            raise UsageError(f"paths holds {paths[0]!r}, which is no file and no path; put one path in a list: [[...]]")
+        return rows, notes
     if isinstance(paths, list) and any(isinstance(path, list | tuple) and not path for path in paths):
         raise UsageError("one of the paths has no nodes; leave it out")
     from pathsure.api.campaigns import load_traces

@@ -1,11 +1,12 @@
 """Several files or graphs as one series, in the order of the dates or numbers in their names."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,10 @@ def load_snapshots(
 
     Files of traces that share a date are one snapshot. `apart_from` is a file of the folder that is no snapshot.
     """
+    if isinstance(given, Iterator):
+        given = list(given)
+    elif type(given).__name__.endswith("GroupBy"):
+        given = {key[0] if isinstance(key, tuple) else key: frame for key, frame in given}
     if is_location(given) or (isinstance(given, list) and given and isinstance(given[0], Source)):
         found: Any = sources(given) if is_location(given) else given
         other = apart_from and Path(apart_from).resolve()
@@ -61,15 +66,19 @@ def load_snapshots(
         return replace(given, directed=given.directed and not undirected)
     if any(hasattr(given, sign) for sign in ("is_directed", "columns", "tocoo")) or isinstance(given, Graph):
         given = [given]
+    times = None
     if isinstance(given, Mapping) and not keep_order:
-        dates = {label: time_in(str(label)) for label in given}
-        if None not in dates.values():
-            given = {label: given[label] for label in sorted(given, key=lambda label: dates[label] or 0)}
+        dates: dict[Any, Any] = {label: time_in(str(label)) for label in given}
+        if given and None not in dates.values():
+            given = {label: given[label] for label in sorted(given, key=dates.__getitem__)}
+            times = np.array([dates[label] for label in given])
+        elif all(isinstance(label, Real) for label in given):
+            given = {label: given[label] for label in sorted(given)}
     if not isinstance(given, Iterable) or not (items := list(given.values() if isinstance(given, Mapping) else given)):
         raise UsageError("give the snapshots as files, a folder, or a list of graphs")
     labels = list(map(str, given if isinstance(given, Mapping) else range(1, len(items) + 1)))
     held = [item if isinstance(item, Traces) else as_graph(item) for item in items]
-    return _series(labels, None, held, undirected)
+    return _series(labels, times, held, undirected)
 
 
 def dates_in(found: Sequence[Source]) -> list[float] | None:
@@ -191,7 +200,8 @@ def _series(
     used = tuple(_routes(traces, numbering) for traces in held) if any(traced) else None
     if used is None:
         if len(held) == 1 and held[0].timed is not None and len(np.unique(held[0].timed.times)) > 1:
-            raise InputError(labels[0], "holds links of several times; give each snapshot a file or table of its own")
+            advice = "give each snapshot a file of its own or, in Python, pass the table grouped by its dates"
+            raise InputError(labels[0] if labels != ["1"] else "the table", f"holds links of several times; {advice}")
         directed = not undirected and any(graph.directed for graph in held)
         notes = [*notes, *_costs_notes(labels, held)]
         links = [_links(graph, label, numbering, directed) for graph, label in zip(held, labels, strict=True)]

@@ -74,8 +74,8 @@ def _(result: Forecast) -> View:
     advice = (
         "Collect more snapshots, so that a model can learn how the links change."
         if result.method == "decayed"
-        else "Run `routes backtest` to see how well this has worked. Paths that share a link fail together, so "
-        "choose spares that share none."
+        else "Run `pathsure routes backtest` to see how well this has worked. Paths that share a link fail together, "
+        "so choose spares that share none."
     )
     return View("Route forecast", f"{answer}.", blocks, advice=advice)
 
@@ -214,5 +214,8 @@ def _(result: Stability) -> View:
         rows = ([row.snapshot, *(count(getattr(row, kind)) for kind in kinds)] for row in result.churn)
         blocks.append(Table("Snapshots", ["snapshot", *kinds], rows, length))
     return View(
-        "Routes over time", f"{answer}.", blocks, advice="`routes forecast` gives the chances of your own paths."
+        "Routes over time",
+        f"{answer}.",
+        blocks,
+        advice="Give your own paths to `pathsure routes forecast`, for the chance that each stays the best.",
     )
