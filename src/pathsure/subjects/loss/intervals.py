@@ -94,7 +94,7 @@ def totals_clump(lost: np.ndarray, starts: np.ndarray, confidence: float) -> Clu
     if len(starts) < 2:
         return Clump(unseen, unseen)
     seen = train_clump(lost, starts, confidence)
-    return Clump(seen.likeliest, max(seen.likeliest, min(unseen, seen.cautious)))
+    return Clump(seen.likeliest, min(seen.cautious, max(unseen, 2 * seen.likeliest)))
 
 
 def room_for_a_pass(seen: Clump, cautious: float, assumed: float, episodes: int) -> float:

@@ -61,7 +61,7 @@ class Losses:
 
     @cached_property
     def long_run_clump(self) -> Clump:
-        if not self.ordered:
+        if not self.ordered and self.alternations < 2:  # a lone total: its clump is all allowance already
             return self._seen_clump.at_least(Clump(1, self._assumed_clump)).at_least(self.period_clump)
         return self._allowing_for_few(self._seen_clump, self.alternations).at_least(self.period_clump)
 
