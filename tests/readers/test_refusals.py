@@ -51,3 +51,9 @@ def test_an_interval_that_no_input_uses(tmp_path, clocked, bare):
         pathsure.loss(clocked, interval="1s")
     assert len(pathsure.loss([clocked, bare], interval="1s").paths) == 2
     assert len(pathsure.loss(bare, interval="20min", per="hour").paths) == 3
+
+
+@pytest.mark.parametrize(("option", "value"), [("timezone", 3), ("date_order", "x")])
+def test_bad_time_options_are_named(option, value):
+    with pytest.raises(pathsure.PathsureError, match=option.replace("_", "-")):
+        pathsure.loss([1.5, 2.5], **{option: value})

@@ -72,5 +72,6 @@ def _one_by_one(source: Source, text: str, kind: Any, lines_before: int) -> Iter
                 cause = "is cut short within its first record" if runs_out else f"is not valid JSON ({error.msg})"
                 raise source.error(cause, lines_before + error.lineno) from error
         except (msgspec.ValidationError, RecursionError) as error:
+            cause = "is nested too deeply" if isinstance(error, RecursionError) else f"is not as expected ({error})"
             line = lines_before + text.count("\n", 0, at) + 1
-            raise source.error(f"record {count + 1:,} is not as expected ({error})", line) from error
+            raise source.error(f"record {count + 1:,} {cause}", line) from error

@@ -6,7 +6,7 @@ from datetime import date
 from pathsure.data.windows import DAY, HOUR, PERIODS, Bound, Window
 from pathsure.errors import UsageError, require_choice
 from pathsure.readers.times import BadCell, DateOrder, find_zone, parse_time
-from pathsure.readers.times.cells import FIRST_EPOCH
+from pathsure.readers.times.cells import FIRST_EPOCH, require_date_order
 from pathsure.units import seconds
 
 When = str | float | date | None
@@ -19,6 +19,7 @@ def parse_window(
     timezone: str | None = None,
     date_order: DateOrder | None = None,
 ) -> Window:
+    require_date_order(date_order)
     if per is not None:
         require_choice("--per", per, PERIODS)
     start, end = parse_bound(from_, "--from", timezone, date_order), parse_bound(to, "--to", timezone, date_order)

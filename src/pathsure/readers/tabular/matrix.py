@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from pathsure.errors import InputError
 from pathsure.readers.tabular.layout import Layout, Row
 from pathsure.readers.tabular.numbers import is_number
-from pathsure.readers.tabular.rows import Text, bytes_of, file_rows, head_of, quoting_errors
-from pathsure.readers.tabular.sniffing import sniff
+from pathsure.readers.tabular.rows import Text, bytes_of, file_rows, quoting_errors
+from pathsure.readers.tabular.sniffing import SAMPLE_CHARACTERS, sniff
 from pathsure.readers.tabular.table import Table, read_rows
+
+MOST_COLUMNS = 100_000
 
 _LABEL_COLUMNS = ("time", "timestamp", "date", "datetime", "epoch", "index", "name", "link")
 _GAP_ROW = re.compile(rb'(?=.*[\w,;|\t])(?:[\s,;|"]|nan|na|#?n/a|null)*+', re.IGNORECASE)
@@ -28,7 +30,7 @@ class Matrix(NamedTuple):
 
 
 def read_matrix(name: str, data: Text) -> Matrix:
-    data, layout, padding = _with_gap_rows(bytes_of(quoting_errors(data)))
+    data, layout, padding = _with_gap_rows(name, bytes_of(quoting_errors(data)))
     if layout is None or not layout.rows:
         raise InputError(name, "there are no numbers" if layout is None else "the table has a header and no rows")
     table = read_rows(name, data, layout, keep_empty=True)
@@ -58,7 +60,16 @@ def _label_column(layout: Layout) -> int | None:
     return 0 if label is None and first_names_rows else label
 
 
-def _with_gap_rows(data: bytes) -> tuple[bytes, Layout | None, int]:
+def _layout(name: str, lines: list[bytes]) -> Layout | None:
+    """One row of a matrix may be longer than the usual sample of a table."""
+    longest = max(lines, key=len, default=b"")
+    if max(map(longest.count, (b",", b";", b"|"))) >= MOST_COLUMNS or len(longest.split()) > MOST_COLUMNS:
+        raise InputError(name, f"a row has over {MOST_COLUMNS:,} cells")
+    characters = max(SAMPLE_CHARACTERS, 4 * len(longest))
+    return sniff(b"\n".join([*lines, b""])[: characters + 1].decode(errors="replace"), _LABEL_COLUMNS, characters)
+
+
+def _with_gap_rows(name: str, data: bytes) -> tuple[bytes, Layout | None, int]:
     """The layout of the rows that hold something, and the text with each row of gaps written out as nan.
 
     Bare separators above or below the data are a spreadsheet's padding, unless the data have such gaps too.
@@ -66,7 +77,7 @@ def _with_gap_rows(data: bytes) -> tuple[bytes, Layout | None, int]:
     lines = data.split(b"\n")
     gaps = {at for at, line in enumerate(lines) if _GAP_ROW.fullmatch(line)}
     others = [at for at, line in enumerate(lines) if at not in gaps and line.strip()]
-    layout = sniff(head_of(b"".join(lines[at] + b"\n" for at in others[:100])).decode(errors="replace"), _LABEL_COLUMNS)
+    layout = _layout(name, [lines[at] for at in others[:100]])
     if layout is None or not layout.rows:
         return data, layout, 0
     first, last = others[layout.skip], others[-1]

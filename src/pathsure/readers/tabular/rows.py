@@ -91,10 +91,12 @@ def read_frame(
     # Polars is a third faster where it need not look for quotes and comments.
     quoted, commented = (_view(body).find(mark) >= 0 for mark in (b'"', b"#"))
     if separator != " " and not (quoted and _has_space_before_quote(head_of(data))):
-        for floats in [numeric, ()] if numeric else [()]:
+        # On a last lone quote in a column of numbers Polars panics, and prints its backtrace.
+        lone_quote = quoted and _view(body)[-_TAIL_BYTES:].rstrip().rpartition(b"\n")[2].count(b'"') % 2
+        for floats in [numeric, ()] if numeric and not lone_quote else [()]:
             types = dict.fromkeys(named, pl.Categorical()) | dict.fromkeys(floats, pl.Float64())
             schema = {str(at): types.get(at, pl.String()) for at in range(layout.width)}
-            with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):  # it panics on a last lone quote
+            with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
                 frame = pl.read_csv(
                     body,
                     has_header=False,

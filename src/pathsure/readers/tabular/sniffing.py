@@ -24,18 +24,18 @@ from pathsure.readers.tabular.margins import is_rule, is_under_header, is_units_
 
 # The more often a separator occurs within cells, the more it has to prove.
 _HANDICAPS = {"\t": 0.0, ";": 0.01, "|": 0.02, ",": 0.03, SPACES_OUTSIDE_DATES: 0.14, SPACES: 0.35}
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 200_000
+_SAMPLE_LINES, SAMPLE_CHARACTERS = 60, 200_000
 _COMMENT = re.compile(r"#(?!\w)|#\S*:|%[ %]|//\s")
 
 
-def sniff(head: str, known: Collection[str] = ()) -> Layout | None:
+def sniff(head: str, known: Collection[str] = (), characters: int = SAMPLE_CHARACTERS) -> Layout | None:
     """The layout of the table that begins with this text; None if it holds no row.
 
     A row of words above numbers or dates is a header. So is a row with one of the `known` column names, which is the
     only way to tell the header of a table of nothing but text.
     """
-    lines = head[:_SAMPLE_CHARACTERS].split("\n", _SAMPLE_LINES)
-    if len(lines) > _SAMPLE_LINES or (len(head) > _SAMPLE_CHARACTERS and len(lines) > 1):
+    lines = head[:characters].split("\n", _SAMPLE_LINES)
+    if len(lines) > _SAMPLE_LINES or (len(head) > characters and len(lines) > 1):
         lines.pop()
     return _sniff(tuple(line.rstrip("\r") + "\n" for line in lines), frozenset(map(column_key, known)))
 

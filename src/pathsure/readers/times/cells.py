@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pathsure.errors import require_choice
 from pathsure.readers.shapes import Group, group_lines, number, shape_of
 from pathsure.readers.times.spelling import DAY, DateOrder, Spelling, find_spelling
 from pathsure.readers.times.zones import find_zone, to_utc
@@ -43,6 +44,11 @@ def _cell_spelling(shape: str) -> Spelling | None:
     return spelling if spelling and re.fullmatch(r"[^\w|;]*(?:[^\W\d]+[^\w|;]*){0,3}", spelling.rest) else None
 
 
+def require_date_order(order: DateOrder | None) -> None:
+    if order is not None:
+        require_choice("--date-order", order, get_args(DateOrder))
+
+
 def parse_time(text: str, timezone: str | None = None, date_order: DateOrder | None = None) -> float:
     """One date, time or number of seconds. Raises BadCell, a ValueError."""
     return float(
@@ -71,6 +77,7 @@ def parse_times(
     Raises BadCell for a cell that is no time, and for dates such as 01/02/2024 when neither `date_order` nor the
     other dates tell the day from the month.
     """
+    require_date_order(date_order)
     text = cells if isinstance(cells, bytes) else "".join(" ".join(cell.split()) + "\n" for cell in cells).encode()
     count = text.count(b"\n")
     groups = sorted(group_lines(text), key=lambda group: group.rows[0])

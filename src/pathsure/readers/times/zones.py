@@ -16,6 +16,8 @@ def find_zone(name: str | tzinfo | None) -> tzinfo:
     """The zone called `Europe/Berlin`, `UTC` or `+05:30`; UTC by default."""
     if isinstance(name, tzinfo):
         return name
+    if not isinstance(name, str | None):
+        raise UsageError(f"--timezone is {name!r}: give a name like Europe/Berlin")
     if name is None or name.upper() in ("UTC", "Z", "GMT"):
         return UTC
     try:
