@@ -20,7 +20,7 @@ data are absent). The search with `SVC` is timed on a tenth of the tokens and sc
 whole search. The peer of `choose` is `CountVectorizer`, `mutual_info_classif` and `SVC`, and that of `score` is
 `CountVectorizer` and a product. That of `evaluate` repeats the first for one method at one setting, which ours is then
 held to; it is timed on two nodes and scaled. No other tool simulates such an overlay. Other inputs come from `simulate
-peers` with its defaults. The full evaluation is timed on a tenth of the nodes and scaled; it keeps only running sums,
+peers` with its defaults. The full evaluation is timed on a sample of the nodes and scaled; it keeps only running sums,
 so its memory is that of the whole run."""
 
 READING = """
@@ -138,7 +138,7 @@ def _evaluating(scratch: Path) -> Iterator[Row]:
     job = "`peers evaluate`, 4,500 nodes, 10 methods at 11 settings"
     yield Row(
         f"{job}, library",
-        in_process(partial(pathsure.peers.evaluate, files, queries, nodes=450, trials=1), 1).scaled(10),
+        in_process(partial(pathsure.peers.evaluate, files, queries, nodes=225, trials=1), 1).scaled(20),
     )
     cost = harness.pathsure(*command, "--nodes", 450, repeats=1).scaled(10)
     yield Row(f"{job}, command", cost, target="under 2 GiB", met=cost.mebibytes < 2048)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom
 
 import pathsure
 from pathsure.api.campaigns import load_traces
@@ -18,7 +19,7 @@ from pathsure.subjects.census.campaign import Campaign
 from pathsure.subjects.census.discovery import forecast, rarefied
 from pathsure.subjects.census.incidence import Incidence
 from pathsure.subjects.census.leave_one_out import leave_one_out
-from pathsure.subjects.census.recapture import recapture
+from pathsure.subjects.census.recapture import _fit, recapture
 from pathsure.subjects.census.resampling import _mark
 from pathsure.traverse.trees import random_tree
 
@@ -267,3 +268,13 @@ def test_many_even_sources_give_a_narrow_forecast_and_one_outlier_a_wide_one():
     even = np.full(24, 100)
     assert ahead(even).covers(3_600) and ahead(even).width < 500
     assert ahead(np.append(even[1:], 1_000)).width > 3_000
+
+
+def test_the_mixture_fit_finds_known_classes_and_their_plain_likelihood():
+    times = np.arange(1, 13)
+    counts = (1e6 * binom.pmf(times[:, None], 12, [0.1, 0.7]) @ [0.8, 0.2]).round().astype(np.int64)
+    chance, share = np.array([0.04, 0.9]), np.full(2, 0.5)
+    likelihood = _fit(times, counts, 12, 0.01, chance, share)
+    plain = (binom.pmf(times[:, None], 12, chance) / binom.sf(0, 12, chance)) @ share
+    assert chance == pytest.approx([0.1, 0.7], abs=1e-4)
+    assert likelihood == pytest.approx(counts @ np.log(plain / (binom.pmf(times, 12, 0.5) * 2**12)))

@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
-from scipy.special import gammaincinv, gammaln, ndtri
+from scipy.special import gammaincinv, ndtri
 
+from pathsure.compiled import kernel
 from pathsure.data.estimate import Estimate
 from pathsure.subjects.census.incidence import Incidence
 
@@ -53,38 +54,47 @@ def recapture(found: Incidence, confidence: float) -> Estimate | None:
 
 def _unseen_in_mixture(found: Incidence, floor: float) -> float:
     """By the mixture with the best Bayesian information criterion among those that the counts can identify."""
-    fits = []
+    times, fits = np.flatnonzero(found.frequencies), []
     for classes in range(1, min(_MOST_CLASSES, found.units // 2) + 1):
-        likelihood, unseen = _fit(found, classes, floor)
-        fits.append((2 * likelihood - (2 * classes - 1) * math.log(found.seen), unseen))
+        chance, share = np.geomspace(0.5 / found.units, 0.9, classes), np.full(classes, 1 / classes)
+        likelihood = _fit(times, found.frequencies[times], found.units, floor, chance, share)
+        unseen = found.seen * (share / np.expm1(-np.maximum(found.units * np.log1p(-chance), -700))).sum()
+        fits.append((2 * likelihood - (2 * classes - 1) * math.log(found.seen), float(unseen)))
     return max(fits)[1]
 
 
-def _fit(found: Incidence, classes: int, floor: float) -> tuple[float, float]:
-    """Expectation-maximisation over the classes' shares of the seen items and their chances."""
-    n = found.units
-    times = np.flatnonzero(found.frequencies)[:, None]
-    counts = found.frequencies[times]
-    ways = gammaln(n + 1) - gammaln(times + 1) - gammaln(n - times + 1)
-    chance, share = np.geomspace(0.5 / n, 0.9, classes), np.full(classes, 1 / classes)
-    likelihood = -math.inf
+@kernel
+def _fit(times: np.ndarray, counts: np.ndarray, n: int, floor: float, chance: np.ndarray, share: np.ndarray) -> float:
+    """Expectation-maximisation of the classes' `chance` and `share` of the seen items, in place.
+
+    `counts` items were each seen `times` times by the `n` units. Returns the log likelihood, but for a constant.
+    """
+    likelihood, joint = -math.inf, np.zeros(len(chance))
     for _ in range(_EM_STEPS):
-        noticed = -np.expm1(n * np.log1p(-chance))
-        joint = ways + times * np.log(chance) + (n - times) * np.log1p(-chance) + np.log(share / noticed)
-        top = joint.max(axis=1, keepdims=True)
-        weights = np.exp(joint - top)
-        total = weights.sum(axis=1, keepdims=True)
-        before, likelihood = likelihood, float((counts * (top + np.log(total))).sum())
-        members = counts * weights / total + 1e-12
-        share = members.sum(axis=0) / found.seen
-        mean_times = (members * times).sum(axis=0) / members.sum(axis=0)
-        # A truncated binomial's mean is n p / (1 - (1 - p)^n); two steps of Newton's method follow it closely.
-        for _ in range(2):
-            missed = (1 - chance) ** (n - 1)
-            gap = n * chance - mean_times * (1 - missed * (1 - chance))
-            slope = n * (1 - mean_times * missed)
-            stepped = np.where(slope > 1e-9, chance - gap / np.maximum(slope, 1e-9), mean_times / n)
-            chance = np.clip(stepped, floor, 1 - 1e-9)
+        before, likelihood, seen = likelihood, 0.0, 0
+        members, sightings = np.zeros(len(chance)), np.zeros(len(chance))
+        for row in range(len(times)):
+            top, total = -math.inf, 0.0
+            for kind in range(len(chance)):
+                log_miss = math.log1p(-chance[kind])
+                joint[kind] = times[row] * math.log(chance[kind]) + (n - times[row]) * log_miss
+                joint[kind] += math.log(share[kind] / -math.expm1(n * log_miss))
+                top = max(top, joint[kind])
+            for log in joint:
+                total += math.exp(log - top)
+            likelihood, seen = likelihood + counts[row] * (top + math.log(total)), seen + counts[row]
+            for kind in range(len(chance)):
+                own = counts[row] * math.exp(joint[kind] - top) / total + 1e-12
+                members[kind] += own
+                sightings[kind] += own * times[row]
+        for kind in range(len(chance)):
+            share[kind], mean = members[kind] / seen, sightings[kind] / members[kind]
+            # A truncated binomial's mean is n p / (1 - (1 - p)^n); two steps of Newton's method follow it closely.
+            for _ in range(2):
+                p = chance[kind]
+                missed = (1 - p) ** (n - 1)
+                gap, slope = n * p - mean * (1 - missed * (1 - p)), n * (1 - mean * missed)
+                chance[kind] = min(max(p - gap / slope if slope > 1e-9 else mean / n, floor), 1 - 1e-9)
         if abs(likelihood - before) < 1e-4:
             break
-    return likelihood, float(found.seen * (share / np.expm1(-np.maximum(n * np.log1p(-chance), -700))).sum())
+    return likelihood
