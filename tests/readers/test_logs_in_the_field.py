@@ -86,3 +86,8 @@ def test_a_table_reads_the_same_in_blocks(read, tmp_path, monkeypatch, grouped):
         np.testing.assert_array_equal(probes.rtt_ms, rtt[own])
     with pytest.raises(InputError, match="line 3002"):
         read(f"time,rtt_ms,path\n{rows}3000,slow,p1\n")
+
+
+def test_a_garbled_delay_is_an_answer_without_one(read):
+    (probes,) = read(f"64 bytes from 192.0.2.7: icmp_seq=1 ttl=54 time={'9' * 30} ms\n")
+    assert (probes.sent, probes.lost, np.isnan(probes.rtt_ms[0])) == (1, 0, True)

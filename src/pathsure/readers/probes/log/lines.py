@@ -68,7 +68,7 @@ _NO_ANSWER = re.compile(r"^\W*$|time[d ]*out|fail|down|unreach|no (?:reply|respo
 _NOT_A_TIME = (
     rf"(?i)(?<![0a-z.:])(?a:{_IP})(?!0)|{_HOST}|(?<=[=<])0[0.,]*|(?<== )0[0./]*(?![-:0])|(?<![0.])0{{1,5}} ?{_BYTES}"
 )
-_LIST = rf"^\W*?(?=[\w:]){_FPING} +: (?P<delays>(?:(?:0+\.0+|000+|-)(?: +|$))++)$"
+_LIST = rf"^\W*?(?=[\w:]){_FPING} +: (?P<delays>(?:(?:0{{1,9}}\.0+|0{{3,9}}|-)(?: +|$))++)$"
 
 # Compiling these takes longer than reading a small table, so it is left to their first use.
 _PATTERNS = (
@@ -128,6 +128,7 @@ _SENDER = rf"(?i){_ADDRESS}\)?[:,]? +[^\s=]+="
 _ENDPOINTS = re.compile(r"\bfrom:? +(?P<source>[\w.:-]*\w),? +to:? +[\w.:-]+", re.IGNORECASE)
 _TO_MS = {"s": 1e3, "µs": 1e-3, "us": 1e-3, "usec": 1e-3, "ns": 1e-6}
 _COLOUR = re.compile(r"\x1b\[[0;]*[A-Za-z]")
+_GARBLED_DIGITS = 10  # no delay has so many before its point: the reply counts, without one
 _LONGEST = 400  # no line but fping's list is longer; a limit keeps the patterns quick on any text
 
 
@@ -161,6 +162,8 @@ def _classify(shape: str) -> Line:
     found = match.groupdict() if match else {}
     # Windows prints time<1ms: the middle of that range is the best guess.
     to_ms = _TO_MS.get(found.get("unit") or "", 1.0) * (0.5 if found.get("below") else 1.0)
+    if "0" * _GARBLED_DIGITS in re.split("[.,]", found.get("rtt") or "")[0]:
+        del fields["rtt"]
     kind = Kind.INTERRUPT if interrupted and not kind else kind
     return Line(kind, tool, fields, to_ms, stamp, interrupted or kind == Kind.INTERRUPT)
 
