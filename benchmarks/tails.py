@@ -8,19 +8,19 @@ import igraph
 import numpy as np
 
 import pathsure
-from benchmarks import harness
-from benchmarks.harness import SHARED, Row, in_process
+from benchmarks.harness import SHARED, Peer, Row, both_ways, in_process
 from pathsure.processes.sizes import pareto, zipf
 
 TITLE = "Heavy tails"
-METHOD = """Each fit has 2,500 resamples for its p-value. Ours also resamples the data 500 times for the interval and
-fits four rival laws, which igraph does not do. In process, igraph is timed on 100 resamples (25 for the slowest) and
-scaled. For ten million values the peer is `numpy.sort` of the same values."""
+METHOD = """Each fit beside igraph has 2,500 resamples for its p-value. Ours also resamples the data 500 times for the
+interval and fits four rival laws, which igraph does not do. igraph is timed on 25 to 250 resamples, and scaled. For ten
+million values the peer is `numpy.sort` of the same values. Nothing does the job of `simulate`."""
 
 RESAMPLES = 2500
 IGRAPH = """
 import sys, igraph
-print(igraph.power_law_fit([float(line) for line in open(sys.argv[1])], method="discrete", p_precision=0.01))
+values = [float(line) for line in open(sys.argv[1])]
+print(igraph.power_law_fit(values, method="discrete", p_precision=float(sys.argv[2])))
 """
 
 
@@ -45,18 +45,25 @@ def rows(scratch: Path) -> Iterator[Row]:
         job = partial(igraph.power_law_fit, values.tolist(), method=method, p_precision=0.5 / timed**0.5)
         theirs = in_process(job, repeats=1).scaled(RESAMPLES / (timed + 1))
         met = theirs.seconds >= wanted * ours.seconds
-        yield Row(f"{method} fit, {name}", ours, "igraph", theirs, f"≥ {wanted}×", met)
+        yield Row(f"`tails --{method}`, {name}, library", ours, "igraph", theirs, f"≥ {wanted}×", met)
 
     values = pareto(10_000_000, 2.5, 1, np.random.default_rng(1))
     sort = in_process(partial(np.sort, values))
-    for job, resamples in (("one fit", 0), ("fit with default resamples", None)):
+    for job, resamples in (("`tails --resamples 0`", 0), ("`tails`", None)):
         ours = in_process(partial(pathsure.tails, values, resamples=resamples))
         met = ours.seconds <= 20 * sort.seconds
-        yield Row(f"{job}, 10 million Pareto values", ours, "sort", sort, "≤ 20 sorts", met)
+        yield Row(f"{job}, 10 million Pareto values, library", ours, "sort", sort, "≤ 20 sorts", met)
 
-    small, large = scratch / "small.txt", scratch / "large.txt"
-    pathsure.simulate.zipf(size=20_000, alpha=2.0, out=small)
-    ours = harness.pathsure("tails", small, "--resamples", RESAMPLES)
-    yield Row("`tails`, 20,000 Zipf values", ours, "igraph", harness.python(IGRAPH, small))
-    np.savetxt(large, values[:1_000_000], "%.9g")
-    yield Row("`tails`, a million Pareto values, default resamples", harness.pathsure("tails", large, repeats=1))
+    file = scratch / "values.txt"
+    for size, scale in ((20_000, 10), (200_000, 100)):
+        pathsure.simulate.zipf(size=size, alpha=2.0, out=file)
+        peer = Peer("igraph", IGRAPH, [file, 0.5 * (scale / RESAMPLES) ** 0.5], scale)
+        call = partial(pathsure.tails, file, resamples=RESAMPLES)
+        yield from both_ways(f"`tails`, {size:,} Zipf values", call, ["tails", file, "--resamples", RESAMPLES], peer)
+    np.savetxt(file, values[:1_000_000], "%.9g")
+    yield from both_ways("`tails`, a million Pareto values", partial(pathsure.tails, file), ["tails", file])
+    for model, option, usual, things in (("zipf", "size", 10_000, "values"), ("simon", "words", 100_000, "words")):
+        for size in (usual, 100 * usual):
+            call = partial(getattr(pathsure.simulate, model), **{option: size}, out=file)
+            arguments = ["simulate", model, f"--{option}", size, "--out", file]
+            yield from both_ways(f"`simulate {model}`, {size:,} {things}", call, arguments)

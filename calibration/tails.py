@@ -10,7 +10,9 @@ from pathsure.processes.sizes import pareto, zipf
 
 TITLE = "Heavy tails"
 METHOD = """Each sample is fitted with 200 resamples, with xmin and the kind of law left open. Samples from other laws
-show what the verdict then says; the first three are not heavy-tailed."""
+show what the verdict then says; the first three are not heavy-tailed. The intervals of the CCDF and rank exponents are
+α's, transformed, and so cover exactly when it does. The range of xmin is where resamples start the tail. It is no
+confidence interval, and says so: a body that joins the law smoothly cannot be told from it."""
 
 RUNS, RESAMPLES = 800, 200
 POOLED = "the same, 60,000 values, resampled in cells"
@@ -46,6 +48,14 @@ POWER_LAWS: dict[str, tuple[float, Draw]] = {
     "Pareto joined smoothly to a body, α 2.5, 2,000 values": (2.5, lambda rng: with_body(2000, 2.5, 10, rng)),
     POOLED: (2.5, lambda rng: with_body(60_000, 2.5, 10, rng)),
 }
+TRUE_STARTS = {
+    "Zipf from 8 over a flat body, α 2.3, 1,000 values": 8,
+    "Pareto joined smoothly to a body, α 2.5, 2,000 values": 10,
+}
+CLAIMS: dict[str, Draw] = {
+    "Pareto, α 2.3 from a given 100, 200 values": lambda rng: pareto(200, 2.3, 100, rng),
+    "Zipf, α 2.3 from a given 100, 200 values": lambda rng: zipf(200, 2.3, 100, rng),
+}
 OTHER_LAWS: dict[str, Draw] = {
     "exponential, 2,000 values": lambda rng: rng.exponential(1, 2000),
     "geometric, 10,000 values": lambda rng: rng.geometric(0.2, 10_000),
@@ -57,17 +67,29 @@ OTHER_LAWS: dict[str, Draw] = {
 }
 
 
-def fits(draw: Draw, runs: int) -> list:
+def fits(draw: Draw, runs: int, **options) -> list:
     rng = np.random.default_rng(4)
-    return [pathsure.tails(draw(rng), resamples=RESAMPLES, seed=run) for run in range(runs)]
+    return [pathsure.tails(draw(rng), resamples=RESAMPLES, seed=run, **options) for run in range(runs)]
+
+
+def power_law_rows(case: str, alpha: float, results: list) -> Iterator[Row]:
+    yield coverage_row("α", case, [result.alpha for result in results], alpha, at_least=0.93)
+    rejected = float(np.mean([result.p_value < 0.1 for result in results]))
+    yield Row("test at 0.1", case, f"rejects {rejected:.1%} of {len(results):,}", "≤ 12%", rejected <= 0.12)
 
 
 def rows() -> Iterator[Row]:
     for case, (alpha, draw) in POWER_LAWS.items():
         results = fits(draw, RUNS // 3 if case == POOLED else RUNS)
-        yield coverage_row("α", case, [result.alpha for result in results], alpha, at_least=0.93)
-        rejected = float(np.mean([result.p_value < 0.1 for result in results]))
-        yield Row("test at 0.1", case, f"rejects {rejected:.1%} of {len(results):,}", "≤ 12%", rejected <= 0.12)
+        yield from power_law_rows(case, alpha, results)
+        if case in TRUE_STARTS:
+            yield coverage_row("range of xmin", case, [result.xmin_range for result in results], TRUE_STARTS[case])
+    for case, draw in CLAIMS.items():
+        results = fits(draw, RUNS, xmin=100, alpha=2.3)
+        yield from power_law_rows(case, 2.3, results)
+        yield Row(
+            "a true claim", case, f"not supported in {np.mean([r.claim.supported is False for r in results]):.1%}"
+        )
     for case, draw in OTHER_LAWS.items():
         findings, counts = np.unique([result.finding for result in fits(draw, RUNS // 5)], return_counts=True)
         shares = [f"{findings[at]} {counts[at] / counts.sum():.0%}" for at in np.argsort(-counts)]

@@ -7,6 +7,7 @@ from scipy.special import zeta
 import pathsure
 from pathsure.processes.sizes import pareto, zipf
 from pathsure.subjects.tails.quick import quick_fit
+from pathsure.subjects.tails.simplex import minimise
 from pathsure.subjects.tails.zeta import discrete_alpha, scaled_zeta
 from tests.tails import plain
 
@@ -137,6 +138,35 @@ def test_a_given_xmin_need_not_be_a_value():
     fit = pathsure.tails(sample, xmin=2, resamples=100)
     assert (fit.xmin, fit.tail_size) == (2, np.sum(sample >= 2))
     assert fit.alpha.value == pytest.approx(1 + 1 / np.log(sample[sample >= 2] / 2).mean())
+
+
+@pytest.mark.parametrize(
+    ("alpha", "options", "supported", "words"),
+    [
+        (2.3, {}, True, "agrees"),
+        (2.8, {}, False, "lies outside"),
+        (1.3, {}, False, "the CCDF exponent"),
+        (2.3, {"resamples": 0}, None, "cannot be judged"),
+        (2.3, {"xmin": 1}, False, "a pure power law is not"),
+    ],
+)
+def test_a_claim_is_checked(alpha, options, supported, words):
+    rng = np.random.default_rng(0)
+    sample = np.append(rng.uniform(1, 100, 2000), pareto(1000, 2.3, 100, rng))
+    claim = pathsure.tails(sample, **{"xmin": 100, "alpha": alpha, "resamples": 100} | options).claim
+    assert (claim.supported, words in claim.verdict) == (supported, True)
+
+
+@pytest.mark.parametrize("option", ["seed", "resamples", "xmin", "alpha", "discrete"])
+@pytest.mark.parametrize("value", [-1, np.nan, "many"])
+def test_a_bad_value_is_refused_by_name(option, value):
+    with pytest.raises(pathsure.UsageError, match=option):
+        pathsure.tails([1, 2, 3], **{option: value})
+
+
+def test_the_simplex_follows_a_curved_valley():
+    found = minimise(lambda x, y: (1 - x) ** 2 + 100 * (y - x * x) ** 2, (-1.2, 1), 0.3, 1e-12)
+    assert found == pytest.approx((1, 1), abs=1e-4)
 
 
 def test_a_histogram_of_a_trillion_values_is_never_expanded():

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from pathsure.data.values import Values
-from pathsure.errors import InputError, PathsureError, UsageError, require_confidence
+from pathsure.errors import InputError, PathsureError, UsageError, require_confidence, require_count
 from pathsure.readers.series.memory import as_numbers, as_values, is_frame
 from pathsure.readers.series.tables import Column, require_columns
 from pathsure.readers.series.values import read_table_of_values
@@ -17,6 +18,7 @@ from pathsure.readers.table import recognise
 from pathsure.readers.tabular import table_in_memory
 from pathsure.subjects.tails.fit import fit_tail
 from pathsure.subjects.tails.result import Tails
+from pathsure.subjects.tails.verdict import judge_claim
 
 KINDS = ("values", "histogram", "words")
 MOST_RESAMPLES = 1_000_000
@@ -29,6 +31,7 @@ def tails(
     counts: Any = None,
     discrete: bool | None = None,
     xmin: float | None = None,
+    alpha: float | None = None,
     resamples: int | None = None,
     confidence: float = 0.95,
     seed: int = 0,
@@ -38,18 +41,22 @@ def tails(
 
     `data` is a file or folder (values, a table, a histogram or a text; several are pooled), an array, a data frame,
     or a mapping from values to counts. `counts` makes it a histogram: a column's name, or an array beside an array.
-    `discrete` forces one law, and `xmin` fixes the start of the tail. `resamples` is 1,000 by default, and fewer
-    for vast discrete samples; 0 gives the fit alone.
+    `discrete` forces one law, `xmin` fixes the start of the tail, and `alpha` is a claimed exponent to check.
+    `resamples` is 1,000 by default, and fewer for vast discrete samples; 0 gives the fit alone.
 
     >>> sample = np.random.default_rng(1).zipf(2.5, 5000)
     >>> tails(sample).alpha.covers(2.5)
     True
     """
     require_confidence(confidence)
-    if resamples is not None and not (resamples == 0 or 20 <= resamples <= MOST_RESAMPLES):
-        raise UsageError(f"resamples is {resamples:,}; give 20 to {MOST_RESAMPLES:,}, or 0 for the fit alone")
-    if xmin is not None and not 0 < xmin < math.inf:
-        raise UsageError(f"xmin is {xmin:g}; give a positive number")
+    require_count("--seed", seed, 0)
+    if resamples not in (None, 0) and not (isinstance(resamples, Integral) and 20 <= resamples <= MOST_RESAMPLES):
+        raise UsageError(f"--resamples is {resamples!r}; give 20 to {MOST_RESAMPLES:,}, or 0 for the fit alone")
+    for option, value in (("--xmin", xmin), ("--alpha", alpha)):
+        if value is not None and not (isinstance(value, Real) and 0 < value < math.inf):
+            raise UsageError(f"{option} is {value!r}; give a positive number")
+    if discrete not in (None, True, False):
+        raise UsageError(f"discrete is {discrete!r}; give True, False or None")
     files = sources(data) if is_location(data) else []
     if files or is_frame(data):
         require_columns(column=column, counts=counts)
@@ -58,9 +65,10 @@ def tails(
     )
     try:
         rng = np.random.default_rng(seed)
-        return fit_tail(sample, rng=rng, confidence=confidence, resamples=resamples, discrete=discrete, xmin=xmin)
+        fit = fit_tail(sample, rng=rng, confidence=confidence, resamples=resamples, discrete=discrete, xmin=xmin)
     except PathsureError as error:
         raise (InputError(files[0].name, str(error)) if len(files) == 1 else error) from None
+    return fit if alpha is None else replace(fit, claim=judge_claim(alpha, fit))
 
 
 def _read(source: Source, column: Column | None, counts: Column | None, input_format: str | None) -> Values:

@@ -17,6 +17,7 @@ def tails(
         bool | None, Option("--discrete/--continuous", help="The law to fit. Default: chosen from the values.")
     ] = None,
     xmin: Annotated[float | None, Option(help="Start the tail here, and do not search for its start.")] = None,
+    alpha: Annotated[float | None, Option(help="A claimed exponent of the density, to check.")] = None,
     resamples: Annotated[
         int | None, Option(help="For the p-value and intervals; 0 for none. Default: 1000, fewer for vast samples.")
     ] = None,
@@ -31,6 +32,7 @@ def tails(
         counts=counts,
         discrete=discrete,
         xmin=xmin,
+        alpha=alpha,
         resamples=resamples,
         confidence=confidence,
         seed=seed,

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from pathsure.api.simulate.writing import deliver
-from pathsure.errors import UsageError, require_within
+from pathsure.errors import UsageError, require_count, require_within
 from pathsure.processes import sizes, texts
 from pathsure.processes.simulation import Simulation
 from pathsure.readers.source import Location
@@ -23,8 +23,9 @@ def pareto(
     *, size: int = 10_000, alpha: float = 2.5, xmin: float = 1.0, seed: int = 0, out: Location | None = None
 ) -> Simulation:
     """A continuous power law with density exponent `alpha`, from `xmin` up."""
-    require_within(size=(size, 1, MOST_VALUES), alpha=(alpha, 1.05, 100), xmin=(xmin, 1e-30, 1e30))
-    values = sizes.pareto(size, alpha, xmin, np.random.default_rng(seed))
+    require_count("--size", size, 1, MOST_VALUES)
+    require_within(alpha=(alpha, 1.05, 100), xmin=(xmin, 1e-30, 1e30))
+    values = sizes.pareto(size, alpha, xmin, _rng(seed))
     return deliver_numbers("pareto", {**_exponents(alpha), "xmin": xmin}, values, out)
 
 
@@ -32,11 +33,12 @@ def zipf(
     *, size: int = 10_000, alpha: float = 2.5, xmin: int = 1, seed: int = 0, out: Location | None = None
 ) -> Simulation:
     """Whole numbers from `xmin` up, with P(k) in proportion to k^-alpha."""
-    require_within(size=(size, 1, MOST_VALUES), alpha=(alpha, 1.05, 100), xmin=(xmin, 1, 1e12))
-    values = sizes.zipf(size, alpha, xmin, np.random.default_rng(seed))
-    return deliver_numbers(
-        "zipf", {**_exponents(alpha), "xmin": xmin}, values.astype(np.int64) if values.max() < 2**62 else values, out
-    )
+    require_count("--size", size, 1, MOST_VALUES)
+    require_count("--xmin", xmin, 1, 10**12)
+    require_within(alpha=(alpha, 1.05, 100))
+    values = sizes.zipf(size, alpha, xmin, _rng(seed))
+    whole = values.astype(np.int64) if values.max() < 2**62 else values
+    return deliver_numbers("zipf", {**_exponents(alpha), "xmin": xmin}, whole, out)
 
 
 def multiplicative(
@@ -53,9 +55,9 @@ def multiplicative(
 
     They are lognormal. With a `floor` at 1 and a negative drift they tend to a power law instead.
     """
-    require_within(
-        size=(size, 1, MOST_VALUES), steps=(steps, 1, 10**6), drift=(drift, -10, 10), volatility=(volatility, 1e-3, 10)
-    )
+    require_count("--size", size, 1, MOST_VALUES)
+    require_count("--steps", steps, 1, 10**6)
+    require_within(drift=(drift, -10, 10), volatility=(volatility, 1e-3, 10))
     if size * steps > 20 * MOST_VALUES:
         raise UsageError(f"size times steps is past the limit of {20 * MOST_VALUES:,}")
     if floor and drift >= 0:
@@ -68,7 +70,7 @@ def multiplicative(
         truth = {"law": "power law", **_exponents(sizes.floored_exponent(drift, volatility))}
         # The law spreads upwards from the floor by about the size of the drift at each step.
         truth["settled_below"] = math.exp(min(-mu, _LARGEST_LOG) / 2)
-    values = sizes.multiplicative(size, steps, drift, volatility, floor, np.random.default_rng(seed))
+    values = sizes.multiplicative(size, steps, drift, volatility, floor, _rng(seed))
     return deliver_numbers("multiplicative", truth, values, out)
 
 
@@ -76,14 +78,13 @@ def simon(
     *, words: int = 100_000, new_share: float = 0.1, text: bool = False, seed: int = 0, out: Location | None = None
 ) -> Simulation:
     """Simon's book: each word is new with probability `new_share`, and else repeats one in proportion to its count."""
-    require_within(words=(words, 1, MOST_WORDS), new_share=(new_share, 1e-6, 0.99))
-    numbers = texts.simon(words, new_share, np.random.default_rng(seed))
+    require_count("--words", words, 1, MOST_WORDS)
+    require_within(new_share=(new_share, 1e-6, 0.99))
+    numbers = texts.simon(words, new_share, _rng(seed))
     truth = _exponents(texts.simon_exponent(new_share))
-    return (
-        _deliver_text("simon", truth, texts.spell(numbers), out)
-        if text
-        else deliver_numbers("simon", truth, np.bincount(numbers), out)
-    )
+    if text:
+        return _deliver_text("simon", truth, texts.spell(numbers), out)
+    return deliver_numbers("simon", truth, np.bincount(numbers), out)
 
 
 def mandelbrot(
@@ -96,14 +97,15 @@ def mandelbrot(
     out: Location | None = None,
 ) -> Simulation:
     """A text whose word frequencies carry the most information for their cost, when word j costs ln(j + `offset`)."""
-    require_within(words=(words, 1, MOST_WORDS), vocabulary=(vocabulary, 2, MOST_WORDS), offset=(offset, 0.01, 1000))
+    require_count("--words", words, 1, MOST_WORDS)
+    require_count("--vocabulary", vocabulary, 2, MOST_WORDS)
+    require_within(offset=(offset, 0.01, 1000))
     shares, rank_exponent = texts.mandelbrot(vocabulary, offset)
-    rng, truth = np.random.default_rng(seed), _exponents(1 + 1 / rank_exponent)
+    rng, truth = _rng(seed), _exponents(1 + 1 / rank_exponent)
     counts = rng.multinomial(words, shares)
     if text:
-        return _deliver_text(
-            "mandelbrot", truth, texts.spell(rng.permutation(np.repeat(np.arange(vocabulary), counts))), out
-        )
+        numbers = rng.permutation(np.repeat(np.arange(vocabulary), counts))
+        return _deliver_text("mandelbrot", truth, texts.spell(numbers), out)
     return deliver_numbers("mandelbrot", truth, counts[counts > 0], out)
 
 
@@ -117,8 +119,10 @@ def monkeys(
     out: Location | None = None,
 ) -> Simulation:
     """Random typing on `keys` letters, and a space bar that is hit with probability `space_share`."""
-    require_within(words=(words, 1, MOST_WORDS), keys=(keys, 2, 26), space_share=(space_share, 0.02, 0.95))
-    typed = texts.monkeys(words, keys, space_share, np.random.default_rng(seed))
+    require_count("--words", words, 1, MOST_WORDS)
+    require_count("--keys", keys, 2, 26)
+    require_within(space_share=(space_share, 0.02, 0.95))
+    typed = texts.monkeys(words, keys, space_share, _rng(seed))
     truth = _exponents(1 + 1 / texts.monkeys_rank_exponent(keys, space_share))
     if text:
         return _deliver_text("monkeys", truth, typed, out)
@@ -130,6 +134,11 @@ def deliver_numbers(model: str, truth: Mapping[str, Any], numbers: np.ndarray, o
         stream.write(pl.DataFrame({"value": numbers}).write_csv(include_header=False).encode())
 
     return deliver(model, truth, numbers, out, write)
+
+
+def _rng(seed: int) -> np.random.Generator:
+    require_count("--seed", seed, 0)
+    return np.random.default_rng(seed)
 
 
 def _exponents(alpha: float) -> dict[str, float]:

@@ -20,18 +20,22 @@ _ADVICE = {
 def _tails(result: Tails) -> View:
     unsure = result.finding in ("too few", "undecided", "untested")
     advice = _ADVICE.get(result.finding, "Collect more values; the largest ones decide.")
-    return View("Heavy tail", result.verdict, list(_blocks(result)), "unsure" if unsure else "info", advice)
+    answer = f"{result.claim.verdict} {result.verdict}" if result.claim else result.verdict
+    return View("Heavy tail", answer, list(_blocks(result)), "unsure" if unsure else "info", advice)
 
 
 def _blocks(result: Tails) -> Iterator[Block]:
     if result.alpha is None or result.curves is None or result.tail_size is None:
         return
-    start = result.xmin_range or result.xmin
+    start: str = number(result.xmin, 4)
+    if result.xmin_range and result.xmin_range.width:
+        first, last = (number(end, 4) for end in result.xmin_range.ends)
+        start += f"; resamples choose {first} to {last}, and the true law may start later"
     yield Facts(
         {
             "values": count(result.n),
             "law": "discrete" if result.discrete else "continuous",
-            "start of the tail (xmin)": number(start, 4),
+            "start of the tail (xmin)": start,
             "values in the tail": f"{count(result.tail_size)} ({percent(result.tail_size / result.n)})",
             "density exponent (α)": _exponent(result.alpha),
             "CCDF exponent (α − 1)": _exponent(result.ccdf_exponent),

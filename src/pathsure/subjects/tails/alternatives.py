@@ -11,10 +11,10 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize
 
 from pathsure.data.result import detail
 from pathsure.subjects.tails.result import Alternative
+from pathsure.subjects.tails.simplex import minimise
 
 LOGNORMAL, EXPONENTIAL = "lognormal", "exponential"
 STRETCHED, CUT_OFF = "stretched exponential", "power law with cut-off"
@@ -43,7 +43,8 @@ class _Tail:
         self.t, self.counts = _thin(values, counts)
         self.size = float(self.counts.sum())
         self.mean = float(self.t @ self.counts) / self.size
-        self.nodes, self.log_widths = self._grid(_STEP)
+        nodes, self._log_widths = self._grid(_STEP)
+        self._everywhere = np.concatenate([self.t, nodes])
 
     def _grid(self, step: float) -> tuple[np.ndarray, np.ndarray]:
         summed = np.log1p(np.arange(_SUMMED if self.discrete else 0) / self.xmin)
@@ -54,18 +55,17 @@ class _Tail:
         return np.concatenate([summed, start + beyond]), np.concatenate([np.zeros(len(summed)), widths])
 
     def log_likelihoods(self, law: LogDensity) -> np.ndarray:
-        masses = law(self.nodes) + self.log_widths
+        densities = law(self._everywhere)
+        masses = densities[len(self.t) :] + self._log_widths
         top = masses.max()
-        return law(self.t) - top - np.log(np.exp(masses - top).sum())
+        return densities[: len(self.t)] - (top + np.log(np.exp(masses - top).sum()))
 
-    def fit(self, family: Callable[..., LogDensity], *guess: float) -> np.ndarray:
-        def cost(point: np.ndarray) -> float:
-            value = -float(self.log_likelihoods(family(*point)) @ self.counts)
+    def fit(self, family: Callable[[float, float], LogDensity], first: float, second: float) -> tuple[float, float]:
+        def cost(first: float, second: float) -> float:
+            value = -float(self.log_likelihoods(family(first, second)) @ self.counts)
             return value if math.isfinite(value) else 1e300
 
-        simplex = np.vstack([guess, guess + 0.3 * np.eye(len(guess))])
-        options = {"initial_simplex": simplex, "xatol": math.inf, "fatol": 1e-6 + 1e-14 * self.size, "maxfev": 1500}
-        return minimize(cost, guess, method="Nelder-Mead", options=options).x
+        return minimise(cost, (first, second), 0.3, 1e-6 + 1e-14 * self.size)
 
     def survival(self, law: LogDensity) -> Callable[[np.ndarray], np.ndarray]:
         # Between nodes the error goes as the step squared, and must stay under the sampling error.

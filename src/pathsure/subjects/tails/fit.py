@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,12 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.values import Values
 from pathsure.errors import PathsureError
+from pathsure.stats.distributions import normal_quantile
 from pathsure.subjects.tails.alternatives import Rival, fit_rivals
 from pathsure.subjects.tails.law import Law, fit_law, pool
 from pathsure.subjects.tails.resample import p_value, refits_of_data
 from pathsure.subjects.tails.result import Alternative, Curves, Tails
-from pathsure.subjects.tails.verdict import FEWEST_VALUES, judge
+from pathsure.subjects.tails.verdict import FEWEST_VALUES, NO_POWER_LAW, judge
 
 USUAL_RESAMPLES, FEWEST_RESAMPLES = 1000, 100
 # Distinct values times resamples, by default: some ten seconds of work.
@@ -53,7 +53,7 @@ def fit_tail(
     finding, verdict = judge(law, p, rivals)
     if not resamples:
         notes.append("With no resamples there is no p-value, and the interval leaves out the uncertainty of xmin.")
-    if finding in ("not heavy", "cut-off", "other heavy tail"):
+    if finding in NO_POWER_LAW:
         notes.append("The exponents describe the closest power law, which the data do not support.")
     (low, high), tenable = alpha.ends, finding in ("power law or lognormal", "untested")
     return Tails(
@@ -90,7 +90,7 @@ def _intervals(
 ) -> tuple[Estimate, Estimate | None]:
     """Bootstrap percentiles, never narrower than the interval that a known xmin would give."""
     shares = [(1 - confidence) / 2, (1 + confidence) / 2]
-    spread = np.exp(NormalDist().inv_cdf(shares[1]) * law.standard_error() / (law.alpha - 1))
+    spread = np.exp(normal_quantile(shares[1]) * law.standard_error() / (law.alpha - 1))
     low, high = 1 + (law.alpha - 1) / spread, 1 + (law.alpha - 1) * spread
     if not resamples:
         return Estimate(law.alpha, low, high), None

@@ -38,6 +38,14 @@ class Curves(Record):
     leaders: Sequence[str]
 
 
+class Claim(Record):
+    """A density exponent that someone states. `supported` is None where the data cannot say."""
+
+    alpha: float
+    supported: bool | None
+    verdict: str
+
+
 class Tails(Result):
     """`alpha` is the exponent of the density. `None` in `mean_finite` or `variance_finite` means undecided."""
 
@@ -60,4 +68,5 @@ class Tails(Result):
     p_value: float | None = None
     resamples: int = 0
     alternatives: tuple[Alternative, ...] = ()
+    claim: Claim | None = None
     curves: Curves | None = detail(default=None)

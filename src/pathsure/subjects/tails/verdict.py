@@ -7,11 +7,12 @@ import numpy as np
 
 from pathsure.subjects.tails.alternatives import CUT_OFF, EXPONENTIAL, LOGNORMAL, STRETCHED, Rival, fit_rivals
 from pathsure.subjects.tails.law import Law
-from pathsure.subjects.tails.result import BEATEN_BELOW, REJECTED_BELOW, Finding
+from pathsure.subjects.tails.result import BEATEN_BELOW, REJECTED_BELOW, Claim, Finding, Tails
 from pathsure.subjects.tails.scan import scan
 
 _CLEAR_BELOW = 0.01
 FEWEST_VALUES = 50
+NO_POWER_LAW = ("not heavy", "cut-off", "other heavy tail")
 # Half of chi-squared's 99.9% point. It is strict because xmin is chosen to make the tail look like a power law.
 _HEAVY_GAIN = 5.4
 # In log-likelihood, of one rival over another with as many parameters.
@@ -57,6 +58,22 @@ def judge(law: Law, p_value: float | None, rivals: Sequence[Rival]) -> tuple[Fin
     # A lognormal can imitate any power law as closely as it likes, so it never loses.
     lognormal = "a lognormal" if _named(rivals, LOGNORMAL).parameters else "a very wide lognormal"
     return "power law or lognormal", f"Heavy-tailed: {fitted} fits {where}, but {lognormal} fits as well."
+
+
+def judge_claim(alpha: float, fit: Tails) -> Claim:
+    """A claim stands if the power law does, and the interval holds its exponent."""
+    supported, outcome = None, "cannot be judged"
+    if fit.finding in NO_POWER_LAW:
+        supported, outcome = False, "is not supported, since a pure power law is not"
+    elif fit.alpha and not fit.alpha.covers(alpha):
+        supported, outcome = False, "is not supported: it lies outside {:.3g} to {:.3g}".format(*fit.alpha.ends)
+        for name, other in (("CCDF", fit.ccdf_exponent), ("rank", fit.rank_exponent)):
+            if other and other.covers(alpha):
+                outcome += f", though it would do as the {name} exponent"
+                break
+    elif fit.alpha and fit.finding == "power law or lognormal":
+        supported, outcome = True, "agrees with the data, which allow {:.3g} to {:.3g}".format(*fit.alpha.ends)
+    return Claim(alpha=alpha, supported=supported, verdict=f"The claimed exponent of {alpha:g} {outcome}.")
 
 
 def _not(p_value: float) -> str:

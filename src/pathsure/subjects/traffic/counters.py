@@ -49,7 +49,8 @@ def repair(system: System, loads: np.ndarray, usual_flows: np.ndarray | None, rn
     wrong = impossible(loads)
     trusted = np.where(wrong, np.nan, loads)
     sizes = _sizes(trusted)
-    constraints = null_space((system.routing / sizes[:, None]).T, rcond=1e-8)
+    triangle = np.linalg.qr((system.routing / sizes[:, None]).T, mode="r")  # or the SVD would be flows × flows
+    constraints = null_space(triangle, rcond=1e-8)
     checker = constraints @ constraints.T
     unsure, noise = np.zeros(loads.shape, dtype=bool), 0.0
     if constraints.size:
