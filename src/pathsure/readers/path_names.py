@@ -40,7 +40,7 @@ class NodeNames:
         pieces = [name for piece in self._gap.split(text) if (name := piece.strip()) in self or _ANY_GAP.sub("", name)]
         if not within_names:
             return pieces
-        nodes = []
+        nodes: list[str] = []
         for piece in pieces:
             found = [piece] if piece in self else self._longest_names(piece)
             # Left whole, a line would be a path of one node, which is always optimal.

@@ -83,7 +83,7 @@ def link_chances(routes: Routes, model: LinkModel, outlook: Outlook) -> Floats:
         origin, rng = turn
         later, counted = practice.outcomes(origin, len(model.steps))
         outlook = model.outlook(origin, rng)
-        chances = raw_chances(practice.routes, origin, outlook, PRACTICE_FUTURES, counted.any(axis=1))
+        chances = raw_chances(practice.routes, origin, outlook, PRACTICE_FUTURES, counted[:, 0])
         return terms(chances)[counted], later[counted]
 
     origins = [origin for origin in practice.origins if practice.outcomes(origin, 1)[1].any()]

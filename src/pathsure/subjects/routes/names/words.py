@@ -116,7 +116,7 @@ class Spellings:
         words = self.words[self.starts[spelling] :][: self.lengths[spelling]]
         return " ".join(self.vocabulary.words[word] for word in words)
 
-    def take(self, rows: Ints) -> Spellings:
+    def take(self, rows: NDArray[np.integer]) -> Spellings:
         lengths = self.lengths[rows]
         return Spellings(self.vocabulary, lengths, self.words[spans(self.starts[rows], lengths)])
 
