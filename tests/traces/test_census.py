@@ -14,7 +14,8 @@ import pathsure
 from pathsure.api.campaigns import load_traces
 from pathsure.data.traces import Traces
 from pathsure.processes.campaign import run_campaign
-from pathsure.processes.graphs import gnp, preferential_attachment
+from pathsure.processes.gnp import gnp
+from pathsure.processes.graphs import preferential_attachment
 from pathsure.subjects.census.campaign import Campaign
 from pathsure.subjects.census.discovery import forecast, rarefied
 from pathsure.subjects.census.incidence import Incidence

@@ -170,3 +170,8 @@ def test_confederations_in_mrt_are_no_hops(tmp_path, code):
     records = record((3, 65001, 65002), (4, 65004, 65003), (2, 1, 2)), record((2, 65001, 3)), record((3, 65001))
     (tmp_path / "rib").write_bytes(b"".join(records))
     assert pathsure.read(tmp_path / "rib").paths() == [["1", "2"], ["65001", "3"]]
+
+
+def test_no_break_spaces_part_the_nodes_of_a_path(tmp_path):
+    (tmp_path / "paths").write_text("ams\xa0fra\xa0rom\nams fra vie\n")
+    assert pathsure.read(tmp_path / "paths", input_format="paths").paths()[0] == ["ams", "fra", "rom"]

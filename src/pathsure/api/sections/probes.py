@@ -11,13 +11,12 @@ from pathsure.api.loss import loss_result, path_loss
 from pathsure.api.probing import Options, each_path_in, require_interval_used
 from pathsure.api.sections.pile import Finding, Item, Pile
 from pathsure.api.sla import check_analysis, check_result
-from pathsure.errors import InputError
 from pathsure.subjects.delay.summary import summarise_delay
 
 
 def findings(pile: Pile) -> Iterator[Finding]:
     confidence = pile.confidence
-    items = [item for item in pile.items if item.format.kind == "probes" or _is_warts_of_pings(pile, item)]
+    items = [item for item in pile.items if item.format.kind == "probes" or _is_warts_of_pings(item)]
     if not items:
         return
     analyses: list[Analysis] = [
@@ -47,9 +46,9 @@ def findings(pile: Pile) -> Iterator[Finding]:
     yield Finding("delay", used, delay_result(delays, confidence))
 
 
-def _is_warts_of_pings(pile: Pile, item: Item) -> bool:
-    """Only reading a warts file shows what it holds. The section on traces reports one that cannot be read."""
-    try:
-        return item.format.name == "warts" and isinstance(pile.read(item), list)
-    except InputError:
+def _is_warts_of_pings(item: Item) -> bool:
+    if item.format.name != "warts":
         return False
+    from pathsure.readers.traces.warts import holds_only_pings
+
+    return holds_only_pings(item.source)

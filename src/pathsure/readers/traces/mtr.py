@@ -25,6 +25,7 @@ COLUMNS = {
     "worst": ("wrst", "worst"),
     "stdev": ("stdev", "stddev"),
 }
+_LONGEST_MS = 1e9
 _USUAL_COLUMNS = ["Loss%", "Snt", "Last", "Avg", "Best", "Wrst", "StDev"]
 # WinMTR puts a sentence in place of the name, such as "Destination net unreachable."
 _NO_ANSWER = re.compile(r"\?\?\?|\(waiting for reply\)|\(no route to host\)|^[^\W\d]+(?: [^\W\d]+)+\.?$|^0\.0\.0\.0$")
@@ -57,7 +58,8 @@ class Report:
             for quantity, names in COLUMNS.items()
         }
         sent, lost = _counts(hop, value)
-        delays = (value[name] if lost < sent else math.nan for name in ("mean", "best", "worst", "stdev"))
+        given = (value[name] for name in ("mean", "best", "worst", "stdev"))
+        delays = (delay if lost < sent and 0 <= delay < _LONGEST_MS else math.nan for delay in given)
         self.totals.append(HopTotals(hop, sent, lost, *delays))
         self.add_address(hop, host)
 

@@ -8,6 +8,7 @@ from pathsure.data.addresses import canonical
 from pathsure.data.ragged import offsets_of
 from pathsure.data.traces import Traces
 from pathsure.readers.source import Source
+from pathsure.readers.traces import as_printed
 from pathsure.readers.traces.builder import trace_reader
 from pathsure.readers.traces.numbering import lines_of, numbered
 
@@ -19,7 +20,8 @@ def read(source: Source) -> Traces:
     parts: list[Traces] = []
     barred = False
     for block in source.blocks():
-        lines = lines_of(block.replace(b" -> ", b" ") if b"|" not in block else block)
+        block = block if b"|" in block else as_printed(block).replace(b" -> ", b" ")
+        lines = lines_of(block)
         comments = lines.str.starts_with("#") & ~lines.str.contains("|", literal=True)
         lines = lines.filter(~comments)
         if not parts and len(lines) > 1 and _HEADER.fullmatch(lines[0]):

@@ -32,8 +32,8 @@ def _traces(file_name: str, lines: pl.Series, time: float) -> Traces:
     line = pl.col("line")
     parsed = pl.DataFrame({"line": distinct}, {"line": pl.String}).select(
         opens=line.str.starts_with("Target:"),
-        distance=line.str.extract(r"^TTL: (\d{1,3})$").cast(pl.Int16).fill_null(0),
-        hop=line.str.extract(r"^(\d{1,3}) - ").cast(pl.Int16).fill_null(0),
+        distance=line.str.extract(r"^TTL: ([0-9]{1,3})$").cast(pl.Int16).fill_null(0),
+        hop=line.str.extract(r"^([0-9]{1,3}) - ").cast(pl.Int16).fill_null(0),
         address=pl.when(~line.str.contains("[Repaired", literal=True)).then(
             line.str.extract(r"^(?:Target:|\d+ -) ([0-9a-f]*[.:][0-9a-f.:]+)")
         ),
