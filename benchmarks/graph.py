@@ -1,7 +1,7 @@
 """The graph commands beside NetworKit and igraph. benchmarks/crawl.py runs the largest case."""
 
 import gzip
-import shutil
+from functools import partial
 
 import igraph
 import networkit
@@ -10,46 +10,66 @@ import polars as pl
 
 import pathsure
 from benchmarks import harness
-from benchmarks.harness import SHARED, Row, in_process, python
+from benchmarks.harness import SHARED, Peer, Row, both_ways, in_process, python
 from pathsure.processes.crawl import Crawl
 from pathsure.subjects.structure.cliques import count_cliques
 from pathsure.subjects.structure.trawl import trawl
 
 TITLE = "Graph structure"
-METHOD = """The generated crawl has 2 million pages and 16 million links, with shuffled ids and rows. Commands are whole
-processes that read a text file; the peers only label components. NetworKit searches on every core (SPSP); it is timed
-on 32 sources of the generated crawl and 200 of cnr-2000, and scaled to 1,000, without its loading."""
+METHOD = """Each job reads a text file, unless it says "loaded". The generated crawl has 2 million pages, with shuffled
+ids and rows. For the bow-tie the peers only label components. For the jellyfish igraph finds the k-cores and one
+search's layers, and no clique. For distances it gives the closeness of 1,000 nodes; on large graphs
+NetworKit searches on every core (SPSP), timed on 32 sources of the crawl and 200 of cnr-2000 and scaled to 1,000,
+without its loading. No peer counts K(i,j) cores, which `summary`, `slices` and `communities` all do; `communities`
+also makes and searches 4 to 30 random graphs, and that is most of its time. A slice is a run of 2,000 ids. No peer has
+the copying model with deletion, or the trade-off tree."""
 
+IGRAPH = "import sys, igraph\ngraph = igraph.Graph.Read_Edgelist(sys.argv[1], directed=True)\n"
+NETWORKIT = (
+    'import sys, networkit as nk\ngraph = nk.graphio.EdgeListReader("\\t", 0, directed=True).read(sys.argv[1])\n'
+)
+COMPONENTS = {
+    "igraph": IGRAPH + 'graph.connected_components("strong"), graph.connected_components("weak")',
+    "NetworKit": NETWORKIT
+    + "nk.components.StronglyConnectedComponents(graph).run(), nk.components.WeaklyConnectedComponents(graph).run()",
+}
 PEERS = {
-    "NetworKit": """
-import sys, networkit as nk
-graph = nk.graphio.EdgeListReader("\\t", 0, directed=True).read(sys.argv[1])
-nk.components.StronglyConnectedComponents(graph).run()
-nk.components.WeaklyConnectedComponents(graph).run()
-""",
-    "igraph": """
-import sys, igraph
-graph = igraph.Graph.Read_Edgelist(sys.argv[1], directed=True)
-graph.connected_components("strong"), graph.connected_components("weak")
-""",
+    "bowtie": ("igraph", COMPONENTS["igraph"]),
+    "distances": ("igraph", IGRAPH + 'graph.closeness(range(0, graph.vcount(), 10)[:1000], mode="out")'),
+    "jellyfish": ("igraph", IGRAPH + "graph.to_undirected(), graph.simplify(), graph.coreness(), graph.bfs(0)"),
+    "store": ("NetworKit", NETWORKIT + 'nk.graphio.NetworkitBinaryWriter().write(graph, sys.argv[1] + ".nkb")'),
+}
+GENERATORS = {
+    "gnp": "Erdos_Renyi({0}, 7 / {0}, directed=True)",
+    "preferential": "Barabasi({0}, 7)",
+    "copying": None,
+    "trade-off": None,
 }
 
 
 def rows(scratch):
-    graph, file = Crawl(2_000_000, 8).graph(), scratch / "crawl.txt"
-    sparse_ids = np.random.default_rng(0).choice(1 << 40, graph.nodes, replace=False)
-    write(file, sparse_ids[graph.sources()], sparse_ids[graph.targets])
-    yield Row("`graph bowtie`, the generated crawl with 40-bit ids", harness.pathsure("graph", "bowtie", file))
-    write(file, graph.sources(), graph.targets)
-    yield bowtie("the generated crawl", file, targeted=True)
-    ours, theirs = harness.pathsure("graph", "distances", file, repeats=1), searches(graph, 32)
-    yield against("`graph distances`, 1,000 sources, the generated crawl", ours, "NetworKit", theirs, 30)
-    yield Row("`graph store`, the generated crawl", harness.pathsure("graph", "store", file, "--out", scratch / "s"))
-    yield Row("`graph bowtie`, that stored crawl", harness.pathsure("graph", "bowtie", scratch / "s"))
-    yield Row("`graph jellyfish`, that stored crawl", harness.pathsure("graph", "jellyfish", scratch / "s", repeats=1))
-    yield from generators()
+    yield from crawl(scratch)
+    yield from generators(scratch)
     if SHARED.is_dir():
         yield from real(scratch)
+
+
+def crawl(scratch):
+    graph, file, store = Crawl(2_000_000, 8).graph(), scratch / "crawl.txt", scratch / "crawl"
+    size = "the generated crawl (16 million links)"
+    write(file, graph.sources(), graph.targets)
+    ours = harness.pathsure("graph", "bowtie", file)
+    peer, theirs = min(
+        ((name, python(code, file)) for name, code in COMPONENTS.items()), key=lambda run: run[1].seconds
+    )
+    met = theirs.seconds >= 4 * ours.seconds and theirs.mebibytes >= 2 * ours.mebibytes
+    yield Row(
+        f"`graph bowtie`, {size}, command", ours, f"{peer}, the faster of two", theirs, "4×, half the memory", met
+    )
+    ours = harness.pathsure("graph", "distances", file, repeats=1)
+    yield against(f"`graph distances`, {size}, command", ours, "NetworKit", searches(graph, 32), 30)
+    yield Row(f"`graph store`, {size}, command", harness.pathsure("graph", "store", file, "--out", store, repeats=1))
+    yield Row("`graph bowtie`, that stored crawl, command", harness.pathsure("graph", "bowtie", store, repeats=1))
 
 
 def write(file, sources, targets):
@@ -59,15 +79,6 @@ def write(file, sources, targets):
 
 def against(job, ours, peer, theirs, times):
     return Row(job, ours, peer, theirs, f"{times}×", theirs.seconds >= times * ours.seconds)
-
-
-def bowtie(name, file, targeted=False):
-    ours = harness.pathsure("graph", "bowtie", file, repeats=3)
-    peer, theirs = min(((peer, python(code, file)) for peer, code in PEERS.items()), key=lambda run: run[1].seconds)
-    if not targeted:
-        return Row(f"`graph bowtie`, {name}", ours, peer, theirs)
-    met = theirs.seconds >= 4 * ours.seconds and theirs.mebibytes >= 2 * ours.mebibytes
-    return Row(f"`graph bowtie`, {name}", ours, f"{peer}, the faster of two", theirs, "4×, half the memory", met)
 
 
 def searches(graph, sources):
@@ -80,39 +91,44 @@ def searches(graph, sources):
     return in_process(lambda: networkit.distance.SPSP(peer, starts.tolist()).run(), repeats=1).scaled(1000 / sources)
 
 
-def generators():
-    simulate, nodes = pathsure.simulate, 1_000_000
-    for name, ours, theirs in (
-        ("G(n,p)", simulate.gnp, lambda: igraph.Graph.Erdos_Renyi(nodes, 7 / nodes, directed=True)),
-        ("preferential attachment", simulate.preferential, lambda: igraph.Graph.Barabasi(nodes, 7)),
-        ("copying", simulate.copying, None),
-        ("trade-off tree", simulate.trade_off, None),
-    ):
-        cost = in_process(lambda ours=ours: ours(nodes), repeats=2)
-        yield Row(f"{name}, a million nodes, library", cost, *(("igraph", in_process(theirs, 1)) if theirs else ()))
+def generators(scratch):
+    out = scratch / "simulated.txt"
+    for model, nodes in [("gnp", 10_000), *((model, 200_000) for model in GENERATORS)]:
+        made = GENERATORS[model]
+        code = f"import sys, igraph\nigraph.Graph.{made}.write_edgelist(sys.argv[1])".format(nodes)
+        call = partial(getattr(pathsure.simulate, model.replace("-", "_")), nodes, out=out)
+        arguments = ["simulate", model, "--nodes", nodes, "--out", out]
+        yield from both_ways(
+            f"`simulate {model}`, {nodes:,} nodes", call, arguments, made and Peer("igraph", code, [out])
+        )
+
+
+def every_command(name, graph, file, peers):
+    labels = file.with_suffix(".labels")
+    pl.DataFrame({"node": graph.names, "label": np.arange(graph.nodes) // 2000}).write_csv(labels)
+    settings = {"slices": {"by": f"labels={labels}"}, "store": {"out": file.with_suffix(".store")}}
+    for command in ("bowtie", "distances", "jellyfish", "store", "summary", "slices", "communities"):
+        options = settings.get(command, {})
+        yield from both_ways(
+            f"`graph {command}`, {name} ({graph.links:,} links)",
+            partial(getattr(pathsure.graph, command), file, **options),
+            ["graph", command, file, *(f"--{option}={value}" for option, value in options.items())],
+            Peer(*PEERS[command], [file]) if command in peers else None,
+        )
 
 
 def real(scratch):
-    web, file = SHARED / "web", scratch / "cnr-2000.txt"
-    with gzip.open(web / "cnr-2000/cnr-2000.arcs.tsv.gz") as packed, file.open("wb") as plain:
-        shutil.copyfileobj(packed, plain)
-    graph = pathsure.read(file)
-    yield bowtie("cnr-2000", file)
-    peer = igraph.Graph.Read_Edgelist(str(file))
-    theirs = in_process(lambda: (peer.connected_components("strong"), peer.connected_components("weak")))
-    yield Row("bow-tie, cnr-2000, library", in_process(lambda: pathsure.graph.bowtie(graph)), "igraph", theirs)
-    ours = in_process(lambda: pathsure.graph.distances(graph))
-    yield against("distances, 1,000 sources, cnr-2000, library", ours, "NetworKit", searches(graph, 200), 5)
-    yield Row("3x3 cores of cnr-2000, not cleaned: count and mark, library", in_process(lambda: trawl(graph), 1))
-    yield Row("`graph communities`, 3x3, cnr-2000", harness.pathsure("graph", "communities", file, repeats=1))
-    yield Row("`graph summary`, cnr-2000", harness.pathsure("graph", "summary", file, repeats=1))
-    blogs = pathsure.read(web / "polblogs.gml.gz").undirected().without_self_loops()
-    peer = igraph.Graph(np.column_stack([blogs.sources(), blogs.targets])).simplify()
-    theirs = in_process(lambda: len(peer.cliques(4, 4)), 1)
-    yield Row("cliques of 4, polblogs, library", in_process(lambda: count_cliques(blogs, 4)), "igraph, listing", theirs)
+    web, file = SHARED / "web", scratch / "links.txt"
     small = pathsure.read(web / "p2p-Gnutella04.txt.gz")
     write(file, small.sources(), small.targets)
-    yield bowtie("Gnutella (39,994 links), where start-up is nearly all", file)
-    yield Row("`graph slices`, Hollins (23,875 links)", harness.pathsure("graph", "slices", web / "hollins.dat.gz"))
-    for command in ("summary", "distances", "jellyfish", "slices", "communities"):
-        yield Row(f"`graph {command}`, EPA (8,965 links)", harness.pathsure("graph", command, web / "epa"))
+    yield from every_command("Gnutella", pathsure.read(file), file, PEERS)
+    file.write_bytes(gzip.decompress((web / "cnr-2000/cnr-2000.arcs.tsv.gz").read_bytes()))
+    graph = pathsure.read(file)
+    yield from every_command("cnr-2000", graph, file, PEERS.keys() - {"distances"})
+    ours = in_process(lambda: pathsure.graph.distances(graph))
+    yield against("`graph distances`, cnr-2000, loaded, library", ours, "NetworKit", searches(graph, 200), 5)
+    yield Row("3x3 cores, not cleaned, cnr-2000, loaded, library", in_process(lambda: trawl(graph), 1))
+    blogs = pathsure.read(web / "polblogs.gml.gz").simple()
+    peer = igraph.Graph(np.column_stack([blogs.sources(), blogs.targets])).simplify()
+    ours, theirs = in_process(lambda: count_cliques(blogs, 4)), in_process(lambda: len(peer.cliques(4, 4)), 1)
+    yield Row("cliques of 4, polblogs, loaded, library", ours, "igraph, listing", theirs)

@@ -8,7 +8,8 @@ from calibration.harness import Row, coverage, coverage_row
 from pathsure.api.campaigns import load_traces
 from pathsure.data.traces import Traces
 from pathsure.processes.campaign import largest_piece, run_campaign
-from pathsure.processes.graphs import gnp, preferential_attachment
+from pathsure.processes.gnp import gnp
+from pathsure.processes.graphs import preferential_attachment
 from pathsure.readers.graphs.load import load_graph
 from pathsure.subjects.census.campaign import Campaign
 from pathsure.subjects.census.census import take_census

@@ -1,6 +1,7 @@
-"""Intervals of graph distances and of counts in random graphs, and how well communities are recovered."""
+"""Intervals of distances, degree exponents and counts by chance, and how well communities are recovered."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -10,13 +11,17 @@ import pathsure
 from benchmarks.harness import SHARED
 from calibration.harness import Row, coverage_row, width_ratio
 from pathsure.processes.crawl import Crawl
+from pathsure.subjects.structure.bowtie import anatomy
 from pathsure.subjects.structure.chance import expected, random_counts
 from pathsure.subjects.structure.cliques import count_cliques
+from pathsure.subjects.structure.laws import tail_fits
 from pathsure.subjects.structure.trawl import trawl
 
 TITLE = "Graph structure"
 METHOD = """The truth for distances is a search from every node, and for counts by chance the mean of 12,000 random
-graphs. Intervals are at 95%. The ideal width is the central 95% of the estimates themselves."""
+graphs. Exponents are fitted as in `graph summary` and `graph slices`. The two models obey their law only in the limit
+of large degrees, so their rows show how far a finite graph lies from that limit; the summary says so. Intervals are at
+95%. The ideal width is the central 95% of the estimates themselves."""
 
 RUNS = 400
 REAL = ("web/polblogs.gml.gz", "web/hollins.dat.gz", "web/epa/gr0.epa", "web/p2p-Gnutella04.txt.gz")
@@ -33,16 +38,19 @@ def rows():
         graphs |= {file.rpartition("/")[2].partition(".")[0]: pathsure.graph.load(SHARED / file) for file in REAL}
     for name, graph in graphs.items():
         yield from distances(name, graph)
+    yield from distances("generated crawl, backward", Crawl(20_000, 4).graph(), (100,), backward=True)
+    yield from distances("generated crawl, inside the core", Crawl(20_000, 4).graph(), (100,), core=True)
+    yield from exponents()
     yield from chance()
     yield from planted_cores()
     if "polblogs" in graphs:
         yield camps(graphs["polblogs"])
 
 
-def distances(name, graph):
-    truth = pathsure.graph.distances(graph, sources=graph.nodes)
-    for sources in (100, 1000):
-        runs = [pathsure.graph.distances(graph, sources=sources, seed=seed) for seed in range(RUNS)]
+def distances(name, graph, counts=(100, 1000), **options):
+    truth = pathsure.graph.distances(graph, sources=graph.nodes, **options)
+    for sources in counts:
+        runs = [pathsure.graph.distances(graph, sources=sources, seed=seed, **options) for seed in range(RUNS)]
         for field in ("reachable_share", "mean_distance"):
             estimates, value = [getattr(run, field) for run in runs], getattr(truth, field).value
             if value == 1:
@@ -53,6 +61,25 @@ def distances(name, graph):
                 f"{unbounded:.0%} unbounded" if unbounded >= 0.5 else f"{width_ratio(estimates):.2f}× the ideal width"
             )
             yield Row(row.quantity, row.case, f"{row.measured}; {width}", row.target, row.met)
+
+
+def exponents():
+    def zipf_degrees(seed, nodes=5000):
+        rng = np.random.default_rng(seed)
+        sources = np.repeat(np.arange(nodes), np.minimum(rng.zipf(2.5, nodes), nodes))
+        ranks = np.arange(len(sources)) - np.searchsorted(sources, sources)
+        return pathsure.Graph.from_links(sources, (rng.integers(nodes, size=nodes)[sources] + ranks) % nodes, nodes)
+
+    simulate = pathsure.simulate
+    for case, make, quantity, truth, at_least in (
+        ("out-degrees drawn from a power law", zipf_degrees, "out_degree", 2.5, 0.93),
+        ("preferential attachment", lambda seed: simulate.preferential(5000, seed=seed).data, "degree", 3, None),
+        ("copying", lambda seed: simulate.copying(5000, uniform_share=0.5, seed=seed).data, "in_degree", 3, None),
+    ):
+        graphs = map(make, range(200 if at_least else 50))
+        fits = [tail_fits(g, anatomy(g), None, np.random.default_rng(0), 0.95)[quantity].alpha for g in graphs]
+        row = coverage_row("degree exponent", f"{case}, 5,000 nodes", fits, truth, at_least)
+        yield replace(row, measured=f"{row.measured}; median {np.median([fit.value for fit in fits]):.2f} for {truth}")
 
 
 def chance():

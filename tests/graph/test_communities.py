@@ -8,7 +8,7 @@ import pytest
 
 import pathsure
 from pathsure import Graph
-from pathsure.processes.graphs import gnp
+from pathsure.processes.gnp import gnp
 from pathsure.processes.rewiring import rewired
 from pathsure.subjects.structure.cleaning import cleaned
 from pathsure.subjects.structure.cliques import count_cliques

@@ -42,6 +42,8 @@ def rows(pattern, links=LINKS):
         (",0,1\n", "{row},{},{}"),
         ("edge_id,liker,liked\n", "{row},{},{}"),
         ("", "{} -> {}"),
+        ("", "{1} <- {0}"),
+        ("| from | to |\n|---|:---:|\n", "| {} | {} |"),
         ("", "{}\tcites\t{}"),
         ("", "2024-01-2{row},{},{}"),
         ("", "{} {} # checked by hand"),
@@ -84,12 +86,12 @@ SHUFFLED = np.random.default_rng(0).permutation(KARATE[1:]).tolist()
 
 def test_the_column_numbers_of_pandas_are_no_link(load):
     for links in (
-        [(701, 174), (174, 3356), (3356, 701)],
+        np.add(KARATE, 700),
         [(*link, 2) for link in LINKS],
         [(*k, 0.5) for k in SHUFFLED],
     ):
         assert load(pd.DataFrame(links).to_csv(index=False)).links == len(links)
-    for links in (np.add(KARATE, 1), SHUFFLED):
+    for links in (np.add(KARATE, 1), SHUFFLED, [(701, 174), (174, 3356)]):
         with pytest.raises(InputError, match="could be a header"):
             load(pd.DataFrame(links).to_csv(index=False))
 
@@ -112,7 +114,9 @@ def test_weights_from_networkx_and_directions_from_gephi(load):
     assert not load("Source,Target,Type\n1,2,Undirected\n2,3,Undirected\n").directed
 
 
-@pytest.mark.parametrize("text", ["(1, 2)\n(2, 3)\n", "p sp 2 1\na 1 2 5\n", ",a,b\na,0,1\nb,1,0\n"])
+@pytest.mark.parametrize(
+    "text", ["(1, 2)\n(2, 3)\n", "p sp 2 1\na 1 2 5\n", "1 a\n2 b\n#\n1 2\n", ",a,b\na,0,1\nb,1,0\n"]
+)
 def test_other_forms_are_not_misread(load, text):
     with pytest.raises(InputError):
         load(text)
@@ -209,7 +213,8 @@ def test_adjacency_lists_with_colons_or_from_networkx_read_back(load, tmp_path, 
         nx.gnm_random_graph(30, 40, seed, directed=True), lambda node: "n" * (seed % 2) + str(node)
     )
     nx.write_adjlist(graph, tmp_path / "written")
-    typed = ["".join(f"{node}: {mark.join(graph[node])}\n" for node in graph) for mark in (" ", ", ")]
+    forms = [("{}: {}\n", " "), ("{}: [{}]\n", ", "), ("{}\t{}\n", ","), ("{} -> {}\n", ", ")]
+    typed = ["".join(line.format(node, mark.join(graph[node])) for node in graph) for line, mark in forms]
     for read in map(load, [(tmp_path / "written").read_text(), *typed]):
         assert links_of(read) == set(graph.edges) and read.nodes == 30
 
@@ -229,6 +234,16 @@ def test_missing_weights_are_no_adjacency_list(load):
 def test_urls_keep_their_commas(load, pattern):
     links = [(f"http://x.org/{a},1", f"http://x.org/{b},1") for a, b in LINKS]
     assert links_of(load(rows(pattern, links))) == set(links)
+
+
+def test_two_neighbours_after_a_mark_and_a_lone_first_link_between_spaces(load):
+    assert load("1: 2 3\n2: 3\n3: 1\n").links == load("1\t2,3\n2\t3\n3\t1\n").links == 4
+    assert load("0 1\n10 11\n11 12\n12 10\n").links == 4
+
+
+def test_a_total_is_no_link_and_a_double_arrow_has_no_direction(load):
+    assert load("1 2\n2 3\n3 1\nTotal 3\n").links == 3
+    assert not load(rows("{} -- {}")).directed and not load(rows("{} <-> {}")).directed
 
 
 def test_one_node_under_two_spellings(load):

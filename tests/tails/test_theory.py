@@ -9,6 +9,7 @@ from scipy.special import zeta
 
 import pathsure
 from pathsure.processes import graphs, texts
+from pathsure.processes.gnp import gnp
 from pathsure.processes.tradeoff import tradeoff_tree
 
 
@@ -79,7 +80,7 @@ def test_copying(uniform_share):
 
 
 def test_a_random_graph_has_no_heavy_tail():
-    graph = graphs.gnp(50_000, 8, np.random.default_rng(0))
+    graph = gnp(50_000, 8, np.random.default_rng(0))
     assert pathsure.tails(graph.in_degrees(), resamples=100).finding == "not heavy"
 
 

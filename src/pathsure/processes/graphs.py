@@ -1,4 +1,4 @@
-"""Random graphs: G(n,p), preferential attachment and copying, each in time linear in its links."""
+"""Graphs that grow, by preferential attachment or by copying, each in time linear in its links."""
 
 import numpy as np
 
@@ -6,23 +6,6 @@ from pathsure.compiled import kernel
 from pathsure.data.graph import Graph
 
 GONE = -1
-
-
-def gnp(nodes: int, mean_degree: float, rng: np.random.Generator, *, directed: bool = True) -> Graph:
-    """Each pair of distinct nodes is linked with probability ``mean_degree / (nodes - 1)``."""
-    pairs = nodes * (nodes - 1)
-    chance = mean_degree / (nodes - 1)
-    # The gaps between linked pairs are geometric, so the pairs without a link cost nothing.
-    stretches, last = [np.zeros(0, dtype=np.int64)], -1
-    while chance > 0 and last < pairs:
-        gaps = np.minimum(rng.geometric(chance, int((pairs - last) * chance) + 16), pairs + 1)
-        stretches.append(last + np.cumsum(gaps))
-        last = int(stretches[-1][-1])
-    chosen = np.concatenate(stretches)
-    sources, targets = np.divmod(chosen[chosen < pairs], nodes - 1)
-    targets += targets >= sources
-    keep = slice(None) if directed else sources < targets
-    return Graph.from_links(sources[keep], targets[keep], nodes, directed=directed)
 
 
 def preferential_attachment(nodes: int, links_per_node: int, rng: np.random.Generator) -> Graph:

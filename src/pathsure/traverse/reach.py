@@ -94,9 +94,9 @@ def _spread(
 def _count_hops(
     offsets: np.ndarray, targets: np.ndarray, closed: np.ndarray, hops: np.ndarray, queue: np.ndarray, found: int
 ) -> None:
-    done = distance = 0
+    done = distance = every_level = found - found  # a literal 0 would have `_spread` compiled twice
     while done < found:
-        done, found = _spread(offsets, targets, closed, queue, done, found, 0)
+        done, found = _spread(offsets, targets, closed, queue, done, found, every_level)
         distance += 1
         for node in queue[done:found]:
             hops[node] = distance

@@ -93,7 +93,7 @@ def _search(
                     touched[count] = block * 64 + lowest_bit(listed[block])
                     listed[block] &= listed[block] - 1
                     count += 1
-        width = 0
+        width -= width  # a literal 0 would have `_tally` compiled twice
         for place in range(count):
             node = touched[place]
             prefetch(seen, touched[min(place + 12, count - 1)] * words)

@@ -7,7 +7,7 @@ import numpy as np
 from pathsure.api.simulate.writing import deliver
 from pathsure.data.graph import Graph
 from pathsure.errors import UsageError, require_count, require_within
-from pathsure.processes import graphs, tradeoff
+from pathsure.processes.gnp import gnp as random_graph
 from pathsure.processes.simulation import Simulation
 from pathsure.readers.graphs.writing import write_edges
 from pathsure.readers.source import Location
@@ -36,7 +36,7 @@ def gnp(
     else:
         mean_degree = min(7, nodes - 1) if mean_degree is None else mean_degree
         require_within(mean_degree=(mean_degree, 0, most_degree))
-    graph = graphs.gnp(nodes, mean_degree, rng, directed=not undirected)
+    graph = random_graph(nodes, mean_degree, rng, directed=not undirected)
     return _deliver("G(n,p)", graph, out, p=mean_degree / (nodes - 1), mean_degree=mean_degree)
 
 
@@ -44,7 +44,9 @@ def preferential(
     nodes: int = 10_000, *, links_per_node: int = 7, seed: int = 0, out: Location | None = None
 ) -> Simulation:
     """Each new node links to old ones in proportion to their degrees. The graph is undirected."""
-    graph = graphs.preferential_attachment(nodes, links_per_node, _start(nodes, seed, links_per_node))
+    from pathsure.processes.graphs import preferential_attachment
+
+    graph = preferential_attachment(nodes, links_per_node, _start(nodes, seed, links_per_node))
     return _deliver("preferential attachment", graph, out, degree_exponent=3)
 
 
@@ -62,6 +64,8 @@ def copying(
 
     For each page made, `node_deletion` pages go at random; for each link made, `link_deletion` links go.
     """
+    from pathsure.processes import graphs
+
     deletion = {"node_deletion": node_deletion, "link_deletion": link_deletion}
     require_within(uniform_share=(uniform_share, 0, 1), **{name: (value, 0, 1) for name, value in deletion.items()})
     graph = graphs.copying(nodes, links_per_node, uniform_share, _start(nodes, seed, links_per_node), **deletion)
@@ -71,8 +75,10 @@ def copying(
 
 def trade_off(nodes: int = 10_000, *, alpha: float = 10.0, seed: int = 0, out: Location | None = None) -> Simulation:
     """A tree in which each new point weighs `alpha` times the length of its link against its hops to the root."""
+    from pathsure.processes.tradeoff import tradeoff_tree
+
     require_within(alpha=(alpha, 0, LARGEST_ALPHA))
-    graph = tradeoff.tradeoff_tree(nodes, alpha, _start(nodes, seed))
+    graph = tradeoff_tree(nodes, alpha, _start(nodes, seed))
     return _deliver("trade-off tree", graph, out, alpha=alpha, largest_degree=int(graph.out_degrees().max()))
 
 

@@ -4,12 +4,7 @@ import re
 from collections.abc import Callable
 
 from pathsure.readers.format import Format, Match
-from pathsure.readers.graphs.recognise import (
-    could_be_adjacency,
-    looks_like_adjacency,
-    looks_like_as_rel,
-    looks_like_edges,
-)
+from pathsure.readers.graphs import adjacency, recognise
 from pathsure.readers.source import STORE_MARKER, Source
 
 
@@ -36,8 +31,8 @@ def _holds_names(source: Source) -> Match:
     return Match.SURE if re.search(rf"\A\s*(.*\n)?({row}\n){{3}}", source.head[:8000]) else Match.NO
 
 
-def _row(name: str, recognise: Callable[[Source], Match], reader: str, kind: str = "graph") -> Format:
-    return Format(name, kind, recognise, f"pathsure.readers.graphs.{reader}")
+def _row(name: str, test: Callable[[Source], Match], reader: str, kind: str = "graph") -> Format:
+    return Format(name, kind, test, f"pathsure.readers.graphs.{reader}")
 
 
 FORMATS: tuple[Format, ...] = (
@@ -51,11 +46,12 @@ FORMATS: tuple[Format, ...] = (
     _row("abilene", _saying(r"(?m)^router\s*\n#name\s", "router"), "abilene:read"),
     _row("abilene", _saying(r"(?m)^\*, ?([\w-]+) \d+ 1\s*\n\1, ?\* \d+ 2\s", "*,"), "abilene:read"),
     _row("abilene", _saying(r"\A\s*# link\(x,y\) link_index"), "abilene:read"),
-    _row("as-rel", looks_like_as_rel, "edges:read_as_rel"),
+    _row("as-rel", recognise.looks_like_as_rel, "edges:read_as_rel"),
     _row("pages", _saying(r"\A\s*\d+[ \t]+\d+\s*\n(\d+[ \t]+\w+://.*\n){2}"), "pages:read_counted"),
     _row("marked-edges", _saying(r"(?m)(^e \d+ \d+ *\n){3}", "\ne "), "pages:read_marked"),
-    _row("adjacency", looks_like_adjacency, "adjacency:read"),
-    _row("adjacency", could_be_adjacency, "adjacency:refuse"),  # the name selects the row above
-    _row("edges", looks_like_edges, "edges:read"),
+    _row("edges", recognise.is_snap, "edges:read"),
+    _row("adjacency", adjacency.looks_like_adjacency, "adjacency:read"),
+    _row("adjacency", adjacency.could_be_adjacency, "adjacency:refuse"),  # the name selects the row above
+    _row("edges", recognise.looks_like_edges, "edges:read"),
     _row("node-names", _holds_names, "node_table:read", "node-names"),
 )

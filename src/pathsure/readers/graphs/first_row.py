@@ -34,8 +34,8 @@ def first_row(source: Source, form: Form) -> FirstRow:
     if _gives_sizes(source, first, form.rows[1:]):
         return FirstRow.SIZES
     counts_columns = len(first) > 1 and first == list(map(str, range(len(first))))
-    if counts_columns and form.separator not in ",;" and is_number(form.rows[1][0]):
-        return FirstRow.LINK
+    if counts_columns and form.separator not in ",;" and form.rows[1][0].isdecimal():  # pandas seldom writes these
+        counts_columns = len(form.rows) > SOME_LINKS and not any({"0", "1", "2"} & {*row[:2]} for row in form.rows[1:])
     if not counts_columns and (len(set(first[:2])) < 2 or any(map(is_value, first))):
         return FirstRow.LINK
     later = [split(line, form.separator) for _, line in data_lines(source, form.skip + 1)]
@@ -72,6 +72,8 @@ def _counting(source: Source, links: list[list[str]], repeated: bool) -> FirstRo
         return FirstRow.HEADER
     is_leaf = not any("0" in row[:2] for row in links)
     if is_leaf and "2" not in names and not any("1" in row[:2] for row in links):
+        if len(links) < SOME_LINKS:
+            return FirstRow.UNCLEAR
         return FirstRow.LINK if _recurs(source, "0") else FirstRow.HEADER
     if len(links) < SOME_LINKS:
         return FirstRow.LINK

@@ -20,6 +20,9 @@ EARLIEST_TIME, ROUND = 100_000_000, 100_000
 
 # NetworkX writes a link's attributes after its ends; the group is the weight among them.
 ATTRIBUTES = r"\s+\{(?:.*'weight': (?:np\.\w+\()?([^,)}]+).*|'.*)?\}\s*$"
+# Between the ends, or in Gephi's column of types.
+_BACKWARD, _BOTH_WAYS = {"<-", "←"}, {"--", "<->", "↔", "undirected"}
+_COMMENT = re.compile(r'"?(sep=.|[#%]([\s#%]|\d|[^|,;]*$|.*:)|//\s|\|? ?:?---[-:| ]*$)')
 _REMARK = re.compile(r"^([^\s|,;]+(?:\s+[^\s|,;]+)+?)\s+#\s.*")
 _TWO_URLS = re.compile(r"\s*(?:\w+://|[\w-]+\.[\w.-]+/)\S*[^\s,;] +(?:\w+://|[\w-]+\.[\w.-]+/)")
 _QUOTED_OR_BARE = re.compile(r'"([^"]*)"|(\S+)')
@@ -101,7 +104,7 @@ def find_form(source: Source, third: str | None = None, skip: int = 0) -> Form |
     width = max(width, max(columns.values()) + 1)
     header = header and header + [""] * (width - len(header))
     undirected = any(re.match(r"(?i)[#%\s]*(undirected\b|sym\s)", line) for line in comments)
-    undirected |= bool(data) and all("undirected" in map(str.lower, row[2:]) for row in data)  # Gephi's Type
+    undirected |= bool(data) and all(len(row) > 2 and _BOTH_WAYS & {*map(str.lower, row[1:])} for row in data)
     return Form(separator, skip, columns, width, data, tuple(header), not undirected, notes)
 
 
@@ -118,7 +121,8 @@ def _roles(
     elif len(free) > 2 and not header and _holds_times(cells[0]) and not _holds_times(cells[1]):
         return {"time": 0, "source": 1, "target": 2}
     if len(free) > 2 and _is_relation(*(cells[at] for at in free[:3])):
-        return columns | {"source": free[0], "target": free[2]}
+        ends = (free[2], free[0]) if cells[free[1]][0] in _BACKWARD else (free[0], free[2])
+        return columns | {"source": ends[0], "target": ends[1]}
     if len(free) < 2:  # as under `s,t` or `v,w`
         columns, free = {role: at for role, at in columns.items() if at > 1}, [0, 1]
     columns |= {"source": free[0], "target": free[1]}
@@ -128,16 +132,16 @@ def _roles(
 def _is_relation(before: list[str], middle: list[str], after: list[str]) -> bool:
     """Whether the middle column is a word between two nodes, as in `a -> b` or `a cites b`."""
     words, ends = set(middle), set(before) | set(after)
-    if words and words <= {"->", "--", "=>", "→"}:
+    if words and words <= {"->", "=>", "→", *_BACKWARD, *_BOTH_WAYS}:
         return True
     few = 2 * len(words) <= len(middle) and not any(map(is_number, words)) and not words & ends
     return few and bool(set(before) & set(after)) and (len(words) == 1 or not all(map(is_number, after)))
 
 
 def is_comment(line: str) -> bool:
-    """Also true of an empty row. A name may begin with #, as in `#python,#numpy`."""
+    """Also true of an empty row or a rule. A name may begin with #, as in `#python,#numpy`."""
     text = line.strip()
-    return not text.strip(',;|"\t ') or bool(re.match(r'"?(sep=.|[#%]([\s#%]|\d|[^|,;]*$|.*:)|//\s)', text))
+    return not text.strip(',;|"\t ') or bool(_COMMENT.match(text))
 
 
 def find_separator(lines: list[str]) -> str:

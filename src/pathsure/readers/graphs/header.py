@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathsure.readers.tabular import column_key, is_number
 from pathsure.readers.times import is_time
 
-TITLE_ROWS = 8
+TITLE_ROWS, TYPED_COLUMNS = 8, 12
 
 _NOUN = "(node|vertex|page|url|host|router|asn?|ip|name|id|address|user)*"
 _ROLES = {
@@ -34,6 +34,8 @@ Numbered = list[tuple[int, list[str]]]
 
 
 def named_roles(cells: list[str]) -> dict[str, int]:
+    if not re.search(r"[^\W\d]", "".join(cells)):
+        return {}
     keys = [column_key(cell) for cell in cells]
     # Two nodes may well be called a and b, or 1 and 2, so those words need a noun beside them.
     roles = {
@@ -54,7 +56,7 @@ def stem(name: str) -> str:
 
 
 def is_value(cell: str) -> bool:
-    return is_number(cell) or is_time(cell)
+    return cell.isdecimal() or is_number(cell) or is_time(cell)
 
 
 def find_header(rows: Numbered, spaced: bool) -> tuple[int, list[str], tuple[str, ...]]:
@@ -70,7 +72,11 @@ def find_header(rows: Numbered, spaced: bool) -> tuple[int, list[str], tuple[str
             others = {stem(cell) for _, other in rows if other != cells for cell in other}
             if not {stem(cells[roles["source"]]), stem(cells[roles["target"]])} <= others:
                 return at + 1, cells, ()
-    typed = [at for at in range(width) if all(is_value(cells[at]) for cells in lower if len(cells) == width)]
+    typed = [
+        at
+        for at in range(min(width, TYPED_COLUMNS))
+        if all(is_value(cells[at]) for cells in lower if len(cells) == width)
+    ]
 
     def is_data(cells: list[str]) -> bool:
         if (

@@ -2,13 +2,13 @@
 
 from typing import IO
 
-import polars as pl
-
 from pathsure.data.graph import Graph
 
 
 def write_edges(graph: Graph, stream: IO[bytes], title: str) -> None:
     """Nodes without links cannot be listed."""
+    import polars as pl
+
     sources, names = graph.sources(), graph.name_series() if graph.ids is not None else None
     links = pl.DataFrame({"source": sources, "target": graph.targets})
     if graph.weights is not None:

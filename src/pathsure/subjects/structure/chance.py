@@ -7,6 +7,7 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.graph import Graph
 from pathsure.processes.rewiring import rewired
+from pathsure.stats.distributions import beta_quantile, normal_quantile, student_quantile
 from pathsure.threads import in_threads
 
 Count = tuple[float, bool]
@@ -31,13 +32,17 @@ def random_counts(
 def expected(counts: Sequence[Count], confidence: float) -> Estimate:
     """The mean count. Cores come in clumps, so this is a Poisson interval on the number of clumps that the spread
     implies, widened as Student's is for a spread from few draws."""
-    from scipy.special import gammaincinv, ndtri, stdtrit
-
     values, level = np.array([count for count, _ in counts], dtype=float), (1 + confidence) / 2
     mean, draws = values.mean(), len(values)
-    widening = (stdtrit(draws - 1, level) / ndtri(level)) ** 2
+    widening = (student_quantile(draws - 1, level) / normal_quantile(level)) ** 2
     clump = max(1.0, widening * np.var(values / mean, ddof=1) * mean if mean else 0.0)
     clumps = values.sum() / clump
-    low = gammaincinv(clumps, 1 - level) if mean else 0.0
-    high = gammaincinv(clumps + 1, level) if all(complete for _, complete in counts) else np.inf
+    low = _gamma_quantile(clumps, 1 - level) if mean else 0.0
+    high = _gamma_quantile(clumps + 1, level) if all(complete for _, complete in counts) else np.inf
     return Estimate(mean, low * clump / draws, high * clump / draws)
+
+
+def _gamma_quantile(shape: float, level: float) -> float:
+    """As the limit of the beta distribution. Past a shape of 10¹², it is the shape itself to six digits."""
+    a = min(float(shape), 1e12)
+    return shape / a * 1e9 * (a + 1) * beta_quantile(a, 1e9 * (a + 1), level)

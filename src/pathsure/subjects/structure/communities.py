@@ -89,7 +89,6 @@ def communities(
     elif draws:
         by_chance = random_counts(kept, [count_cores], draws, rng)
         by_chance += random_counts(whole, [count_own_cliques], draws, rng)
-    named = _named_communities(found, fans, centers)
     cliques, cliques_complete = count_own_cliques(whole)
     random_cores, random_cliques = [expected(counts, confidence) for counts in by_chance] or (None, None)
     if not found.complete:
@@ -112,8 +111,8 @@ def communities(
         cleaning=cleaning,
         links_after_pruning=found.links_after_pruning // ways,
         cores_settled_by_pruning=as_reported(found.settled_by_pruning),
-        links_in_cores=kept.keep_links(found.in_core).links if graph.directed else _either_way(kept, found.in_core),
-        communities=named,
+        links_in_cores=_links_in_cores(found),
+        communities=_named_communities(found, fans, centers),
         notes=input_notes(graph) + notes,
     )
 
@@ -123,8 +122,9 @@ def as_reported(count: int) -> float:
     return count if count < 2**53 else float(count)
 
 
-def _either_way(graph: Graph, marked: np.ndarray) -> int:
-    return Graph.from_links(graph.sources()[marked], graph.targets[marked], graph.nodes, directed=False).links
+def _links_in_cores(found: Trawl) -> int:
+    graph, marked = found.graph, found.in_core
+    return Graph.from_links(graph.sources()[marked], graph.targets[marked], graph.nodes, directed=graph.directed).links
 
 
 def _named_communities(found: Trawl, fans: int, centers: int) -> tuple[Community, ...]:

@@ -46,7 +46,7 @@ def counts(result: Communities) -> Table:
             many(result.random_cliques),
         ],
     ]
-    columns = ["", "here", f"mean of {result.random_graphs} random graphs"][: 3 if result.random_graphs else 2]
+    columns = ["subgraph", "count", f"mean of {result.random_graphs} random graphs"][: 3 if result.random_graphs else 2]
     return Table("Dense subgraphs", columns, [row[: len(columns)] for row in rows])
 
 

@@ -2,6 +2,7 @@ from pathsure.show.view import Axis, Block, Chart, Facts, Table, View, describe
 from pathsure.show.views.structure.wording import exponent, fits_table, many, share_at_least, spectrum
 from pathsure.show.words import count, listing, percent, plural
 from pathsure.subjects.structure.slices import Shape, Slice, Slices
+from pathsure.subjects.tails.quick import QuickFit
 
 CHARTED = 5
 
@@ -49,17 +50,15 @@ def _by_chance(piece: Slice) -> list[str]:
 def _tails(result: Slices, full: list[Slice]) -> Table:
     names = [name for name in result.whole.tails or () if name.endswith("degree")]
     rows = [
-        [
-            label,
-            *(
-                f"{fit.finding}{', α = ' * bool(exponent(fit))}{exponent(fit)}"
-                for fit in map(shape.tails.__getitem__, names)
-            ),
-        ]
+        [label, *(_tail(shape.tails[name]) for name in names)]
         for label, shape in [("(whole graph)", result.whole), *((piece.name, piece) for piece in full)]
         if shape.tails and any(shape.tails[name].finding != "too few" for name in names)
     ]
     return Table("Degree tails", ["slice", *(name.replace("_", "-") for name in names)], rows)
+
+
+def _tail(fit: QuickFit) -> str:
+    return f"{fit.finding}, α = {alpha}" if (alpha := exponent(fit)) else fit.finding
 
 
 def _degrees(result: Slices, charted: list[Slice]) -> Chart:

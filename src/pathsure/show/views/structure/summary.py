@@ -2,9 +2,11 @@ from dataclasses import replace
 
 from pathsure.show.view import Axis, Block, Chart, Facts, Status, View, describe
 from pathsure.show.views.structure import bowtie, communities, distances, jellyfish
-from pathsure.show.views.structure.wording import fits_table, share_at_least, spectrum
+from pathsure.show.views.structure.wording import exponent, fits_table, share_at_least, spectrum
 from pathsure.show.words import percent, plural
 from pathsure.subjects.structure.summary import Summary
+
+_FINITE = "Each α describes this graph's tail. The limit of a model that could have grown it is often higher."
 
 
 @describe.register
@@ -25,6 +27,7 @@ def _summary(result: Summary) -> View:
         *bowtie.pictures(parts),
         *([jellyfish.drawing(body)] if body is not None and not result.directed else []),
         fits_table("Are they power laws?", result.tails),
+        *([_FINITE] if any(map(exponent, result.tails.values())) else []),
         Chart("Degrees", Axis("degree", "log"), Axis("share with at least this many", "log"), series),
     ]
     if groups is not None:
@@ -45,7 +48,7 @@ def _advice(result: Summary) -> str:
         return "Bound the mean distance with more searches: `pathsure graph distances --sources N`."
     if result.directed and result.bowtie.in_ < result.bowtie.out / 20:
         return "A crawl finds only what its seeds reach. If this is one, start from more seeds before trusting its IN."
-    if result.slices is not None:
+    if result.slices is not None and 1 < result.slices.hosts < result.nodes / 2:
         return "See whether each site has the shape of the whole: `pathsure graph slices --by domain`."
     if result.communities is not None and result.communities.found and result.communities.random_cores is None:
         return "See whether the degrees alone would make its communities: `pathsure graph communities`."

@@ -36,7 +36,7 @@ def exponent(fit: "QuickFit") -> Figure | str:
     return "" if fit.alpha is None or fit.finding == "not heavy" else number(fit.alpha)
 
 
-def fits_table(title: str, fits: Mapping[str, "QuickFit"], page_only: bool = False) -> Table:
+def fits_table(title: str, fits: Mapping[str, "QuickFit"]) -> Table:
     rows = [
         [
             name.replace("_degree", "-degree").replace("url", "URL").replace("_", " "),
@@ -47,7 +47,7 @@ def fits_table(title: str, fits: Mapping[str, "QuickFit"], page_only: bool = Fal
         for name, fit in fits.items()
         if fit.finding != "too few"
     ]
-    return Table(title, ["quantity", "tail", "α if a power law", "from"], rows, page_only=page_only)
+    return Table(title, ["quantity", "tail", "α if a power law", "from"], rows)
 
 
 def spectrum(eigenvalues: np.ndarray) -> str:
