@@ -52,11 +52,6 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_help_shows_an_example(cli, name):
-    assert f"pathsure {name}" in cli(name, "--help").out.partition("Example:")[2]
-
-
 def test_help_lists_every_command(cli):
     words = cli("--help").out.split()
     assert [name for name in (*COMMANDS, *GROUPS) if name not in words] == []

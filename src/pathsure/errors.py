@@ -1,9 +1,10 @@
 """Errors that a user can act on. The command line prints them as one message and exits."""
 
 import importlib
-from collections.abc import Collection
-from numbers import Integral
+from collections.abc import Collection, Hashable
+from numbers import Integral, Real
 from types import ModuleType
+from typing import Any
 
 
 class PathsureError(ValueError):
@@ -30,13 +31,13 @@ class InputError(PathsureError):
 
 
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:
-    if value not in choices:
+    if not isinstance(value, Hashable) or value not in choices:
         raise UsageError(f"{option} is {value!r}; choose one of {', '.join(choices)}")
 
 
-def require_confidence(confidence: float) -> None:
-    if not 0.5 <= confidence < 1:
-        raise UsageError(f"confidence is {confidence:g}; give a fraction from 0.5 up to but not 1, such as 0.95")
+def require_confidence(confidence: Any) -> None:
+    if not isinstance(confidence, Real) or not 0.5 <= float(confidence) < 1:
+        raise UsageError(f"confidence is {_shown(confidence)}; give a fraction from 0.5 up to but not 1, such as 0.95")
 
 
 def require_count(option: str, value: int | None, least: int, most: int | None = None) -> None:
@@ -46,11 +47,15 @@ def require_count(option: str, value: int | None, least: int, most: int | None =
         raise UsageError(f"{option} is {value}; give a whole number {allowed}")
 
 
-def require_within(**options: tuple[float, float, float]) -> None:
+def require_within(**options: tuple[Any, float, float]) -> None:
     """Each option as (value, least, most)."""
     for name, (value, least, most) in options.items():
-        if not least <= value <= most:
-            raise UsageError(f"{name.replace('_', '-')} is {value:,.12g}; give {least:,.12g} to {most:,.12g}")
+        if not isinstance(value, Real) or not least <= float(value) <= most:
+            raise UsageError(f"{name.replace('_', '-')} is {_shown(value)}; give {least:,.12g} to {most:,.12g}")
+
+
+def _shown(value: object) -> str:
+    return f"{float(value):,.12g}" if isinstance(value, Real) else repr(value)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

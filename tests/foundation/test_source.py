@@ -2,10 +2,12 @@ import bz2
 import gzip
 import lzma
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pathsure
 from pathsure import InputError, UsageError
 from pathsure.readers import source as limits
 from pathsure.readers.source import Source, sources
@@ -88,3 +90,12 @@ def test_quantities_are_read_as_typed():
 def test_a_markdown_fence_leaves_empty_lines(tmp_path, encoding):
     source = saved(tmp_path, f"```csv\r\n{TEXT}```".encode(encoding))
     assert source.head == source.text() == b"".join(source.blocks(20)).decode() == f"\n{TEXT}"
+
+
+def test_data_in_place_of_a_file_and_a_misspelt_option_are_named(examples):
+    with pytest.raises(UsageError, match="not a DataFrame"):
+        pathsure.report(pl.DataFrame({"time": [1], "rtt_ms": [2]}))
+    with pytest.raises(UsageError, match="timzone"):
+        pathsure.read(examples / "probes" / "week.csv", timzone="UTC")
+    with pytest.raises(UsageError, match="confidence is '95%'"):
+        pathsure.report(examples / "probes", confidence="95%")

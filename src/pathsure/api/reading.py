@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
-from pathsure.errors import InputError
+from pathsure.errors import InputError, UsageError, require_choice
 from pathsure.progress import track
 from pathsure.readers.source import Location, Locations, Source, sources
-from pathsure.readers.table import recognise
+from pathsure.readers.table import FAMILIES, formats, recognise
 from pathsure.threads import in_threads
 
 
@@ -31,8 +32,14 @@ def read(file: Location, *, kind: str | None = None, input_format: str | None = 
     The format is recognised from the content. `kind` settles files that could hold several things, such as two
     columns of numbers. `options`, such as `timezone`, go to the format's reader.
     """
+    if kind is not None:
+        require_choice("kind", kind, sorted(set().union(*FAMILIES.values())))
     source = Source(file)
-    return recognise(source, [kind] if kind else None, input_format).read(source, **options)
+    row = recognise(source, [kind] if kind else None, input_format)
+    for option in options:
+        if not any(each.takes(option) for each in chain([row], formats())):
+            raise UsageError(f"no reader takes the option {option!r}")
+    return row.read(source, **options)
 
 
 def try_reading(source: Source, kinds: Collection[str], input_format: str | None = None, **options: Any) -> Any:

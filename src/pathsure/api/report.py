@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pathsure.api.sections.pile import Finding, Item, Pile
-from pathsure.errors import InputError, UsageError, require_confidence
+from pathsure.errors import InputError, UsageError, require_confidence, require_count
 from pathsure.output import refuse_overwriting, whole_file
 from pathsure.progress import track
 from pathsure.readers.format import Match
@@ -45,6 +45,7 @@ def report(
     `max_loss` and `max_delay` add an SLA verdict, as in `check`. `window` takes the time options of `loss`.
     """
     require_confidence(confidence)
+    require_count("seed", seed, 0)
     window = dict.fromkeys(("from_", "to", "per", "timezone", "date_order", "interval")) | window
     pile = Pile([], confidence, seed, window, {"max_loss": max_loss, "max_delay": max_delay}, scheduler, input_format)
     found = sources(files)

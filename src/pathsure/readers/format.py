@@ -28,8 +28,10 @@ class Format:
     recognise: Callable[[Source], Match]
     reader: str  # "module:function", imported when needed; it takes the source and any keyword options
 
+    def takes(self, option: str) -> bool:
+        return option in inspect.signature(pkgutil.resolve_name(self.reader)).parameters
+
     def read(self, source: Source, **options: Any) -> Any:
         """Read `source`, with those of `options` that are set and that this format's reader takes."""
-        reader = pkgutil.resolve_name(self.reader)
-        taken = inspect.signature(reader).parameters
-        return reader(source, **{name: value for name, value in options.items() if name in taken and value is not None})
+        taken = {name: value for name, value in options.items() if value is not None and self.takes(name)}
+        return pkgutil.resolve_name(self.reader)(source, **taken)

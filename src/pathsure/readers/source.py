@@ -46,6 +46,8 @@ class Source:
     """`name` is what messages call it. `path` can be read many times: a pipe is first copied to a scratch file."""
 
     def __init__(self, location: Location, *, in_folder: bool = False) -> None:
+        if not isinstance(location, str | os.PathLike):
+            raise UsageError(f"this needs the name of a file or folder, not a {type(location).__name__}")
         self.name = "standard input" if location == "-" else os.fspath(location)
         self.path = Path(location)
         self.in_folder = in_folder
@@ -202,7 +204,9 @@ def is_location(value: Any) -> TypeGuard[Locations]:
 def sources(locations: Locations) -> list[Source]:
     """The named files, and the visible files under the named folders, each once."""
     found: dict[Path, Source] = {}
-    for location in [locations] if isinstance(locations, str | os.PathLike) else locations:
+    several = isinstance(locations, Iterable) and not isinstance(locations, str) and not hasattr(locations, "columns")
+    listed: Any = locations if several else [locations]
+    for location in listed:
         for source in _expand(Source(location)):
             found.setdefault(source.path.resolve(), source)
     if not found:

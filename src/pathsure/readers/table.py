@@ -65,6 +65,6 @@ def recognise(source: Source, kinds: Collection[str] | None = None, input_format
 def named(name: str, kinds: Collection[str] | None = None) -> Format:
     rows = list(formats(kinds))
     for row in rows:
-        if row.name == name.lower():
+        if row.name == str(name).lower():
             return row
     raise UsageError(f"input format is {name!r}; choose one of {', '.join(dict.fromkeys(row.name for row in rows))}")

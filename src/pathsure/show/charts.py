@@ -121,7 +121,7 @@ def _traces(series: Series, index: int, x_axis: Axis, y_axis: Axis, max_points: 
 
 
 def _thin(y: Any, max_points: int, y_axis: Axis, *, by_ratio: bool) -> np.ndarray:
-    """Indices of the lowest and highest point of each stretch, and of a break in it, so that no spike is lost."""
+    """Indices of each stretch's extremes and of a break in it, so that no spike is lost, and of one ordinary point."""
     size = len(y)
     if size <= max_points or y_axis.scale == "category":
         return np.arange(min(size, max_points))
@@ -129,10 +129,10 @@ def _thin(y: Any, max_points: int, y_axis: Axis, *, by_ratio: bool) -> np.ndarra
     if by_ratio:  # on a logarithmic axis the detail lies at one end or the other
         from_start = np.geomspace(1, size, max_points // 2).astype(int) - 1
         return np.unique(np.concatenate([from_start, size - 1 - from_start]))
-    width = -(-size // (max_points // 2))
+    width = -(-size // (max_points // 3))
     stretches = np.pad(values, (0, -size % width), mode="edge").reshape(-1, width)
     missing = np.isnan(stretches)
     lowest, highest = np.where(missing, np.inf, stretches).argmin(1), np.where(missing, -np.inf, stretches).argmax(1)
     starts = width * np.arange(len(stretches))
     breaks = (starts + missing.argmax(1))[missing.any(1)]
-    return np.unique(np.minimum(np.concatenate([starts + lowest, starts + highest, breaks, [0, size]]), size - 1))
+    return np.unique(np.minimum(np.concatenate([starts, starts + lowest, starts + highest, breaks, [size]]), size - 1))
