@@ -101,3 +101,11 @@ def test_written_paths_read_back(data, pattern, separator, comment):
     names = [pattern.format(number) for number in range(1, 30)]
     paths = data.draw(st.lists(st.lists(st.sampled_from(names), min_size=1, max_size=5), min_size=1, max_size=6))
     assert read("".join(f"{separator.join(path)}{comment}\n" for path in paths), names) == paths
+
+
+def test_a_comment_after_a_trace_is_no_hop(tmp_path):
+    (tmp_path / "paths.txt").write_text("1 2 3  # the usual one\n1 4\n")
+    assert list(map(list, pathsure.read(tmp_path / "paths.txt", input_format="paths").paths())) == [
+        list("123"),
+        list("14"),
+    ]

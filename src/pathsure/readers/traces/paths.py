@@ -24,6 +24,8 @@ def read(source: Source) -> Traces:
         lines = lines_of(block)
         comments = lines.str.starts_with("#") & ~lines.str.contains("|", literal=True)
         lines = lines.filter(~comments)
+        if b"#" in block and b"|" not in block:  # between bars, a name may hold a space and a #
+            lines = lines.str.replace(r"\s+#.*", "")
         if not parts and len(lines) > 1 and _HEADER.fullmatch(lines[0]):
             lines = lines[1:]
         barred = barred or lines.str.contains("|", literal=True).any()

@@ -15,6 +15,7 @@ from pathsure.threads import in_threads
 from pathsure.traverse.components import component_sizes, strong_components
 
 NODES, GIANT, COMMUNITIES, COMMUNITY_NODES = range(4)
+_LINKS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,18 @@ class Arrivals:
     def replay(
         self, measure: Callable[[np.ndarray], np.ndarray], shuffles: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """`measure` of the real order of the links, then of each shuffled order."""
+        """`measure` of the real order of the links, then of each shuffled order. It takes a few orders at a time."""
 
-        def one(rng: np.random.Generator | None) -> np.ndarray:
-            order = np.arange(len(self.times))
-            if rng is not None:
-                rng.shuffle(order[self.fixed :])
-            return measure(order)
+        def some(rngs: list[np.random.Generator | None]) -> np.ndarray:
+            orders = np.tile(np.arange(len(self.times)), (len(rngs), 1))
+            for order, rng in zip(orders, rngs, strict=True):
+                if rng is not None:
+                    rng.shuffle(order[self.fixed :])
+            return measure(orders)
 
-        return np.array(in_threads(one, [None, *rng.spawn(shuffles)], "Shuffling times"))
+        rngs, step = [None, *rng.spawn(shuffles)], max(1, _LINKS_AT_ONCE // (len(self.times) + self.nodes))
+        batches = [rngs[first : first + step] for first in range(0, len(rngs), step)]
+        return np.concatenate(in_threads(some, batches, "Shuffling times"))
 
 
 def weak_growth(arrivals: Arrivals, order: np.ndarray, communities: np.ndarray, arrived: np.ndarray) -> np.ndarray:
@@ -59,22 +63,25 @@ def weak_growth(arrivals: Arrivals, order: np.ndarray, communities: np.ndarray, 
     )
 
 
-def strong_growth(arrivals: Arrivals, order: np.ndarray, cyclic: np.ndarray, arrived: np.ndarray) -> np.ndarray:
-    """The size of the largest strong component at each checkpoint. Only the `cyclic` links ever lie on a cycle.
+def strong_growth(arrivals: Arrivals, orders: np.ndarray, cyclic: np.ndarray, arrived: np.ndarray) -> np.ndarray:
+    """By order and checkpoint, the size of the largest strong component. Only the `cyclic` links ever lie on a cycle.
 
-    Each component is shrunk to one node as it forms, so that the links within it are never searched again.
+    Each order has its own copy of the nodes, so one search serves them all. Each component is shrunk to one node as
+    it forms, so that the links within it are never searched again.
     """
-    labels, sizes = np.arange(arrivals.nodes, dtype=np.int32), []
+    nodes = len(orders) * arrivals.nodes
+    labels, sizes = np.arange(nodes, dtype=np.int32), []
     sources = targets = np.empty(0, np.int32)
-    for new in np.split(order, arrived)[:-1]:
-        new = new[cyclic[new]]
-        sources = labels[np.concatenate([sources, arrivals.sources[new]])]
-        targets = labels[np.concatenate([targets, arrivals.targets[new]])]
+    for part in np.split(orders, arrived, axis=1)[:-1]:
+        kept = cyclic[part]
+        new, shift = part[kept], np.repeat(np.arange(0, nodes, arrivals.nodes, np.int32), kept.sum(axis=1))
+        sources = labels[np.concatenate([sources, arrivals.sources[new] + shift])]
+        targets = labels[np.concatenate([targets, arrivals.targets[new] + shift])]
         between = sources != targets
         sources, targets = sources[between], targets[between]
-        labels = strong_components(Graph.from_links(sources, targets, arrivals.nodes))[labels]
-        sizes.append(component_sizes(labels).max())
-    return np.array(sizes)
+        labels = strong_components(Graph.from_links(sources, targets, nodes))[labels]
+        sizes.append(component_sizes(labels).reshape(len(orders), -1).max(axis=1))
+    return np.array(sizes).T
 
 
 def band(curves: np.ndarray, confidence: float) -> Estimates:

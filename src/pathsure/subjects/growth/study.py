@@ -138,7 +138,9 @@ def _study(
 
     moments, arrived = arrivals.checkpoints(_CHECKPOINTS)
     weak = arrivals.replay(
-        lambda order: curves.weak_growth(arrivals, order, communities, arrived), shuffles(1), settings.rng
+        lambda orders: np.array([curves.weak_growth(arrivals, order, communities, arrived) for order in orders]),
+        shuffles(1),
+        settings.rng,
     )
     growth = Rows(
         time=moments,
@@ -157,7 +159,7 @@ def _study(
         cyclic = labels[arrivals.sources] == labels[arrivals.targets]
         coarse, counts = arrivals.checkpoints(_STRONG_CHECKPOINTS)
         strong = arrivals.replay(
-            lambda order: curves.strong_growth(arrivals, order, cyclic, counts),
+            lambda orders: curves.strong_growth(arrivals, orders, cyclic, counts),
             shuffles(_STRONG_CHECKPOINTS),
             settings.rng,
         )
