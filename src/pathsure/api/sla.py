@@ -100,6 +100,5 @@ def _paired(old: list[Probes], new: list[Probes]) -> tuple[list[tuple[Probes, Pr
     if not names_after & before.keys():
         sides = f"before has {listing(list(before))}; after has {listing(sorted(names_after))}"
         raise UsageError(f"the two inputs share no path: {sides}")
-    return [(before[probes.path], probes) for probes in new if probes.path in before], sorted(
-        names_after ^ before.keys()
-    )
+    pairs = [(before[probes.path], probes) for probes in new if probes.path in before]
+    return pairs, sorted(names_after ^ before.keys())

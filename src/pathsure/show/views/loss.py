@@ -79,6 +79,8 @@ def _advice(path: PathLoss) -> str:
         return "Log every probe, as `ping -D -O` and `mtr --raw` do, to see the episodes and narrow the interval."
     if path.shift:
         return "Find what changed when the rate shifted, and measure the two sides apart with `pathsure compare --at`."
+    if path.loss.ends[0] > NOTABLE_LOSS:
+        return "The loss is lasting: run `mtr --raw` on this path, and `pathsure hops` shows where it begins."
     if len(path.episodes) < FEW_EPISODES:
         return "Probe for longer: the long-run rate is learned from loss episodes, and few were seen."
     if path.effective_probes < path.sent / 4:

@@ -1,6 +1,7 @@
 """How long to probe for a given margin on the long-run loss rate."""
 
 import math
+from collections.abc import Iterator
 
 from pathsure.data.probes import Probes
 from pathsure.data.result import Record, Result, detail
@@ -71,11 +72,6 @@ def plan_path(probes: Probes, margin: float, confidence: float) -> PathPlan | No
         caveats.append("These probes do not show how long episodes last, so the gain from faster probing is unknown.")
     else:
         memory = _Memory(clump.cautious, rate, losses.schedule.periodic)
-    rates = []
-    for factor in RATE_FACTORS if rate else ():
-        if rate and (memory or factor <= 1):
-            count = math.ceil(independent * memory.clump_at(rate * factor)) if memory and factor != 1 else needed
-            rates.append(RatePlan(rate_per_s=rate * factor, duration_s=count / (rate * factor), probes=count))
     return PathPlan(
         path=probes.path,
         window=probes.window,
@@ -87,9 +83,17 @@ def plan_path(probes: Probes, margin: float, confidence: float) -> PathPlan | No
         rate_per_s=rate,
         enough_rate_per_s=memory.enough_rate if memory else None,
         shortest_duration_s=independent * memory.seconds if memory else None,
-        rates=tuple(rates),
+        rates=tuple(_at_other_rates(rate, needed, independent, memory)) if rate else (),
         caveats=tuple(caveats),
     )
+
+
+def _at_other_rates(rate: float, needed: int, independent: float, memory: "_Memory | None") -> Iterator[RatePlan]:
+    """Without a memory, slower probes are taken to need as many, and faster ones are left out."""
+    for factor in RATE_FACTORS:
+        if memory or factor <= 1:
+            count = math.ceil(independent * memory.clump_at(rate * factor)) if memory and factor != 1 else needed
+            yield RatePlan(rate_per_s=rate * factor, duration_s=count / (rate * factor), probes=count)
 
 
 class _Memory:

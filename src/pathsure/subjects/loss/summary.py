@@ -73,7 +73,7 @@ def summarise_loss(
     episodes, independence = find_episodes(losses), run_independence(losses)
     auto = losses if method == "auto" else Losses(probes, confidence)
     shift = find_shift(auto)
-    caveats = [*assumptions(probes, losses, method)]
+    caveats = assumptions(probes, losses, method)
     if method in ("sail", "empirical") and losses.sent and auto.long_run_clump.likeliest > NARROWER * clump.cautious:
         caveats.append(f"Loss varies more slowly than {method} allows for, so its interval is too narrow; use auto.")
     if shift:

@@ -52,27 +52,24 @@ def _overall(changes: Iterable[Change]) -> Change:
 
 def compare_paths(pairs: Sequence[tuple[Probes, Probes]], confidence: float, notes: Sequence[str]) -> CompareResult:
     paths = tuple(_compare(before, after, confidence) for before, after in pairs)
-    if len(paths) == 1:
-        only = paths[0]
-        absent = ["One side has no known probes or no delays, so a change is missing."]
-        return CompareResult(
-            verdict=only.verdict,
-            confidence=confidence,
-            loss_change=only.loss_change,
-            median_change_ms=only.median_change_ms,
-            paths=paths,
-            notes=(*notes, *(absent if only.loss_change is None or only.median_change_ms is None else ())),
-        )
-    # Among many unchanged paths some look changed by chance, so the overall verdict shares the error between them.
-    strict = 1 - (1 - confidence) / len(paths)
-    changed = [pair for pair, path in zip(pairs, paths, strict=True) if path.verdict != "undecided"]
+    only = paths[0] if len(paths) == 1 else None
+    if only:
+        verdict = only.verdict
+        if only.loss_change is None or only.median_change_ms is None:
+            notes = [*notes, "One side has no known probes or no delays, so a change is missing."]
+    else:
+        # Among many unchanged paths some look changed by chance, so the overall verdict shares the error between them.
+        strict = 1 - (1 - confidence) / len(paths)
+        changed = [pair for pair, path in zip(pairs, paths, strict=True) if path.verdict != "undecided"]
+        verdict = _overall(_compare(before, after, strict).verdict for before, after in changed)
+        notes = [*notes, "Several paths or windows were compared: each has its own change, and none is overall."]
     return CompareResult(
-        verdict=_overall(_compare(before, after, strict).verdict for before, after in changed),
+        verdict=verdict,
         confidence=confidence,
-        loss_change=None,
-        median_change_ms=None,
+        loss_change=only.loss_change if only else None,
+        median_change_ms=only.median_change_ms if only else None,
         paths=paths,
-        notes=(*notes, "Several paths or windows were compared: each has its own change, and there is no overall one."),
+        notes=tuple(notes),
     )
 
 
