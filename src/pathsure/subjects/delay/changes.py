@@ -137,6 +137,68 @@ def _jumps(series: np.ndarray, least: float) -> np.ndarray:
     sizes = np.abs(triples[3:] - triples[:-3])
     peaks = np.flatnonzero(sizes > 3 * least)
     if len(peaks):
+        around = np.clip(peaks[:, None] + np.arange(-2, 3), 0, len(sizes) - 1)
+        peaks = peaks[sizes[peaks] == sizes[around].max(axis=1)]
+        peaks = peaks[np.diff(peaks, prepend=-3) > 2]
+    return peaks + 3
+
+
+def running_median_of_five(series: np.ndarray) -> np.ndarray:
+    """The median of each sample and its four neighbours, with the ends mirrored."""
+    padded = np.concatenate([series[2:0:-1], series, series[-2:-4:-1]])
+    lower, upper = _middle_two(padded[:-4], padded[1:-3], padded[3:-1], padded[4:])
+    return np.maximum(np.minimum(lower, upper), np.minimum(np.maximum(lower, upper), series))
+
+
+def _medians_of_four(series: np.ndarray) -> np.ndarray:
+    one, other = _middle_two(*series[: len(series) // 4 * 4].reshape(-1, 4).T)
+    return (one + other) / 2
+
+
+def _middle_two(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of four values, the two that are neither least nor greatest, in either order."""
+    return np.maximum(np.minimum(a, b), np.minimum(c, d)), np.minimum(np.maximum(a, b), np.maximum(c, d))
+
+
+def _prune(series: np.ndarray, edges: list[int], least: float, noise: float, thresholds: Thresholds) -> list[int]:
+    """Drop the weakest step and judge its neighbours anew, until every step has the least strength."""
+    after = dict(pairwise(edges))
+    before = {end: start for start, end in after.items()}
+    weak: list[tuple[float, int, int, int]] = []
+
+    def judge(at: int) -> None:
+        if at in before and at in after:
+            strength = _strength(series, before[at], at, after[at], noise, thresholds)
+            if strength < least:
+                heapq.heappush(weak, (strength, before[at], at, after[at]))
+
+    for at in edges:
+        judge(at)
+    while weak:
+        _, start, at, end = heapq.heappop(weak)
+        if before.get(at) == start and after.get(at) == end:
+            del before[at], after[at]
+            after[start], before[end] = end, start
+            judge(start)
+            judge(end)
+    return [*after, edges[-1]]
+
+
+def _strength(series: np.ndarray, start: int, at: int, end: int, noise: float, thresholds: Thresholds) -> float:
+    """The step's size over the largest of the sizes it must reach: 1 or more makes it a level change."""
+    left, right = series[max(start, at - SIDE) : at], series[at : min(end, at + SIDE)]
+    (left_level, left_spread), (right_level, right_spread) = _level(left), _level(right)
+    length = min(at - start, end - at)
+    in_noise = thresholds.lasting_size + thresholds.brief_area / length
+    needed = max(
+        thresholds.least_ms,
+        noise * in_noise,
+        min(left_level, right_level) * thresholds.share_of_level * (1 + (thresholds.brief_length / length) ** 1.25),
+        min(left_spread, right_spread) * thresholds.spreads,
+        math.sqrt(left_spread**2 / len(left) + right_spread**2 / len(right)) * thresholds.spreads,
+    )
+    size = abs(left_level - right_level)
+    if size > HOPELESS * needed:  # congestion makes some hours far noisier than the series as a whole
         needed = max(needed, min(_usual_move(left), _usual_move(right)) * in_noise)
     strength = size / needed
     # Levels that are too short always fall, but still the weakest first.

@@ -52,7 +52,7 @@ def quantile_interval(
         wide = appraise(_beyond(series, ordered, quantile(ordered, WIDE_TAIL if level < 0.5 else 1 - WIDE_TAIL)))
         outer = min(inner, _discounted(wide, confidence))
         worth = min(worth, wide, key=lambda candidate: candidate.samples)
-    # Nearly three times the variance in the far tail of a correlated series; no more than usual for independent samples.
+    # Up to 2.8 times the variance in the far tail of a correlated series; no more than usual for independent samples.
     outer /= 1 + 1.8 * (1 - 2 * tail) * (1 - worth.samples / size)
     below, above = (outer, inner) if level < 0.5 else (inner, outer)
     miss = (1 - confidence) / 2
