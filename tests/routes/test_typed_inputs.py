@@ -50,6 +50,12 @@ def test_a_link_named_like_the_header_is_kept(tmp_path):
     assert len(load_snapshots(folder(tmp_path, {"1.csv": "a,b,cost\na,b,1\nb,c,1\n"})).sources) == 2
 
 
+def test_a_note_that_every_snapshot_has_is_given_once(tmp_path):
+    files = {f"{day}.csv": "source,target,cost\na,b,1\n" + "b,c,\n" * day for day in (1, 2, 3)}
+    (note,) = load_snapshots(folder(tmp_path, files)).notes
+    assert note.startswith("As read from 1.csv (and 2 more like it): ") and "no weight" in note
+
+
 def test_graphs_in_memory():
     graph = nx.path_graph(3)
     assert len(load_snapshots(graph)) == 1

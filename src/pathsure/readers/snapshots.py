@@ -209,8 +209,20 @@ def _series(
         directed, links = True, [_crossed(paths, numbering) for paths in used]
     starts, ends, costs = map(np.concatenate, zip(*links, strict=True))
     offsets = offsets_of([len(part[0]) for part in links])
-    all_notes = tuple(dict.fromkeys([*notes, *(note for item in held for note in item.notes)]))
+    all_notes = tuple(dict.fromkeys([*notes, *_own_notes(labels, held)]))
     return Snapshots(list(numbering), tuple(labels), times, offsets, starts, ends, costs, directed, used, all_notes)
+
+
+def _own_notes(labels: list[str], held: list[Any]) -> list[str]:
+    """One note of each kind, however many snapshots have it with other counts and examples."""
+    alike: dict[str, list[tuple[str, str]]] = {}
+    for label, item in zip(labels, held, strict=True):
+        for note in item.notes:
+            alike.setdefault(re.sub(r"such as .*,|[\d,]+", "", note), []).append((label, note))
+    return [
+        f"As read from {found[0][0]}{f' (and {len(found) - 1:,} more like it)' * (len(found) > 1)}: {found[0][1]}"
+        for found in alike.values()
+    ]
 
 
 def _costs_notes(labels: list[str], graphs: list[Graph]) -> list[str]:

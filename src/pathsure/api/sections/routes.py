@@ -63,7 +63,7 @@ def _findings(pile: Pile, items: list[Item], given: Snapshots) -> Iterator[Findi
     found = resolve(given, paths) if could_be_garbled(given) else None
     if cleaned := found if found and found.garbled else None:
         note = f"The names look garbled, so they are read as --clean-names does. {cleaning_note(given, cleaned)}"
-        snapshots, paths = cleaned.snapshots.noting(note), cleaned.paths
+        snapshots, paths = replace(cleaned.snapshots, notes=(note, *given.notes)), cleaned.paths
     result = stability(snapshots)
     if result.lost_share is None or 1 - result.lost_share < SHARED_LINKS:
         return

@@ -83,7 +83,7 @@ def _bursts(result: Bursts) -> View:
 
 def _advice(result: Bursts, clear: np.ndarray) -> str:
     if not len(clear):
-        return "Collect a longer record, or look for smaller rises with --scale 1.5."
+        return "Collect a longer record, or look for smaller rises with `pathsure bursts --scale 1.5`."
     if result.kind in ("events", "counts") and len(clear) > _MANY_BURSTS:
         return (
             "So many bursts may be only a daily or weekly rhythm, or growth: count by week, or give hits out of totals."

@@ -34,7 +34,7 @@ def _advice(result: GraphBursts, clear: np.ndarray) -> str:
         return "Check the collector's log for the partial snapshots: an outage that healed would look the same."
     if len(clear):
         return "Look at who made the links of each burst: one busy node can make a whole community burst."
-    return "Record links for longer, or look for smaller rises with --scale 1.5."
+    return "Record links for longer, or look for smaller rises with `pathsure graph bursts --scale 1.5`."
 
 
 def _giant(result: GraphBursts) -> str:

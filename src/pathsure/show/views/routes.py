@@ -195,7 +195,7 @@ def _(result: Stability) -> View:
     if core.nodes:
         facts["nodes that always reach each other"] = f"{core.nodes:,} of {result.nodes:,}"
     if core.free_nodes:
-        facts["and do so at no cost"] = count(core.free_nodes)
+        facts["nodes that always do so at no cost"] = count(core.free_nodes)
     if core.hubs:
         facts["with most lasting links"] = listing([_route([hub]) for hub in core.hubs[:3]])
     kinds = ["links", "added", "removed", "repriced"]
