@@ -23,6 +23,7 @@ ROCKETFUEL = ("1221", "1755", "3257", "1239")
 ZOO = ("Abilene", "Geant2001", "Geant2012", "Arnes", "Ntt", "Garr201201", "DeutscheTelekom", "Cogentco")
 WAYS = (("greedy", True), ("qr", False), ("qr", True), ("greedy", False))
 RUNS = 150
+SINGLE_RUNS = 450  # where a run is one draw: it has one time, or its error is that of the link means throughout
 
 CASES = {
     "a day of history": {"history_times": 288},
@@ -78,15 +79,16 @@ def covered(seed, routed=True, key=None, **case):
 
 def coverage_rows():
     for name, case in CASES.items():
-        shares = np.mean([covered(seed, **case) for seed in range(RUNS)], axis=0)
+        runs = RUNS if case.get("history_times", 0) > 1 else SINGLE_RUNS
+        shares = np.mean([covered(seed, **case) for seed in range(runs)], axis=0)
         for quantity, share in zip(("average", "single paths"), shares, strict=True):
-            yield Row(quantity, name, f"covers {share:.1%} in {RUNS} runs", "93–97%", 0.93 <= share <= 0.97)
+            yield Row(quantity, name, f"covers {share:.1%} in {runs} runs", "93–97%", 0.93 <= share <= 0.97)
 
 
 def symmetric_rows():
     """The other extreme from `simulate mesh`, whose queues are independent in the two directions."""
     rng, held = np.random.default_rng(0), []
-    for _ in range(RUNS):
+    for _ in range(SINGLE_RUNS):
         routing = mesh.routing(topology=backbone(12, rng))
         links, back = link_delays(routing.link_lengths, 1, rng).values[0], routing.links.find(routing.links.reversed())
         truth = routing.total(np.where(np.arange(len(back)) < back, links, links[back]))
@@ -94,7 +96,7 @@ def symmetric_rows():
         measured = Measurements("", routing.paths.take(chosen), np.zeros(1), truth[None, chosen], "delay_ms")
         held.append(mesh.predict(measured, topology=routing).average[0].delay_ms.covers(truth.mean()))
     case, share = "no history, one time, both directions of every link equal", np.mean(held)
-    yield Row("average", case, f"covers {share:.1%} in {RUNS} runs", "93–97%", 0.93 <= share <= 0.97)
+    yield Row("average", case, f"covers {share:.1%} in {len(held)} runs", "93–97%", 0.93 <= share <= 0.97)
 
 
 def stated_error_rows():

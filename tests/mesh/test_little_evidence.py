@@ -14,6 +14,21 @@ def network():
     return routing, mesh.select(topology=routing, paths=9, rounds=0).chosen
 
 
+def test_two_directions_that_agree_do_not_narrow_the_interval(routing):
+    chosen = mesh.select(topology=routing, paths=4, round_trips=True).chosen
+    chosen = np.append(chosen, routing.paths.find(routing.paths.take(chosen).reversed()))
+    rng, back = np.random.default_rng(0), routing.links.find(routing.links.reversed())
+    queues = rng.uniform(0, 1, len(back))
+    paths = routing.total(routing.link_lengths + queues + queues[back])[chosen]
+
+    def width(skew):
+        values = paths + skew * np.sign(np.arange(8) - 3.5)
+        measured = Measurements("", routing.paths.take(chosen), np.zeros(1), values[None], "delay_ms")
+        return mesh.predict(measured, topology=routing).average[0].delay_ms.width
+
+    assert width(0) == pytest.approx(width(0.03), rel=0.1)
+
+
 def test_one_time_of_history_still_gives_intervals_that_cover(network):
     routing, chosen = network
     rng, covered, widths = np.random.default_rng(0), [], []

@@ -13,7 +13,9 @@ from pathsure.errors import UsageError
 from pathsure.subjects.mesh.algebra import row_space, row_variances
 
 _SCATTERS = np.geomspace(0.004, 2.5, 15)  # how far links may lie from the prior's shape, in typical link means
-_SYMMETRIES = (0.0, 0.9, 0.999)  # correlations between the two directions of a link
+# How far the two directions of a link may differ, in the same units, with the odds of each. Were this a share of the
+# scatter, two directions that agree would pass for proof that the scatter is small.
+_SKEWS = ((np.inf, 3), (0.05, 1), (0.012, 1), (0.003, 1), (0.0003, 1))
 _CLEAR = 5.0  # standard deviations at which a path's mean contradicts the rest
 TOLERANCE = 0.02  # share of a typical path below which a contradiction is of no consequence
 _MOST_DROPPED = 25
@@ -118,34 +120,35 @@ def link_means(
     spreads = [np.ones(count)] + ([(shape + 0.05) / 1.05] if shape.std() > 0 else [])
     scatters = _SCATTERS if shape.std() > 0 else _SCATTERS[_SCATTERS > 0.1]
     trend = trends @ trends.T
+    skews = _SKEWS if len(paired) and not both_ways else _SKEWS[:1]
     seen_trend, candidates = seen.T @ trend @ seen + np.diag(noise), []
-    for spread, symmetry in product(spreads, _SYMMETRIES if len(paired) and not both_ways else (0.0,)):
-        form = (np.eye(count) + symmetry * opposite) * np.outer(spread, spread)
-        seen_form = seen.T @ form @ seen
-        for scatter in scatters:
-            factor = cho_factor(seen_trend + scatter**2 * seen_form, lower=True)
+    for spread in spreads:
+        own, mirror = np.diag(spread**2), opposite * np.outer(spread, spread)
+        seen_own, seen_mirror = seen.T * spread**2 @ seen, seen.T @ mirror @ seen
+        for scatter, (skew, chance) in product(scatters, skews):
+            shared = max(0.0, scatter**2 - skew**2)
+            factor = cho_factor(seen_trend + scatter**2 * seen_own + shared * seen_mirror, lower=True)
             # Tiny scatter is possible but unusual: a few paths that happen to fit must not be taken as proof of it.
             odds = (
-                0.1 * np.log(min(scatter, 0.5))
+                np.log(chance)
+                + 0.1 * np.log(min(scatter, 0.5))
                 - np.log(factor[0].diagonal()).sum()
                 - values @ cho_solve(factor, values) / 2
             )
-            candidates.append((odds, scatter, form))
+            candidates.append((odds, scatter**2, own, shared, mirror))
     weights = np.exp(np.array([odds for odds, *_ in candidates]) - max(odds for odds, *_ in candidates))
     weights = np.where(weights > 0.003, weights, 0) / weights[weights > 0.003].sum()
     mean, second, sizes = np.zeros(count), np.zeros((count, count)), []
     for index in np.flatnonzero(weights):
-        _, scatter, form = candidates[index]
-        prior = trend + scatter**2 * form
+        _, variance, own, shared, mirror = candidates[index]
+        prior = trend + variance * own + shared * mirror
         lower = np.linalg.cholesky(seen.T @ prior @ seen + np.diag(noise))
         gain = solve_triangular(lower, seen.T @ prior, lower=True)
         shift, posterior = solve_triangular(lower, values, lower=True) @ gain, prior - gain.T @ gain
         mean += weights[index] * shift
         second += weights[index] * (posterior + np.outer(shift, shift))
         sizes.append(np.trace(posterior))
-    kurtosis = (
-        np.average(np.square(sizes), weights=weights[weights > 0])
-        / np.average(sizes, weights=weights[weights > 0]) ** 2
-    )
+    chances = weights[weights > 0]
+    kurtosis = chances @ np.square(sizes) / (chances @ sizes) ** 2
     freedom = 4 + 2 / max(kurtosis - 1, 1e-6)
     return unit * (shape + mean), unit**2 * (second - np.outer(mean, mean)) * (freedom - 2) / freedom, float(freedom)
