@@ -20,7 +20,7 @@ _USUAL_REMARK = re.compile(
     r"(?i)(primary|secondary|backup|spare|standby|fallback|failover|main|preferred|alternat(e|ive)|direct|best|old"
     r"|new|ok|slow|fast|flaky|check(ed)?|todo|important|critical|n/a|remarks?|notes?)[.!?]*"
 )
-_COMMENT = re.compile(r"(?:^|(?<=[\s,;|]))(?:#|//)[^|]*$")
+_COMMENT = re.compile(r"(?:^|(?<=[\s,;|]))(?:#|//)")
 _QUOTED_CELL = re.compile(r'(?m)(?<![^\n,;\t])"(?:[^"]|""){1,2000}"(?=[,;\t]|$)')
 _FILLER = re.compile(r"[^\w*]*|\"?sep=.?\"?|```\w*")
 
@@ -66,7 +66,7 @@ def paths_in_frame(frame: Any, names: Iterable[str]) -> tuple[list[list[str]], l
 
 def _uncommented(line: str, known: NodeNames) -> str:
     """A name may hold a `#` too, so a comment must begin the line or follow a node."""
-    if ("#" not in line and "//" not in line) or not (comment := _COMMENT.search(line)):
+    if ("#" not in line and "//" not in line) or not (comment := _COMMENT.search(line, line.rfind("|") + 1)):
         return line
     before, last = line[: comment.start()].rstrip(" "), line.rpartition("|")[2].strip()
     follows_node = not known.spaced or not before or before[-1] in _MARKS or known.count(known.split(before)[-1:])

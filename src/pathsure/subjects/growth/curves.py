@@ -74,7 +74,7 @@ def strong_growth(arrivals: Arrivals, orders: np.ndarray, cyclic: np.ndarray, ar
     sources = targets = np.empty(0, np.int32)
     for part in np.split(orders, arrived, axis=1)[:-1]:
         kept = cyclic[part]
-        new, shift = part[kept], np.repeat(np.arange(0, nodes, arrivals.nodes, np.int32), kept.sum(axis=1))
+        new, shift = part[kept], np.repeat(np.arange(0, nodes, arrivals.nodes, dtype=np.int32), kept.sum(axis=1))
         sources = labels[np.concatenate([sources, arrivals.sources[new] + shift])]
         targets = labels[np.concatenate([targets, arrivals.targets[new] + shift])]
         between = sources != targets
