@@ -1,5 +1,6 @@
 """The topology files of Yin Zhang's Abilene data set."""
 
+import re
 from typing import Any
 
 from pathsure.data.graph import Graph
@@ -16,7 +17,7 @@ def read(source: Source) -> Graph:
     section = "index"
     for number, line in enumerate(source.text().split("\n"), 1):
         try:
-            match line.partition("#")[0].replace(",", " ").split():
+            match re.findall(r'[^\s,;"]+', line.partition("#")[0]):
                 case []:
                     pass
                 case ["router" | "link" as heading]:

@@ -95,8 +95,8 @@ def _of_text(
             pl.col(str(at)).eq_missing(form.header[at]) for at in form.columns.values() if at < len(form.header)
         ]
         rows = rows.filter(~pl.all_horizontal(repeated))
-    if all(row[0].isdecimal() for row in form.rows[:3]):  # among numbers, this word is no node
-        rows = rows.filter(~pl.col("0").fill_null("").str.contains(r"(?i)^(grand )?totals?:?$"))
+    no_link = pl.col(second).is_null() | all(row[0].isdecimal() for row in form.rows[:3])
+    rows = rows.filter(~(no_link & pl.col("0").fill_null("").str.contains(r"(?i)^(grand )?totals?:?$")))
     for broken, cause in _faults(form, first, second):
         if len(bad := rows.filter(broken)):
             raise source.error(cause, bad["line"][0])

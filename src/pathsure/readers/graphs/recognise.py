@@ -57,7 +57,7 @@ def looks_like_as_rel(source: Source) -> Match:
     if "-1" not in head and not named:
         return Match.NO
     codes = Counter(
-        re.findall(r"(?m)^[\d.]+[|\t,;][\d.]+[|\t,;](-1|0|1|2)(?:[|\t,;][a-z,]*)?$", re.sub('[" ]', "", head))
+        re.findall(r"(?m)^[\d.]+[|\t,;][\d.]+[|\t,;](-1|0|1|2)(?:\.0)?(?:[|\t,;][a-z,]*)?$", re.sub('[" ]', "", head))
     )
     if not codes:
         return Match.NO

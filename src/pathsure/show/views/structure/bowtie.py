@@ -55,17 +55,15 @@ def pictures(result: BowTie) -> list[Block]:
     drawn = {
         key: {
             "name": _MEANINGS[key][0],
-            "text": f"{size:,} ({percent(size / result.nodes)})" if size else "none",
+            "text": percent(size / result.nodes) if size else "none",
             "scale": math.sqrt(size / max(parts.values())),
         }
         for key, size in parts.items()
     }
-    rows = [
-        [_MEANINGS[key][0], count(size), percent(size / result.nodes), _MEANINGS[key][1]] for key, size in parts.items()
-    ]
+    rows = [[": ".join(_MEANINGS[key]), count(size), percent(size / result.nodes)] for key, size in parts.items()]
     return [
         Drawing("The bow-tie", "bowtie.svg", {"parts": drawn}, "Larger parts are drawn larger; empty ones are dashed."),
-        Table("Parts", ["part", "nodes", "share", "meaning"], rows),
+        Table("Parts", ["part", "nodes", "share"], rows),
     ]
 
 
