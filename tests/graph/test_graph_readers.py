@@ -281,6 +281,12 @@ def test_repeated_labels_stay_distinct_and_are_reported(load):
     assert (result.nodes, result.links, result.repeated_links, len(result.notes)) == (3, 1, 1, 2)
 
 
+def test_a_coordinate_that_is_no_angle_is_unknown(load):
+    nodes = "".join(f'node [ id {n} Latitude "{text}" ] ' for n, text in enumerate(["59.9", "unknown", "1e999"]))
+    latitudes = load(f"graph [ {nodes} edge [ source 0 target 1 ] ]").node_values["latitude"]
+    assert np.array_equal(latitudes, [59.9, np.nan, np.nan], equal_nan=True)
+
+
 def test_a_table_names_the_nodes_and_adds_those_without_links(load, tmp_path):
     (tmp_path / "urls.csv").write_text("id,url\n1,http://a.org/\n2,http://b.org/x y\n9,http://c.org/\n")
     graph = load("1 2\n2 3\n", names=tmp_path / "urls.csv")

@@ -29,8 +29,8 @@ def described_graph(
     names, notes = distinct_labels(list(map(str, nodes)), [None if text is None else str(text) for text in labels])
     node_values = {key: np.fromiter(column, dtype=object, count=len(nodes)) for key, column in node_columns.items()}
     for name, keys in _COORDINATES.items():
-        if (numbers := _numbers(node_columns, keys)) is not None:
-            node_values[name] = numbers
+        if key := next((key for key in keys if key in node_columns), None):
+            node_values[name] = np.array(list(map(_degrees, node_columns[key])))
     link_values = {
         name: numbers for name, keys in _LINK_VALUES.items() if (numbers := _numbers(link_columns, keys)) is not None
     }
@@ -76,6 +76,14 @@ def _columns(rows: Iterable[Attributes], count: int) -> dict[str, list[Any]]:
                 columns[name] = [None] * count
             columns[name][index] = value
     return columns
+
+
+def _degrees(value: Any) -> float:
+    """NaN for what is no angle, such as "unknown"."""
+    try:
+        return float(value) if abs(float(value)) <= 360 else math.nan
+    except (TypeError, ValueError):
+        return math.nan
 
 
 def _numbers(columns: Mapping[str, list[Any]], keys: Sequence[str]) -> np.ndarray | None:
