@@ -61,6 +61,13 @@ def test_weights_come_before_distance_and_distance_before_hops():
     assert ("a", "far") in shares(mesh.routing(topology=graph), "a", "d")
 
 
+@pytest.mark.parametrize("latitude", ["north", np.inf])
+def test_a_place_that_is_no_angle_is_unknown(latitude):
+    graph = nx.path_graph(6)
+    nx.set_node_attributes(graph, {node: {"latitude": node or latitude, "longitude": 0} for node in graph})
+    assert "median length: 2" in mesh.routing(topology=graph).notes[0]
+
+
 def test_listed_routes_share_a_pair_and_bridge_silence():
     routing = mesh.routing(routes=[list("abd"), list("acd"), ["a", "*", "b"]])
     assert shares(routing, "a", "d") == dict.fromkeys([tuple(link) for link in ["ab", "bd", "ac", "cd"]], 0.5)

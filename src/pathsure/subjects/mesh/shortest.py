@@ -1,7 +1,7 @@
 """The routing matrix of a topology: shortest paths, with equal-cost paths split evenly."""
 
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -101,7 +101,15 @@ def _one_way(links: Pairs) -> bool:
 def _coordinates(graph: Graph) -> np.ndarray | None:
     if not {"latitude", "longitude"} <= graph.node_values.keys():
         return None
-    return np.column_stack([graph.node_values["latitude"], graph.node_values["longitude"]]).astype(float)
+    return np.column_stack([list(map(_degrees, graph.node_values[key])) for key in ("latitude", "longitude")])
+
+
+def _degrees(cell: Any) -> float:
+    """What is no angle counts as unknown."""
+    try:
+        return float(cell) if abs(float(cell)) <= 360 else np.nan
+    except (TypeError, ValueError):
+        return np.nan
 
 
 def _lengths(graph: Graph, links: Pairs, coordinates: np.ndarray | None) -> tuple[np.ndarray | None, int]:
@@ -113,9 +121,9 @@ def _lengths(graph: Graph, links: Pairs, coordinates: np.ndarray | None) -> tupl
             np.sin((to_north - north) / 2) ** 2 + np.cos(north) * np.cos(to_north) * np.sin((to_east - east) / 2) ** 2
         )
         lengths = 2 * _EARTH_KM * np.arcsin(np.sqrt(haversine.clip(0, 1))) / _FIBRE_KM_PER_MS
-    if lengths is None or not len(lengths) or (unknown := np.isnan(lengths)).mean() > 0.5:
+    if lengths is None or not len(lengths) or (unknown := ~np.isfinite(lengths)).mean() > 0.5:
         return None, 0
-    return np.where(unknown, np.nanmedian(lengths), lengths).clip(_SHORTEST_MS), int(unknown.sum())
+    return np.where(unknown, np.median(lengths[~unknown]), lengths).clip(_SHORTEST_MS), int(unknown.sum())
 
 
 def _costs(graph: Graph, links: Pairs, lengths: np.ndarray | None, metric: Metric) -> tuple[np.ndarray, str]:

@@ -40,7 +40,7 @@ def _blocks(result: Selection) -> Iterator[Block]:
     if result.links is not None and (drawing := draw(result.network, result.chosen)):
         yield drawing
     rows = ((row.source, row.target, percent(row.relative_error)) for row in result.selected)
-    yield Table("Chosen paths", ("source", "target", "error with the paths so far"), rows, chosen)
+    yield Table("Chosen paths", ("source", "target", "error so far"), rows, chosen)
     counts, errors = np.arange(1, len(result.error_by_paths) + 1), result.error_by_paths
     series = [Series("Chosen", counts[:chosen], errors[:chosen], "line+points")]
     if len(errors) > chosen:
