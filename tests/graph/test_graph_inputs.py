@@ -272,3 +272,11 @@ def test_a_data_frame_reads_as_its_file_does(load):
     frame = pd.DataFrame({"from": ["a", "b"], "to": ["b", "c"], "weight": [None, 2], "latency_ms": [1.5, 3]})
     for graph in (pathsure.graph.load(frame), load(frame.to_csv(index=False))):
         assert {name: list(of) for name, of in graph.link_values.items()} == {"weight": [1, 2], "latency_ms": [1.5, 3]}
+
+
+def test_small_trees_and_rings_with_whole_weights_are_links(load):
+    assert load("1 2 3\n2 3 1\n3 1 2\n").links == 3
+    rng = np.random.default_rng(0)
+    for size in rng.integers(5, 40, 30):
+        tree = [f"{node} {rng.integers(node)} {rng.integers(1, size)}\n" for node in range(1, size)]
+        assert load("".join(tree)).links == size - 1

@@ -94,9 +94,10 @@ def _are_neighbours(rows: dict[str, list[str]]) -> bool:
     ids, more = set(map(int, ends)), set(map(int, later))
     if len(set(map(len, rows.values()))) > 1:
         return known >= 0.5 or (len(rows) > TITLE_ROWS and varied and max(more) >= max(ids) / 2)
-    # Small whole weights are often the numbers of nodes too, so rows of one length must show more.
+    # Three numbers are a link and its weight in the plain format, and small weights are the numbers of nodes too.
     if not varied or any(node in others for node, others in rows.items()):
         return False
     fills_gaps = max(ids | more) - min(ids | more) < len(ids | more) and max(ids) - min(ids) >= len(ids)
     same_range = len(rows) > SAMPLE_ROWS and min(more) >= min(ids) and 0.9 <= max(more) / max(ids) <= 1.1
-    return known == 1 or fills_gaps or same_range
+    mutual = len(rows) > 3 and all(node in rows.get(other, ()) for node, others in rows.items() for other in others)
+    return mutual or fills_gaps or same_range
