@@ -17,7 +17,7 @@ Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
 
 PATIENCE_S = 20
-WORTH_PROCESSES_S = 4.0
+WORTH_PROCESSES_S = 20.0  # over the number of cores; sending a path away costs as much as a quick analysis of it
 
 
 def shuffle(
@@ -49,7 +49,8 @@ def _gathered(filled: list[list[Part]], gather: Callable[[list[Part], bool], Out
         outcome = gather(parts, False)
         spent.append(time.perf_counter() - start)
         yield outcome
-        if cores() > 1 and done >= 2 and statistics.median_low(spent) * (len(filled) - done) > WORTH_PROCESSES_S:
+        left_s = statistics.median_low(spent) * (len(filled) - done)
+        if cores() > 1 and done >= 2 and left_s > WORTH_PROCESSES_S / cores():
             from joblib import Parallel, delayed
 
             run = Parallel(cores(), return_as="generator", max_nbytes=None, batch_size=1)

@@ -38,7 +38,7 @@ class Clump:
 INDEPENDENT = Clump()
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=8)  # a path's intervals often coincide
 def share_interval(lost: float, sent: float, clump: float, confidence: float, room: float = 0.0) -> Estimate:
     """The upper end leaves `room` for so many more clumps of loss."""
     lost, sent, clump = float(lost), float(sent), float(min(clump, sent))
