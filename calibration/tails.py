@@ -87,9 +87,8 @@ def rows() -> Iterator[Row]:
     for case, draw in CLAIMS.items():
         results = fits(draw, RUNS, xmin=100, alpha=2.3)
         yield from power_law_rows(case, 2.3, results)
-        yield Row(
-            "a true claim", case, f"not supported in {np.mean([r.claim.supported is False for r in results]):.1%}"
-        )
+        refuted, open_ = (np.mean([result.claim.supported is end for result in results]) for end in (False, None))
+        yield Row("a true claim", case, f"not supported in {refuted:.1%}, left open in {open_:.1%}")
     for case, draw in OTHER_LAWS.items():
         findings, counts = np.unique([result.finding for result in fits(draw, RUNS // 5)], return_counts=True)
         shares = [f"{findings[at]} {counts[at] / counts.sum():.0%}" for at in np.argsort(-counts)]

@@ -157,6 +157,13 @@ def test_a_claim_is_checked(alpha, options, supported, words):
     assert (claim.supported, words in claim.verdict) == (supported, True)
 
 
+def test_weak_evidence_against_the_law_refutes_no_claim():
+    samples = (pareto(200, 2.3, 100, np.random.default_rng(seed)) for seed in range(60))
+    fits = [pathsure.tails(sample, xmin=100, alpha=2.3, resamples=200) for sample in samples]
+    assert sum(fit.claim.supported is False for fit in fits) <= 6
+    assert any("in doubt" in fit.claim.verdict and fit.claim.supported is None for fit in fits)
+
+
 @pytest.mark.parametrize("option", ["seed", "resamples", "xmin", "alpha", "discrete"])
 @pytest.mark.parametrize("value", [-1, np.nan, "many"])
 def test_a_bad_value_is_refused_by_name(option, value):

@@ -61,9 +61,14 @@ def judge(law: Law, p_value: float | None, rivals: Sequence[Rival]) -> tuple[Fin
 
 
 def judge_claim(alpha: float, fit: Tails) -> Claim:
-    """A claim stands if the power law does, and the interval holds its exponent."""
+    """A claim stands if the power law does, and the interval holds its exponent.
+
+    The usual tests of the law reject a true one about one time in nine, so only clear evidence refutes a claim.
+    """
     supported, outcome = None, "cannot be judged"
-    if fit.finding in NO_POWER_LAW:
+    against = [fit.p_value, *(rival.p_value for rival in fit.alternatives if rival.log_likelihood_ratio < 0)]
+    clearly = fit.finding == "not heavy" or any(p is not None and p < _CLEAR_BELOW for p in against)
+    if fit.finding in NO_POWER_LAW and clearly:
         supported, outcome = False, "is not supported, since a pure power law is not"
     elif fit.alpha and not fit.alpha.covers(alpha):
         supported, outcome = False, "is not supported: it lies outside {:.3g} to {:.3g}".format(*fit.alpha.ends)
@@ -71,6 +76,8 @@ def judge_claim(alpha: float, fit: Tails) -> Claim:
             if other and other.covers(alpha):
                 outcome += f", though it would do as the {name} exponent"
                 break
+    elif fit.finding in NO_POWER_LAW:
+        outcome = "is in doubt: it suits the closest power law, but there is some evidence against any"
     elif fit.alpha and fit.finding == "power law or lognormal":
         supported, outcome = True, "agrees with the data, which allow {:.3g} to {:.3g}".format(*fit.alpha.ends)
     return Claim(alpha=alpha, supported=supported, verdict=f"The claimed exponent of {alpha:g} {outcome}.")
