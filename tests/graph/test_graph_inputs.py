@@ -280,3 +280,17 @@ def test_small_trees_and_rings_with_whole_weights_are_links(load):
     for size in rng.integers(5, 40, 30):
         tree = [f"{node} {rng.integers(node)} {rng.integers(1, size)}\n" for node in range(1, size)]
         assert load("".join(tree)).links == size - 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "alice bob\ncarol dave\ndave erin\nerin carol\nerin frank\n",
+        "lone|other\na|b\nb|c\nc|a\ni|a\n",
+        "1 2 4\n2 3 1\n3 5 2\n",
+        "1 0 1\n2 0 1\n3 0 1\n",
+        "a b 5\nc d\nd e 4\ne f\nf c\n",
+    ],
+)
+def test_each_line_of_a_typed_list_is_a_link(load, text):
+    assert links_of(load(text)) == {tuple(line.replace("|", " ").split()[:2]) for line in text.splitlines()}

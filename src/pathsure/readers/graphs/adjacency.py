@@ -98,6 +98,8 @@ def _are_neighbours(rows: dict[str, list[str]]) -> bool:
     if not varied or any(node in others for node, others in rows.items()):
         return False
     fills_gaps = max(ids | more) - min(ids | more) < len(ids | more) and max(ids) - min(ids) >= len(ids)
+    # A few weights fill gaps by chance, so a few rows must also list their neighbours in order.
+    fills_gaps &= len(rows) > TITLE_ROWS or all(others == sorted(others, key=int) for others in lists)
     same_range = len(rows) > SAMPLE_ROWS and min(more) >= min(ids) and 0.9 <= max(more) / max(ids) <= 1.1
     mutual = len(rows) > 3 and all(node in rows.get(other, ()) for node, others in rows.items() for other in others)
     return mutual or fills_gaps or same_range

@@ -104,9 +104,9 @@ def _worded(top: list[str], links: list[list[str]], separator: str) -> FirstRow:
     if len(links) < FEW_LINKS or any(len(word) < 2 or re.search(r"[\d./:@]", word) for word in top):
         return FirstRow.LINK
     lone = sum(names[one] == names[other] == 1 for one, other in links)
-    if not lone:
-        return FirstRow.HEADER if len(links) >= MANY_LINKS else FirstRow.UNCLEAR
-    # A spreadsheet's file more likely begins with a header than with one link in fifty.
+    if not lone and len(links) >= MANY_LINKS:
+        return FirstRow.HEADER
+    # A spreadsheet's file more likely begins with a header than with one link in fifty. A typed one does not.
     return FirstRow.UNCLEAR if separator in ",;\t" and 50 * lone <= len(links) else FirstRow.LONE_LINK
 
 

@@ -51,7 +51,8 @@ class Form:
         labels = [row[0] for row in self.rows]
         square = len(self.rows) == self.width > 2 and all(len(row) == self.width for row in self.rows)
         hollow = square and all(row[at] in ("0", "0.0") for at, row in enumerate(self.rows))
-        adjacency = hollow or (square and set(cells) <= {"0", "1"}) or (self.width > 2 and [*self.header[1:]] == labels)
+        zeros_and_ones = square and {*labels, *cells} <= {"0", "1"}
+        adjacency = hollow or zeros_and_ones or (self.width > 2 and [*self.header[1:]] == labels)
         wide = self.width > WIDEST_UNNAMED and all(map(is_number, cells))
         return (adjacency or wide) and "source" not in named_roles(list(self.header))
 

@@ -78,12 +78,11 @@ def find_header(rows: Numbered, spaced: bool) -> tuple[int, list[str], tuple[str
         if all(is_value(cells[at]) for cells in lower if len(cells) == width)
     ]
 
+    weights_vary = {len(cells) for _, cells in rows[1:] if all(map(is_value, cells[2:]))} >= {2, 3}
+
     def is_data(cells: list[str]) -> bool:
-        if (
-            len(cells) < 2
-            or not cells[0]
-            or (len(cells) != width and not set(cells[:2]) & names and not all(map(is_value, cells)))
-        ):
+        fits = len(cells) == width or (weights_vary and len(cells) <= 3 and all(map(is_value, cells[2:])))
+        if len(cells) < 2 or not cells[0] or not (fits or set(cells[:2]) & names or all(map(is_value, cells))):
             return False
         shown = [cells[at] for at in typed if at < len(cells)]
         return not shown or any(map(is_value, shown))
