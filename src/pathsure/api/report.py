@@ -34,6 +34,7 @@ def report(
     out: Location | None = None,
     max_loss: str | float | None = None,
     max_delay: Any = None,
+    undirected: bool = False,
     confidence: float = 0.95,
     seed: int = 0,
     input_format: str | None = None,
@@ -52,11 +53,14 @@ def report(
     refuse_overwriting(out, [source.path for source in found if not is_document(source)])
     for source in track(found, "Recognising"):
         try:
-            pile.items.append(_recognised(source, input_format))
+            pile.items.append(_recognised(source, pile))
             source.release()
         except InputError as error:
             pile.skipped.append(Skipped(input=source.name, reason=error.reason))
     recognised = list(pile.items)
+    pile.two_way.update(pile.of_kind("graph") if undirected else ())
+    if undirected and not pile.two_way:
+        raise UsageError("--undirected applies to graphs, and there is none")
     findings: list[Finding] = []
     for area, kinds in AREAS.items():
         if pile.of_kind(*kinds):
@@ -76,10 +80,12 @@ def report(
     return result
 
 
-def _recognised(source: Source, input_format: str | None) -> Item:
+def _recognised(source: Source, pile: Pile) -> Item:
+    input_format = pile.input_format
     row, match = (None, Match.SURE) if input_format or is_document(source) else best_match(source)
     row = row or recognise(source, input_format=input_format)
     if match < Match.LIKELY:  # almost any text could be read as something
+        pile.unclear.append(Item(source, row))
         names = ", ".join(other.name for other in formats() if other.recognise(source))
         raise source.error(f"is not clearly in any one format; name it with --input-format and one of: {names}")
     return Item(source, row)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 import click
 
+from pathsure import progress
 from pathsure.cli.options import Format, Out
 from pathsure.cli.parameters import Group, Option
 from pathsure.cli.terminal import after_closed_pipe
@@ -65,7 +66,7 @@ def _deliver(result: Any, format: str | None, out: str | None) -> None:
     from pathsure.show.render import SUFFIXES
 
     if out is None or out == "-":
-        sys.stdout.write(result.render(format or "text"))
+        sys.stdout.write(_text(result) if format in (None, "text") else result.render(format))
         return
     by_name = [SUFFIXES[suffix] for suffix in Path(out.lower()).suffixes[-2:] if suffix in SUFFIXES]
     format = format or (by_name[-1] if by_name else "text")
@@ -73,5 +74,11 @@ def _deliver(result: Any, format: str | None, out: str | None) -> None:
     with whole_file(out) as stream:
         stream.write(content)
     if format == "html":
-        sys.stdout.write(result.render("text"))
-        print(f"Wrote {out}", file=sys.stderr)
+        sys.stdout.write(_text(result))
+        progress.say(f"Wrote {out}")
+
+
+def _text(result: Any) -> str:
+    from pathsure.show.as_text import render
+
+    return render(result, for_person=sys.stdout.isatty())

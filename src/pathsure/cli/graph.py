@@ -3,12 +3,11 @@ from typing import Annotated, Any
 import pathsure
 from pathsure.cli import growth
 from pathsure.cli.command import command
-from pathsure.cli.options import DATES, Confidence, Files, InputFormat, Seed
+from pathsure.cli.options import DATES, Confidence, Files, InputFormat, Seed, Undirected
 from pathsure.cli.parameters import Group, Option
 
 app = Group("The shape of a crawl, an AS graph or an overlay.")
 
-Undirected = Annotated[bool, Option(help="Each link works both ways.")]
 Names = Annotated[str | None, Option(metavar="FILE", help="A table of each node's URL or name.")]
 Core = Annotated[str, Option(metavar="IxJ", help="Cores of I fans that all link to the same J centers.")]
 Eigenvalues = Annotated[int, Option(metavar="K", help="Also give the K largest adjacency eigenvalues.")]

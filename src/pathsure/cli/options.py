@@ -15,6 +15,7 @@ Format = Annotated[
 ]
 Out = Annotated[str | None, Option(metavar="FILE", help="Write the result here.", section=COMMON)]
 Confidence = Annotated[float, Option(help="How often intervals should hold the truth.", section=COMMON)]
+Undirected = Annotated[bool, Option(help="Each link works both ways.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same output.", section=COMMON)]
 InputFormat = Annotated[
     str | None, Option(metavar="NAME", help="Default: recognised from the content.", section=COMMON)

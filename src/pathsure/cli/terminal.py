@@ -26,7 +26,9 @@ class Terminal:
         self._busy = False
 
     def say(self, message: str) -> None:
-        print(message, file=sys.stderr)
+        from pathsure.show.words import printable
+
+        print(printable(message), file=sys.stderr)
 
     def track(self, items: Iterable[T], label: str, total: int | None) -> Iterator[T]:
         if self._busy or total == 1 or threading.current_thread() is not threading.main_thread():

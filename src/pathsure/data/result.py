@@ -73,7 +73,7 @@ class Result(Record):
         return dict(_show("as_json").document(self))
 
     def to_polars(self, field: str | None = None) -> "pl.DataFrame":
-        """The main table, or the list named `field`; an estimate becomes three columns."""
+        """The main table, or the list named `field`, which may be one that each path has, such as `episodes`."""
         return _show("as_table").frame(self, field)
 
     def to_pandas(self, field: str | None = None) -> "pd.DataFrame":
@@ -85,7 +85,7 @@ class Result(Record):
         return list(_show("as_notebook").figures(self))
 
     def __repr__(self) -> str:
-        return self.render("text").rstrip()
+        return str(_show("as_text").render(self, for_person=True)).rstrip()
 
     def _repr_html_(self) -> str:
         return str(_show("as_html").fragment(self))

@@ -35,3 +35,13 @@ class Format:
         """Read `source`, with those of `options` that are set and that this format's reader takes."""
         taken = {name: value for name, value in options.items() if value is not None and self.takes(name)}
         return pkgutil.resolve_name(self.reader)(source, **taken)
+
+
+def is_json_or_xml(head: str) -> bool:
+    """A list whose first name is `<b>` opens with a bracket too, but most of its lines are not tags."""
+    head = head.lstrip()
+    if not head.startswith("<") or head.startswith(("<?", "<!")):
+        return head.startswith(("{", "[", "<"))
+    lines = [line.strip() for line in head[:4000].splitlines() if line.strip()]
+    tags = sum(line.startswith("<") and line.endswith(">") for line in lines)
+    return 2 * tags > len(lines) or len(lines[0]) > 1000

@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from pathsure.data.result import Result
 from pathsure.show.charts import MAX_POINTS, figure
 from pathsure.show.view import STATUS_WORDS, Block, Chart, Drawing, Table, View, view_of
+from pathsure.show.words import printable
 
 # Plotly's script takes 5 MB, and a page stays under 15 MB.
 BODY_BYTES = 9_500_000
@@ -27,7 +28,7 @@ _MAX_TEXT_CHARACTERS = 2_000
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("pathsure.show"),
     autoescape=True,
-    finalize=lambda value: value[:_MAX_TEXT_CHARACTERS] if type(value) is str else value,
+    finalize=lambda value: printable(value[:_MAX_TEXT_CHARACTERS]) if type(value) is str else value,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -35,7 +36,7 @@ _templates = jinja2.Environment(
 
 
 def _with_code(text: str) -> Markup:
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text[:_MAX_TEXT_CHARACTERS]))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(text[:_MAX_TEXT_CHARACTERS])))))
 
 
 _templates.filters["code"] = _with_code

@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from pathsure.data.result import Result
 from pathsure.show.charts import MAX_POINTS, figure
 from pathsure.show.view import Chart, View, view_of
@@ -21,7 +23,8 @@ def display(result: Result) -> None:
 
     display({"text/plain": repr(result), "text/html": result._repr_html_()}, raw=True)
     for chart in islice(_charts(view_of(result)), _CHARTS_IN_A_CELL):
-        display({"application/vnd.plotly.v1+json": figure(chart, _POINTS_IN_A_CELL_CHART, titled=True)}, raw=True)
+        drawn = msgspec.json.encode(figure(chart, _POINTS_IN_A_CELL_CHART, titled=True))  # turns NaN into null
+        display({"application/vnd.plotly.v1+json": msgspec.json.decode(drawn)}, raw=True)
 
 
 def figures(result: Result) -> list["Figure"]:

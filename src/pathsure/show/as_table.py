@@ -21,7 +21,10 @@ def render(result: Result) -> str:
     # A spreadsheet would run a name that starts like a formula; an apostrophe keeps it text.
     text = pl.col(pl.String)
     risky = text.str.contains(_FORMULA_START) & ~text.str.contains(_NUMBER)
-    return frame(result).with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep()).write_csv()
+    safe = pl.when(risky).then("'" + text).otherwise(text).name.keep()
+    table = frame(result).with_columns(safe)
+    table.columns = pl.DataFrame(pl.Series(table.columns, dtype=pl.String)).select(safe).to_series().to_list()
+    return table.write_csv()
 
 
 def pandas_frame(result: Result, field: str | None = None) -> "pd.DataFrame":
@@ -33,8 +36,27 @@ def frame(result: Result, field: str | None = None) -> pl.DataFrame:
     if name is None:
         return _from_records([result])
     if not hasattr(result, name):
-        require_choice("field", name, result.published())
-    table = getattr(result, name)
+        return _of_each_path(result, name)
+    return _from_table(name, getattr(result, name))
+
+
+def _of_each_path(result: Result, name: str) -> pl.DataFrame:
+    """The lists called `name` of all the paths, one below the other."""
+    paths = getattr(result, "paths", ())
+    paths = [path for path in paths if hasattr(path, "window")] if isinstance(paths, tuple) else []
+    lists = [key for path in paths[:1] for key, value in path.published().items() if isinstance(value, Rows | tuple)]
+    require_choice("field", name, [*result.published(), *lists])
+    holding = [path for path in paths if len(getattr(path, name))] or paths[:1]
+    parts = (
+        _from_table(name, getattr(path, name)).with_columns(
+            path=pl.lit(path.path), window=pl.lit(path.window, pl.String)
+        )
+        for path in holding
+    )
+    return pl.concat(parts, how="diagonal_relaxed").select("path", "window", pl.exclude("path", "window"))
+
+
+def _from_table(name: str, table: Any) -> pl.DataFrame:
     if isinstance(table, Rows):
         return _from_columns(table.columns)
     if isinstance(table, Mapping):

@@ -20,10 +20,11 @@ _PROSE_WIDTH = 100
 _RULE_UNDER_HEAD = box.Box("    \n    \n -  \n    \n    \n    \n    \n    \n", ascii=True)
 
 
-def render(result: Result) -> str:
+def render(result: Result, *, for_person: bool = False) -> str:
     view = view_of(result)
+    performance = f" | {view.performance_data}" if view.performance_data and not for_person else ""
     # The answer stays on one line: monitoring systems and `head -1` read just that.
-    return "\n\n".join([printable(view.status_line or view.answer), *_body(view)]) + "\n"
+    return "\n\n".join([printable((view.status_line or view.answer) + performance), *_body(view)]) + "\n"
 
 
 def _body(view: View) -> Iterator[str]:
@@ -36,7 +37,7 @@ def _body(view: View) -> Iterator[str]:
             yield from _table(block)
         elif isinstance(block, Highlights):
             yield from map(_highlight, block.views)
-            yield "For tables and charts, add --out report.html, or run the report on fewer files."
+            yield "The tables and charts are on the page that --out report.html writes."
         elif isinstance(block, View) and not block.page_only:
             if block.title:
                 yield f"== {printable(block.title)}\n{_prose(block.answer)}"

@@ -90,7 +90,9 @@ class View:
     notes: Sequence[str] = ()  # a result's own notes are added by `view_of`
     anchor: str = ""
     status_line: str = ""  # replaces the answer as the terminal's first line, for monitoring systems to read
+    performance_data: str = ""  # follows the status line, unless a person is reading
     page_only: bool = False  # as a block of another view: folded on the page, and absent from the terminal
+    unfolded: bool = False  # open on the page all the same
 
 
 @dataclass(frozen=True)

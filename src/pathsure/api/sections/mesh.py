@@ -34,7 +34,13 @@ class _Network(NamedTuple):
 
 def findings(pile: Pile) -> Iterator[Finding]:
     tables = [item for item in pile.of_kind("measurements", "probes") if looks_like_measurements(item.source)]
-    topologies, networks = _topologies(pile), []
+    read: dict[Item, Measurements] = {}
+    for item in tables:
+        if item.format.kind == "measurements" or pile.of_kind("graph", "traces"):
+            with pile.attempt(item):
+                dates = {key: pile.window[key] for key in ("timezone", "date_order")}
+                read[item] = measurements.read(item.source, **dates)
+    topologies, networks = _topologies(pile, list(read.values())), []
     listed: list[tuple[list[Item], Outline]] = []
     for files, graph in track(topologies, "Choosing paths"):
         with pile.attempt(*files):
@@ -53,12 +59,7 @@ def findings(pile: Pile) -> Iterator[Finding]:
         if item.format.name == "paths":
             with pile.attempt(item):
                 networks.append(_Network([item], mesh.routing(routes=item.source.path, input_format="paths")))
-    read: dict[Item, Measurements] = {}
-    for item in tables:
-        if networks or item.format.kind == "measurements":
-            with pile.attempt(item):
-                dates = {key: pile.window[key] for key in ("timezone", "date_order")}
-                read[item] = measurements.read(item.source, **dates)
+    read = {item: values for item, values in read.items() if networks or item.format.kind == "measurements"}
     for item in read:
         with pile.attempt(item):
             yield from _measured(pile, item, read, networks)
@@ -69,13 +70,17 @@ def _quick_selection(routing: Routing, pile: Pile) -> Selection:
     return mesh.select(topology=routing, rounds=int(len(routing.paths) <= _MOST_FOR_EXCHANGES), seed=pile.seed)
 
 
-def _topologies(pile: Pile) -> list[tuple[list[Item], Graph]]:
+def _topologies(pile: Pile, measured: list[Measurements]) -> list[tuple[list[Item], Graph]]:
     """Each topology once, with all the files that hold it."""
     found: dict[tuple[object, ...], tuple[list[Item], Graph]] = {}
     for item in pile.of_kind("graph"):
         if item.format.name in _FORMATS and not _is_companion(item, pile) and not _is_large(item):
             with pile.attempt(item):
-                if _is_topology(graph := pile.read(item), item):
+                if _is_measured_both_ways(graph := pile.read(item), measured):
+                    pile.two_way.add(item)
+                    item.source.notes.append(f"{item.source.name} lists each link once, and was read as --undirected.")
+                    graph = graph.undirected()
+                if _is_topology(graph, item):
                     places = (graph.node_values.get(key, np.empty(0)) for key in ("latitude", "longitude"))
                     arrays = (graph.offsets, graph.targets, *graph.link_values.values(), *places)
                     key = (*graph.names, *(array.tobytes() for array in arrays))
@@ -96,6 +101,16 @@ def _is_companion(item: Item, pile: Pile) -> bool:
     """Rocketfuel's latencies belong to the weights beside them."""
     weights = item.source.path.with_name("weights.intra")
     return item.source.path.name == "latencies.intra" and any(other.source.path == weights for other in pile.items)
+
+
+def _is_measured_both_ways(graph: Graph, measured: list[Measurements]) -> bool:
+    """Whether no link has its reverse, though paths between these nodes were measured."""
+    if not graph.directed or graph.nodes > _MOST_NODES:
+        return False
+    if not any(set(values.paths.names) <= set(graph.names) for values in measured):
+        return False
+    links = graph.to_scipy()
+    return not links.multiply(links.T).nnz
 
 
 def _is_topology(graph: Graph, item: Item) -> bool:

@@ -41,6 +41,8 @@ class Pile:
     scheduler: str | None
     input_format: str | None = None
     skipped: list[Skipped] = field(default_factory=list)
+    unclear: list[Item] = field(default_factory=list)  # skipped as ambiguous, unless the files beside them settle it
+    two_way: set[Item] = field(default_factory=set)  # graphs whose links are read as running both ways
 
     def of_kind(self, *kinds: str) -> list[Item]:
         """The files of these kinds that no earlier area has taken."""
@@ -52,7 +54,8 @@ class Pile:
         self.items = [item for item in self.items if item not in taken]
 
     def read(self, item: Item, **options: Any) -> Any:
-        return item.format.read(item.source, **{**self.window, **options})
+        data = item.format.read(item.source, **{**self.window, **options})
+        return data.undirected() if item in self.two_way else data
 
     def skip(self, item: Item, reason: str) -> None:
         self.skipped.append(Skipped(input=item.source.name, reason=reason))

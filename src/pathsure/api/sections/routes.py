@@ -29,7 +29,9 @@ def findings(pile: Pile) -> Iterator[Finding]:
     for items in _series(pile):
         # Files that only look like a series are left to the other sections.
         try:
-            snapshots = load_snapshots([item.source for item in items], input_format=items[0].format.name)
+            snapshots = load_snapshots(
+                [item.source for item in items], undirected=items[0] in pile.two_way, input_format=items[0].format.name
+            )
         except PathsureError:
             continue
         if len(snapshots) >= FEWEST:
@@ -85,7 +87,7 @@ def _with_lists(pile: Pile, snapshot: Item, given: Snapshots) -> tuple[Snapshots
     from pathsure.api.routes import holds_paths, with_listed_paths
 
     nodes, lists = len(given.names), {}
-    for item in pile.items:
+    for item in [*pile.items, *pile.unclear]:
         beside = item.source.path.parent == snapshot.source.path.parent
         if beside and name_pattern(item.source) != name_pattern(snapshot.source) and holds_paths(item.source):
             with pile.attempt(item):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from pathsure.readers.format import Match
+from pathsure.readers.format import Match, is_json_or_xml
 from pathsure.readers.graphs.form import SAMPLE_ROWS, SPACES, find_form, head_lines
 from pathsure.readers.graphs.header import has_two_kinds, named_roles
 from pathsure.readers.source import Source
@@ -29,7 +29,7 @@ def is_snap(source: Source) -> Match:
 
 
 def looks_like_edges(source: Source) -> Match:
-    if source.head.lstrip()[:1] in ("", "{", "[", "<") or (form := find_form(source)) is None:
+    if not source.head.strip() or is_json_or_xml(source.head) or (form := find_form(source)) is None:
         return Match.NO
     if lookalike(source) or has_two_kinds(form.header):
         return Match.POSSIBLE

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from pathsure.readers.format import Format, Match
+from pathsure.readers.format import Format, Match, is_json_or_xml
 from pathsure.readers.probes.recognise import after_comments
 from pathsure.readers.source import Source
 
@@ -84,13 +84,15 @@ def _paths(source: Source) -> Match:
     lines = lines[:-1] if len(lines) > 20 else lines
     barred = any("|" in line for line in lines)
     rows = [[cell.strip() for cell in line.split("|")] if barred else line.split() for line in lines]
-    if max(map(len, rows), default=0) < 2 or source.head.lstrip()[:1] in "[{<":
+    if max(map(len, rows), default=0) < 2 or is_json_or_xml(source.head):
         return Match.NO
     # Markdown's tables, and prose or a tool's messages.
     if barred and (2 * sum("|" in line for line in lines) < len(lines) or re.search(r"\| ?:?--", source.head[:_NEAR])):
         return Match.NO
     if not barred and any(re.search(r'[,;="]|(?<!:):(?:\s|$)|\s[^\W\d]+[.!?](?:\s|$)', line) for line in lines):
         return Match.NO
+    if all(" -> " in line for line in lines) and any(line.count(" -> ") > 1 for line in lines):
+        return Match.LIKELY
     long = [row for row in rows if len(row) > 2]
     numbers = any(re.fullmatch(r"-?\d*\.\d+(?:[eE][-+]?\d+)?|-\d+", cell) for row in long for cell in row)
     # Words alone may be prose, or the names of files.

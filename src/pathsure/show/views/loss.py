@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pathsure.data.estimate import Estimate
 from pathsure.show.view import MOST_CHARTS, Axis, Block, Chart, Facts, Series, Status, Table, View, describe
 from pathsure.show.views.probes import daily_pattern, on_axis, row_names, rows_in_words, time_axis, timeline
-from pathsure.show.words import count, duration, moment, number, path_name, percent, plural
+from pathsure.show.words import count, duration, listing, moment, number, path_name, percent, plural
+from pathsure.subjects.loss.daily import BadHours, bad_hours
 from pathsure.subjects.loss.plan import PathPlan, PlanResult
 from pathsure.subjects.loss.summary import FEW_EPISODES, LossResult, PathLoss
 
@@ -20,11 +22,35 @@ _EPISODES_IN_TERMINAL = 5
 
 @describe.register
 def _loss(result: LossResult) -> View:
+    paths = sorted(result.paths, key=lambda path: (_status(path) != "bad", -path.severity))
+    view, worst = _in_all(result, paths), paths[0]
+    daily = bad_hours(worst.probes, NOTABLE_LOSS) if worst.window is None else None
+    return view if daily is None else _with_bad_hours(view, daily, worst)
+
+
+def _with_bad_hours(view: View, daily: BadHours, path: PathLoss) -> View:
+    spans = [(start, _end_of_run(start, daily.hours)) for start in daily.hours if (start - 1) % 24 not in daily.hours]
+    when = listing([f"from {start:02}:00 to {end:02}:00" for start, end in spans])
+    answer = (
+        f"{view.answer} Day after day it is worse {when} ({path.probes.zone}):"
+        f" it lost {percent(daily.inside)} then, and {percent(daily.outside)} at other hours."
+    )
+    advice = (
+        "Log another week and test those hours in it: `pathsure check --max-loss"
+        f" {percent(NOTABLE_LOSS)} --from {spans[0][0]:02}:00 --to {spans[0][1]:02}:00 --timezone {path.probes.zone}`."
+    )
+    return replace(view, answer=answer, advice=advice, status="bad")
+
+
+def _end_of_run(start: int, hours: list[int]) -> int:
+    return next(hour % 24 for hour in range(start, start + 24) if hour % 24 not in hours)
+
+
+def _in_all(result: LossResult, paths: list[PathLoss]) -> View:
     legend = (
         f"Brackets hold {percent(result.confidence)} intervals. The long run is what a path does if conditions persist."
     )
-    paths = sorted(result.paths, key=lambda path: -path.severity)
-    worst = next((path for path in paths if _status(path) == "bad"), paths[0])
+    worst = paths[0]
     status = _status(worst)
     if len(paths) == 1:
         blocks = [*_blocks(worst, result.confidence), legend]
@@ -36,6 +62,7 @@ def _loss(result: LossResult) -> View:
         View(path_name(path), _answer(path), _blocks(path, result.confidence), _status(path), page_only=True)
         for path in paths[:MOST_CHARTS]
     ]
+    details[0] = replace(details[0], unfolded=worst.window is None)
     legend += " Worth is counted in independent probes."
     charts = [_overview(result.paths, paths)]
     return View("Loss", _fleet_answer(paths, worst), [table, legend, *charts, *details], status, _advice(worst))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from pathsure.show.view import Block, Highlights, Table, View, describe, view_of
+from pathsure.show.view import STATUS_WORDS, Block, Highlights, Table, View, describe, view_of
 from pathsure.show.words import listing, plural
 from pathsure.subjects.report import Report, Section
 
@@ -27,9 +27,14 @@ def _report(report: Report) -> View:
         return View(first.title, first.answer, blocks, first.status)
     files = len({name for section in report.sections for name in section.inputs})
     title = f"Report on {plural(files, 'file')}"
-    rest = [(view.title, view.answer) for view in views[_HIGHLIGHTS:]]
+    views[_HIGHLIGHTS:] = sorted(views[_HIGHLIGHTS:], key=lambda view: _URGENCY.index(view.status))
+    rest = [(view.title, _marked(view)) for view in views[_HIGHLIGHTS:]]
     blocks = [Highlights(views[:_HIGHLIGHTS]), Table("Other findings", ("about", "answer"), rest), skipped]
     return View(title, _tally(views, files), [*blocks, *(replace(v, page_only=True) for v in views[:_MAX_SECTIONS])])
+
+
+def _marked(view: View) -> str:
+    return f"[{STATUS_WORDS[view.status]}] {view.answer}" if view.status in STATUS_WORDS else view.answer
 
 
 def _tally(views: list[View], files: int) -> str:

@@ -35,9 +35,10 @@ def _check(result: CheckResult) -> View:
         answer = f"{plural(result.unread_files, 'log')} could not be read. Of the rest, {answer}"
     blocks: list[Block] = [*_tables(paths), f"Brackets hold {percent(result.confidence)} intervals."]
     performance = " ".join(_performance_data(paths[:_PATHS_IN_PERFORMANCE_DATA], named=len(paths) > 1))
-    status_line = f"{result.verdict.upper()}: {answer} | {performance}".removesuffix(" | ")
+    status_line = f"{result.verdict.upper()}: {answer}"
     status = _STATUS.get(result.verdict, "unsure")
-    return View("SLA", answer, blocks, status, _advice(paths[0], decisive), status_line=status_line)
+    advice = _advice(paths[0], decisive)
+    return View("SLA", answer, blocks, status, advice, status_line=status_line, performance_data=performance)
 
 
 def _tables(paths: list[PathCheck]) -> Iterator[Table]:

@@ -59,6 +59,8 @@ def locate(paths: Pairs, wanted: Measurements) -> np.ndarray:
         if unknown:
             cause = f"the network has no node called {unknown[0]!r}"
         cause += f"; its paths are like {paths.label(0)}"
+        if not unknown and (paths.find(paths.reversed()) < 0).mean() > 0.5:
+            cause += ". If a topology lists each link once for both directions, pass --undirected"
         raise InputError(wanted.name, cause, wanted.lines(stranger))
     return index
 

@@ -46,15 +46,16 @@ def _few_probes(path: PathHops) -> bool:
     return max((hop.sent for hop in path.hops), default=0) < FEW_PROBES
 
 
-def rank_of(path: PathHops) -> tuple[bool, float, int, bool]:
+def rank_of(path: PathHops) -> tuple[bool, bool, float, int, bool]:
     """Lowest for the most troubled."""
     route = _troubled(path)
     loss = _last_to_answer(route).loss if route else None
-    return not _lossy(path), -loss.ends[0] if loss else 1.0, -len(path.route_changes), not path.reached
+    doubtful = _lossy(path) and _few_probes(path)
+    return not _lossy(path), doubtful, -loss.ends[0] if loss else 1.0, -len(path.route_changes), not path.reached
 
 
 def status_of(paths: Sequence[PathHops]) -> Status:
-    if any(map(_lossy, paths)):
+    if any(_lossy(path) and not _few_probes(path) for path in paths):
         return "bad"
     clear = (path.reached and not _few_probes(path) and not _troubled(path) for path in paths)
     return "good" if all(clear) else "unsure"
@@ -96,13 +97,14 @@ def overall_of(paths: Sequence[PathHops]) -> str:
         "never reached the target": sum(not path.reached for path in paths),
     }
     parts = [f"{lossy:,} show{'s' * (lossy == 1)} loss that carries on" if lossy else "none shows loss that carries on"]
-    parts += [f"{number:,} {what}" for what, number in counts.items() if number]
+    others = [f"{number:,} {what}" for what, number in counts.items() if number]
+    found = listing(parts + others, 4) if lossy or not others else f"{parts[0]}; {listing(others, 4)}"
     worst = ""
     if lossy and (route := _troubled(paths[0])):
         first, lesser = route.loss_begins[0], route.route != paths[0].route
         worst = f"; on {path_name(paths[0])} the loss begins at {_place(first)}"
         worst += f" of a route that {route.traces:,} of {paths[0].traces:,} traces took" * lesser
-    return f"Of {plural(len(paths), 'window' if paths[0].window else 'path')}, {listing(parts, 4)}{worst}."
+    return f"Of {plural(len(paths), 'window' if paths[0].window else 'path')}, {found}{worst}."
 
 
 def answer_of(path: PathHops) -> str:

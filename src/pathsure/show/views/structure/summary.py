@@ -35,7 +35,7 @@ def _summary(result: Summary) -> View:
     blocks += [replace(describe(full), page_only=True) for full in (paths, body, groups) if full is not None]
     answer = f"Of {plural(result.nodes, 'node')}, {bowtie.headline(parts)}; {distances.headline(paths)}."
     if result.bowtie.core == result.nodes > 1:
-        answer = f"All {result.nodes:,} nodes reach each other, over {distances.length(paths)} on average"
+        answer = f"All {result.nodes:,} nodes reach each other, by paths of {distances.length(paths)} on average"
         if body is not None and body.legs:
             answer += f"; {percent(body.legs / result.nodes)} hang on by one link"
         answer += f", and the best linked form a clique of {len(body.core):,}." if body and len(body.core) > 3 else "."
@@ -46,6 +46,8 @@ def _summary(result: Summary) -> View:
 def _advice(result: Summary) -> str:
     if result.mean_distance is not None and result.mean_distance.high is None:
         return "Bound the mean distance with more searches: `pathsure graph distances --sources N`."
+    if result.directed and result.bowtie.core == 1:
+        return "No link has a way back. If each is listed once for both directions, run again with --undirected."
     if result.directed and result.bowtie.in_ < result.bowtie.out / 20:
         return "A crawl finds only what its seeds reach. If this is one, start from more seeds before trusting its IN."
     if result.slices is not None and 1 < result.slices.hosts < result.nodes / 2:

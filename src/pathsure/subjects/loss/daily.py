@@ -1,0 +1,55 @@
+"""The hours at which a path loses probes day after day."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pathsure.data.probes import LOST, Probes
+from pathsure.data.windows import DAY, HOUR, Window
+
+_FEWEST_DAYS = 3
+_CHANCE = 0.01  # of naming any hour of a path that has no daily pattern
+
+
+class BadHours(NamedTuple):
+    """The hours of the day, the share lost in them, and the share lost in the others."""
+
+    hours: list[int]
+    inside: float
+    outside: float
+
+
+def bad_hours(probes: Probes, notable: float) -> BadHours | None:
+    """The hours that lost over `notable`, and twice the usual, on more days than chance explains.
+
+    Each day counts once, so a single outage makes no pattern, however long it is.
+    """
+    if probes.clock != "wall" or probes.summed or not probes.lost or np.ptp(probes.time) < (_FEWEST_DAYS - 1) * DAY:
+        return None
+    known = probes.known()
+    local = (Window(zone=probes.zone).local(known.time) / HOUR).astype(np.int64)
+    starts = np.flatnonzero(np.diff(local, prepend=local[0] - 1))
+    sent, lost = np.diff(starts, append=len(local)), np.add.reduceat(known.status == LOST, starts, dtype=np.int64)
+    hour = local[starts] % 24
+    bad = lost / sent > max(notable, 2 * np.median(lost / sent))
+    days, bad_days = np.bincount(hour, minlength=24), np.bincount(hour[bad], minlength=24)
+    hours = [
+        each
+        for each in range(24)
+        if bad_days[each] >= max(_FEWEST_DAYS, days[each] / 2)
+        and _at_least(int(bad_days[each]), int(days[each]), float(bad.mean())) < _CHANCE / 24
+    ]
+    if not hours:
+        return None
+    inside = np.isin(hour, hours)
+    return BadHours(hours, *(float(lost[part].sum() / sent[part].sum()) for part in (inside, ~inside)))
+
+
+def _at_least(hits: int, tries: int, chance: float) -> float:
+    """The upper tail of the binomial law."""
+    logs = (
+        math.log(math.comb(tries, k)) + k * math.log(chance) + (tries - k) * math.log1p(-chance)
+        for k in range(hits, tries + 1)
+    )
+    return sum(map(math.exp, logs))
