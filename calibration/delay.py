@@ -10,6 +10,7 @@ from scipy.special import erf, ndtri
 
 from benchmarks.harness import SHARED
 from calibration.harness import Row, coverage, width_ratio
+from calibration.loss import hour_of_days
 from pathsure import Probes
 from pathsure.processes.queue import Queue
 from pathsure.processes.schedules import probe_times
@@ -77,6 +78,7 @@ def rows():
     yield from false_change_rows(np.random.default_rng(23))
     yield median_change_row(np.random.default_rng(21))
     yield from variance_rows(np.random.default_rng(22))
+    yield from hour_rows(np.random.default_rng(25))
     yield from labelled_rows()
 
 
@@ -143,6 +145,28 @@ def median_change_row(rng):
     draw, _ = lognormal_case(0.97)
     changes = [median_change(draw(rng), draw(rng), 0.95) for _ in range(RUNS)]
     return Row("change in median", "lognormal AR(1) at 0.97, no change", f"covers {coverage(changes, 0):.1%}")
+
+
+def hour_coverage(days, spread, rng, runs=300):
+    def draw():
+        time, factor = hour_of_days(days, spread, rng)
+        return Delays(as_probes(time, factor * rng.exponential(1, len(time))))
+
+    waits = rng.lognormal(-(spread**2) / 2, spread, 10**6) * rng.exponential(1, 10**6)
+    truth, logs = (
+        {"mean": 1, "median": np.median(waits), "p95": np.quantile(waits, 0.95)},
+        [draw() for _ in range(runs)],
+    )
+    return {
+        name: coverage([log.long_run(STATISTICS[name], 0.95) for log in logs], BASE_MS + true)
+        for name, true in truth.items()
+    }
+
+
+def hour_rows(rng):
+    for days, spread in itertools.product((2, 3, 7), (0, 0.5)):
+        measured = ", ".join(f"{name} {share:.1%}" for name, share in hour_coverage(days, spread, rng).items())
+        yield Row("coverage in an hour of the day", f"{days} days that differ by σ = {spread}", measured)
 
 
 def variance_rows(rng):

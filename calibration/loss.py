@@ -199,9 +199,23 @@ def real_rows():
         yield Row("loss", f"disjoint quarters of the real logs in {folder}", measured)
 
 
+def hour_of_days(days, spread, rng):
+    """A probe every 5 s in the same hour of each day, and each probe's factor: its day's, lognormal with mean 1."""
+    time = (86400.0 * np.arange(days)[:, None] + np.arange(0, 3600, 5)).ravel()
+    return time, np.repeat(rng.lognormal(-(spread**2) / 2, spread, days), 720)
+
+
+def hour_rows(rng):
+    for days, spread in product((2, 3, 7), (0, 0.5)):
+        logs = (hour_of_days(days, spread, rng) for _ in range(RUNS))
+        found = [Losses(as_probes(time, rng.random(len(time)) < 0.02 * factor)).long_run() for time, factor in logs]
+        yield coverage_row("loss in an hour of the day", f"{days} days that differ by σ = {spread}", found, 0.02)
+
+
 def rows():
     rng = np.random.default_rng(1)
     for part in (target_cells, harder_cells, long_memory_cells, method_rows, sail_rows, verdict_rows, decision_rows):
         yield from part(rng)
     yield from totals_rows(rng)
+    yield from hour_rows(rng)
     yield from real_rows()

@@ -3,14 +3,16 @@ import pytest
 from scipy.stats import binomtest
 
 import pathsure
+from calibration.delay import hour_coverage
 from calibration.harness import coverage, width_ratio
-from calibration.loss import as_probes, path_with, probe, runs_of, verdicts
+from calibration.loss import as_probes, hour_of_days, path_with, probe, runs_of, verdicts
 from pathsure.data.probes import Probes
 from pathsure.processes.on_off import Lengths, OnOff
 from pathsure.processes.schedules import probe_times
 from pathsure.stats.spectrum import sum_variance
 from pathsure.stats.trains import schedule_of
 from pathsure.subjects.loss.intervals import INDEPENDENT, empirical_clump
+from pathsure.subjects.loss.rates import Losses
 
 
 def one_path(lost, time=None, **options):
@@ -138,3 +140,11 @@ def test_totals_get_a_bound_and_no_episodes(examples):
     (path,) = pathsure.loss(examples / "traces/mtr.txt").paths
     assert path.period_loss.high < path.loss.high < 0.5
     assert (len(path.episodes), path.shift, path.split_half) == (0, None, None)
+
+
+def test_one_hour_of_several_days_allows_for_the_days_differing():
+    rng = np.random.default_rng(0)
+    logs = (hour_of_days(3, 0.7, rng) for _ in range(200))
+    found = [Losses(as_probes(time, rng.random(len(time)) < 0.05 * factor)).long_run() for time, factor in logs]
+    assert coverage(found, 0.05) >= 0.92
+    assert min(hour_coverage(7, 0.5, rng, 100).values()) >= 0.9

@@ -12,6 +12,7 @@ PERIODIC_PAUSE_IN_GAPS = 4
 FEWEST_SAMPLING_TRAINS = 8
 LONGEST_SAMPLING_TRAIN_S = 600.0
 LEAST_PAUSED_SHARE = 0.2
+PAUSE_BETWEEN_VISITS_S, FEWEST_VISITS = 6 * 3600.0, 3
 
 _GAPS_LOOKED_AT = 1024
 _GOLDEN = np.arange(_GAPS_LOOKED_AT) * (5**0.5 - 1) / 2 % 1
@@ -52,3 +53,14 @@ def schedule_of(probes: Probes) -> Schedule:
         and (probes.clock == "order" or paused >= LEAST_PAUSED_SHARE * span)
     )
     return Schedule(starts, max(0.0, span - paused) / max(1, len(probes) - len(starts)), periodic, sampled)
+
+
+def visit_starts(time: np.ndarray) -> np.ndarray:
+    """Where each visit begins, if the probes are a few visits far apart, such as one hour of every day; else empty.
+
+    Days differ, and no number of probes within a visit shows by how much. So each visit is one cluster of a survey.
+    """
+    gaps = np.diff(time)
+    pauses = np.flatnonzero(gaps > PAUSE_BETWEEN_VISITS_S)
+    far_apart = len(pauses) + 1 >= FEWEST_VISITS and 2 * gaps[pauses].sum() >= time[-1] - time[0]
+    return np.append(0, pauses + 1) if far_apart else pauses[:0]

@@ -11,7 +11,7 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.stats.distributions import beta_quantile, normal_quantile
 from pathsure.stats.spectrum import centred_sums, even_starts
-from pathsure.subjects.delay.worth import Appraisal, Worth
+from pathsure.subjects.delay.worth import Appraisal
 
 FEWEST_SAMPLES = 10  # fewer show neither their correlation nor their tail
 ROUNDING = 1e-9
@@ -47,10 +47,10 @@ def quantile_interval(
         return Estimate(value, None, None)
     tail = min(level, 1 - level)
     worth = appraise(_beyond(series, ordered, value))
-    inner = outer = _discounted(worth, confidence)
+    inner = outer = worth.discounted(confidence)
     if tail < WIDE_TAIL:
         wide = appraise(_beyond(series, ordered, quantile(ordered, WIDE_TAIL if level < 0.5 else 1 - WIDE_TAIL)))
-        outer = min(inner, _discounted(wide, confidence))
+        outer = min(inner, wide.discounted(confidence))
         worth = min(worth, wide, key=lambda candidate: candidate.samples)
     # Up to 2.8 times the variance in the far tail of a correlated series; no more than usual for independent samples.
     outer /= 1 + 1.8 * (1 - 2 * tail) * (1 - worth.samples / size)
@@ -73,11 +73,6 @@ def quantile(ordered: np.ndarray, level: float) -> float:
 def _beyond(series: np.ndarray, ordered: np.ndarray, value: float) -> np.ndarray:
     """Which samples exceed the value; where it is the greatest, as with a coarse clock, which reach it."""
     return series > value if value < ordered[-1] else series >= value
-
-
-def _discounted(worth: Worth, confidence: float) -> float:
-    """Fewer samples, so that a normal interval comes out as wide as Student's (Korn and Graubard)."""
-    return worth.samples * (normal_quantile((1 + confidence) / 2) / worth.student(confidence)) ** 2
 
 
 def _skewness_of_sum(deviations: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import Probes
 from pathsure.stats.differences import difference
-from pathsure.stats.trains import schedule_of
+from pathsure.stats.trains import schedule_of, visit_starts
 from pathsure.subjects.delay.intervals import mean_interval, quantile_interval
 from pathsure.subjects.delay.worth import Appraisal, Worth, cluster_worth, independent_worth, long_run_worth
 
@@ -26,7 +26,14 @@ class Delays:
 
     def long_run(self, statistic: Statistic, confidence: float) -> Estimate | None:
         """What the path does if conditions persist."""
-        return self._estimate(statistic, long_run_worth, confidence)
+        return self._estimate(statistic, partial(self.worth, confidence=confidence), confidence)
+
+    def worth(self, series: np.ndarray, confidence: float) -> Worth:
+        """For the long run of a series made from these delays: what its waves show, or its visits if that is less."""
+        worth, visits = long_run_worth(series), self._visits[self._visits < len(series)]
+        if len(visits) < 2:
+            return worth
+        return min(worth, cluster_worth(series, visits), key=lambda each: each.discounted(confidence))
 
     def period(self, statistic: Statistic, confidence: float) -> Estimate | None:
         """What the path did while measured, between the probes as well as at them."""
@@ -48,6 +55,10 @@ class Delays:
     @cached_property
     def _ordered(self) -> np.ndarray:
         return np.sort(self.values)
+
+    @cached_property
+    def _visits(self) -> np.ndarray:
+        return visit_starts(self.timed.time)
 
     @cached_property
     def _train_starts(self) -> np.ndarray:

@@ -14,7 +14,6 @@ from pathsure.data.result import Record, Result, Rows, detail
 from pathsure.subjects.delay.changes import find_changes, levels_between
 from pathsure.subjects.delay.intervals import FEWEST_SAMPLES
 from pathsure.subjects.delay.statistics import Delays, Statistic
-from pathsure.subjects.delay.worth import long_run_worth
 from pathsure.threads import in_threads
 
 FEW_INDEPENDENT = 20
@@ -90,7 +89,7 @@ def summarise_delay(probes: Probes, confidence: float = 0.95) -> PathDelay:
         p99_ms=p99,
         max_ms=float(values.max()) if len(values) else None,
         jitter_ms=jitter,
-        effective_probes=float(long_run_worth(values).samples) if len(values) >= FEWEST_SAMPLES else None,
+        effective_probes=float(delays.worth(values, confidence).samples) if len(values) >= FEWEST_SAMPLES else None,
         changes=changes,
         probes=probes,
     )

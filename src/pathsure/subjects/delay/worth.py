@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pathsure.stats.distributions import student_quantile
+from pathsure.stats.distributions import normal_quantile, student_quantile
 from pathsure.stats.spectrum import centred_sums, wave_powers
 
 BLOCKS = 256
@@ -24,6 +24,10 @@ class Worth:
     def student(self, confidence: float) -> float:
         """The standard errors on either side of a symmetric interval."""
         return student_quantile(self.freedom, (1 + confidence) / 2)
+
+    def discounted(self, confidence: float) -> float:
+        """Fewer samples, so that a normal interval comes out as wide as Student's (Korn and Graubard)."""
+        return self.samples * (normal_quantile((1 + confidence) / 2) / self.student(confidence)) ** 2
 
 
 Appraisal = Callable[[np.ndarray], Worth]

@@ -9,19 +9,16 @@ from pathsure.data.estimate import Estimate
 from pathsure.data.traces import HopTotals
 from pathsure.stats.distributions import normal_quantile, student_quantile
 from pathsure.subjects.delay.intervals import FEWEST_SAMPLES
-from pathsure.subjects.loss.intervals import LONGEST_SPELL, probes_in_episode, share_interval
+from pathsure.subjects.loss.intervals import LARGEST_HIDDEN_CLUMP, hidden_clump, probes_in_episode, share_interval
 from pathsure.subjects.loss.rates import ASSUMED_EPISODE_S
-
-# Spells of random length have a clump of about twice their mean.
-_LARGEST_CLUMP = 2 * LONGEST_SPELL - 1
 
 
 def loss_of_totals(runs: Sequence[HopTotals], seen_clump: float, confidence: float) -> Estimate | None:
-    """`seen_clump` is what the differences between the runs show. A few losses may all be the tip of one spell."""
+    """`seen_clump` is what the differences between the runs show."""
     sent, lost = sum(run.sent for run in runs), sum(run.lost for run in runs)
     if not sent:
         return None
-    unseen = min(2.0 * min(lost, sent - lost), _LARGEST_CLUMP)
+    unseen: float = hidden_clump(lost, sent)
     if len(runs) > 1:
         level = (1 + confidence) / 2
         unseen = min(unseen, seen_clump * (student_quantile(len(runs) - 1, level) / normal_quantile(level)) ** 2)
@@ -41,7 +38,7 @@ def mean_of_totals(totals: Sequence[HopTotals], confidence: float) -> Estimate |
     variance = np.where(np.isnan(stdev), np.abs((worst + 1 - mean) * (mean + 1 - best)), stdev**2)
     if count.sum() < FEWEST_SAMPLES or np.isnan(variance).any():
         return Estimate(overall, None, None)
-    worth = max(2.0, len(runs), float(count.sum()) / _LARGEST_CLUMP)
+    worth = max(2.0, len(runs), float(count.sum()) / LARGEST_HIDDEN_CLUMP)
     arm = student_quantile(worth - 1, level) * math.sqrt(
         count @ (variance + (mean - overall) ** 2) / count.sum() / worth
     )

@@ -22,6 +22,7 @@ SIZE_DOUBT = 10.0
 ROOM_FOR_A_PASS, ROOM_FADING = 12.0, 0.8
 # Totals hide how long loss lasts. They are allowed spells of this many probes on average.
 LONGEST_SPELL = 10
+LARGEST_HIDDEN_CLUMP = 2 * LONGEST_SPELL - 1  # spells of random length have a clump of about twice their mean
 
 
 @dataclass(frozen=True)
@@ -87,10 +88,14 @@ def train_clump(lost: np.ndarray, starts: np.ndarray, confidence: float) -> Clum
     return _as_clump(lost, variance, variance * (student_quantile(trains - 1, level) / normal_quantile(level)) ** 2)
 
 
+def hidden_clump(lost: int, sent: int) -> int:
+    """What a total may hide: a few losses may all be the tip of one spell."""
+    return max(1, min(2 * min(lost, sent - lost), LARGEST_HIDDEN_CLUMP))
+
+
 def totals_clump(lost: np.ndarray, starts: np.ndarray, confidence: float) -> Clump:
-    """Only each run's count is known. A few losses may all be the tip of one spell, unless the runs are alike."""
-    count = int(np.count_nonzero(lost))
-    unseen = max(1, min(2 * min(count, len(lost) - count), 2 * LONGEST_SPELL - 1))
+    """Only each run's count is known. Runs that are alike show that they hide little."""
+    unseen = hidden_clump(int(np.count_nonzero(lost)), len(lost))
     if len(starts) < 2:
         return Clump(unseen, unseen)
     seen = train_clump(lost, starts, confidence)
