@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -12,7 +13,7 @@ import click
 from pathsure import progress
 from pathsure.cli.options import Format, Out
 from pathsure.cli.parameters import Group, Option
-from pathsure.cli.terminal import after_closed_pipe
+from pathsure.cli.terminal import after_closed_pipe, unwinding_on_termination
 from pathsure.errors import PathsureError, require_confidence
 from pathsure.output import refuse_overwriting, whole_file
 
@@ -43,7 +44,8 @@ def command(
             format = arguments.pop("format")
             out = None if "out" in own else arguments.pop("out")
             refuse_overwriting(out, *arguments.values())
-            result = function(**{key: value for key, value in arguments.items() if key not in idle})
+            with unwinding_on_termination() if "out" in own else nullcontext():
+                result = function(**{key: value for key, value in arguments.items() if key not in idle})
             if result is not None:
                 try:
                     _deliver(result, format, out)

@@ -3,7 +3,6 @@
 import gc
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -41,7 +40,6 @@ def run() -> int:
     """The program's entry point."""
     # Importing Numba makes many lasting objects, and looking through them for garbage takes a third of a second.
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, so that no draft is left
     status = main()
     gc.freeze()
     return status

@@ -1,10 +1,12 @@
-"""The program's standard streams: progress, and a reader that has gone."""
+"""The program's surroundings: progress on standard error, a reader that has gone, and SIGTERM."""
 
 import os
+import signal
 import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,6 +19,16 @@ def after_closed_pipe() -> int:
     """The exit status. Output is discarded from here on, or Python would complain again as it exits."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 141
+
+
+@contextmanager
+def unwinding_on_termination() -> Iterator[None]:
+    """For work that holds a draft on disk. Python acts on the signal only between kernels, so other work does not."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 class Terminal:
