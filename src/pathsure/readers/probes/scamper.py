@@ -23,8 +23,8 @@ _DUMP_REPLY = re.compile(
 
 
 class _Moment(msgspec.Struct, gc=False):
-    sec: int
-    usec: int = 0
+    sec: Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+    usec: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 0
 
     @property
     def seconds(self) -> float:
