@@ -87,9 +87,10 @@ def probe(
     host = ipaddress.ip_address(address[0])
     if host.is_multicast or host.is_unspecified or str(host) == "255.255.255.255":
         raise UsageError(f"{host} is not one host; name the machine that runs the reflector")
-    if until_decided and sending.max_loss and sending.outage_s:
-        least = words.duration(unseen_seconds(sending.outage_s, confidence) * (1 / sending.max_loss - 1))
-        progress.say(f"A pass takes over {least}, to rule out rare outages of {sending.outage_s:g} s (--episode).")
+    for goal, share in (("A pass", until_decided and sending.max_loss), ("That margin", sending.margin)):
+        if share and sending.outage_s:
+            least = words.duration(unseen_seconds(sending.outage_s, confidence) * (1 / share - 1))
+            progress.say(f"{goal} takes over {least}, to rule out rare outages of {sending.outage_s:g} s (--episode).")
     path, rng = target.strip(), np.random.default_rng(seed)
     with (
         open_socket(family) as udp,

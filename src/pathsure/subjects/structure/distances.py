@@ -1,7 +1,6 @@
 """How much of a graph a node reaches, and in how many links, from searches at random starts."""
 
 import math
-from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.graph import Graph
 from pathsure.data.result import Rows
+from pathsure.stats.distributions import normal_quantile
 from pathsure.subjects.structure import GraphResult
 from pathsure.subjects.structure.bowtie import input_notes, tally
 from pathsure.traverse.components import (
@@ -139,7 +139,7 @@ def _ratio(
 
     The bootstrap is not run: a weighted sum of exponentials is close to a gamma variable of the same skew.
     """
-    value, z = int(above.sum()) / int(below.sum()), NormalDist().inv_cdf((1 + confidence) / 2)
+    value, z = int(above.sum()) / int(below.sum()), normal_quantile((1 + confidence) / 2)
     ends = []
     for sign, (extra_above, extra_below) in zip((-1, 1), extremes, strict=True):
         tops, bottoms = np.append(above, extra_above).astype(float), np.append(below, extra_below).astype(float)

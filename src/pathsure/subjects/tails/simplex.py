@@ -26,10 +26,11 @@ def minimise(
             corners[2] = expanded if expanded[0] < reflected[0] else reflected
         elif reflected[0] < middle:
             corners[2] = reflected
-        elif (contracted := corner((centre + (reflected[1] if reflected[0] < most else worst)) / 2))[0] < min(
-            reflected[0], most
-        ):
-            corners[2] = contracted
         else:
-            corners[1:] = corner(centre), corner((best + worst) / 2)
+            to_beat, nearer = reflected if reflected[0] < most else corners[2]
+            contracted = corner((centre + nearer) / 2)
+            if contracted[0] < to_beat:
+                corners[2] = contracted
+            else:
+                corners[1:] = corner(centre), corner((best + worst) / 2)
     return best.real, best.imag
