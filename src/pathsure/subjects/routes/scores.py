@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pathsure.data.result import Record, Result, Rows
+from pathsure.data.result import Record, Result
 from pathsure.subjects.routes.arrays import Flags, Floats
 
 BINS = 10
@@ -48,12 +48,7 @@ class Backtest(Result):
     overall: tuple[Score, ...]
     steps: tuple[Score, ...]
     by_origin: tuple[Score, ...]
-    table: ClassVar[str | None] = "scores"
-
-    @property
-    def scores(self) -> Rows:
-        columns = ("method", "step", "cases", "auc", "brier")
-        return Rows(**{name: [getattr(entry, name) for entry in self.steps] for name in columns})
+    table: ClassVar[str | None] = "steps"
 
 
 @dataclass(frozen=True)
