@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 
 from benchmarks.harness import SHARED
@@ -46,6 +47,7 @@ CASES = {
 def rows():
     yield from coverage_rows()
     yield from symmetric_rows()
+    yield from bare_route_rows()
     yield from stated_error_rows()
     yield from blame_rows()
     if TOPOLOGIES.is_dir():
@@ -97,6 +99,31 @@ def symmetric_rows():
         held.append(mesh.predict(measured, topology=routing).average[0].delay_ms.covers(truth.mean()))
     case, share = "no history, one time, both directions of every link equal", np.mean(held)
     yield Row("average", case, f"covers {share:.1%} in {len(held)} runs", "93–97%", 0.93 <= share <= 0.97)
+
+
+def on_quickest_routes(rng):
+    """Routes alone, the delays of 12 chosen paths, and the true average. The routes follow the links' delays."""
+    graph = nx.connected_watts_strogatz_graph(12, 4, 0.3, seed=int(rng.integers(2**31)))
+    graph = nx.relabel_nodes(graph, "n{}".format)
+    nx.set_edge_attributes(graph, {link: rng.uniform(1, 10) for link in graph.edges}, "weight")
+    routes = [route for _, found in nx.all_pairs_dijkstra_path(graph) for route in found.values() if route[1:]]
+    routing = mesh.routing(routes=routes)
+    truth = routing.total(np.array([graph.edges[routing.links.ends(at)]["weight"] for at in range(len(routing.links))]))
+    chosen = mesh.select(routes=routes, paths=12, rounds=0).chosen
+    return (
+        routes,
+        Measurements("", routing.paths.take(chosen), np.zeros(1), truth[None, chosen], "delay_ms"),
+        truth.mean(),
+    )
+
+
+def bare_route_rows():
+    rng = np.random.default_rng(0)
+    cases = [on_quickest_routes(rng) for _ in range(RUNS)]
+    found = [(mesh.predict(measured, routes=routes).average[0].delay_ms, true) for routes, measured, true in cases]
+    share, bias = np.mean([(estimate.covers(true), estimate.value / true - 1) for estimate, true in found], axis=0)
+    measured = f"covers {share:.1%} in {RUNS} runs; off by {bias:+.1%} on average, and a note warns of it"
+    yield Row("average", "no history, bare routes that avoid slow links", measured, "93–97%", 0.93 <= share <= 0.97)
 
 
 def stated_error_rows():

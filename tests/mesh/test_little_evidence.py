@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from calibration.mesh import on_quickest_routes
 from pathsure import mesh, traffic
 from pathsure.data.routing import Measurements
 from pathsure.processes.mesh import backbone
@@ -57,3 +58,13 @@ def test_flows_that_the_loads_determine_are_exact():
     result = traffic.estimate([[1, 0, 0], [1, 1, 1]], [[5, 20]])
     assert [result.low[0, 0], result.high[0, 0]] == pytest.approx([5, 5], rel=1e-4)
     assert result.high[0, 1] - result.low[0, 1] > 1
+
+
+def test_bare_routes_warn_that_unmeasured_links_may_be_slower(network):
+    routes, measured, _ = on_quickest_routes(np.random.default_rng(0))
+    assert any("avoid slow links" in note for note in mesh.predict(measured, routes=routes).notes)
+    routing, chosen = network
+    measured = Measurements(
+        "", routing.paths.take(chosen), np.zeros(1), routing.total(routing.link_lengths)[None, chosen], "delay_ms"
+    )
+    assert not any("avoid slow links" in note for note in mesh.predict(measured, topology=routing).notes)
