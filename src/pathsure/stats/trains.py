@@ -13,6 +13,7 @@ FEWEST_SAMPLING_TRAINS = 8
 LONGEST_SAMPLING_TRAIN_S = 600.0
 LEAST_PAUSED_SHARE = 0.2
 PAUSE_BETWEEN_VISITS_S, FEWEST_VISITS = 6 * 3600.0, 3
+FEWEST_PROBES_A_VISIT = 10  # with fewer, the order of the probes shows as much
 
 _GAPS_LOOKED_AT = 1024
 _GOLDEN = np.arange(_GAPS_LOOKED_AT) * (5**0.5 - 1) / 2 % 1
@@ -62,5 +63,6 @@ def visit_starts(time: np.ndarray) -> np.ndarray:
     """
     gaps = np.diff(time)
     pauses = np.flatnonzero(gaps > PAUSE_BETWEEN_VISITS_S)
-    far_apart = len(pauses) + 1 >= FEWEST_VISITS and 2 * gaps[pauses].sum() >= time[-1] - time[0]
+    few = FEWEST_VISITS <= len(pauses) + 1 <= len(time) / FEWEST_PROBES_A_VISIT
+    far_apart = few and 2 * gaps[pauses].sum() >= time[-1] - time[0]
     return np.append(0, pauses + 1) if far_apart else pauses[:0]

@@ -26,14 +26,18 @@ class Delays:
 
     def long_run(self, statistic: Statistic, confidence: float) -> Estimate | None:
         """What the path does if conditions persist."""
-        return self._estimate(statistic, partial(self.worth, confidence=confidence), confidence)
+        return self._estimate(statistic, partial(self._worth, confidence=confidence), confidence)
 
-    def worth(self, series: np.ndarray, confidence: float) -> Worth:
-        """For the long run of a series made from these delays: what its waves show, or its visits if that is less."""
-        worth, visits = long_run_worth(series), self._visits[self._visits < len(series)]
-        if len(visits) < 2:
-            return worth
-        return min(worth, cluster_worth(series, visits), key=lambda each: each.discounted(confidence))
+    def effective_probes(self) -> float:
+        return float(min(worth.samples for worth in self._worths(self.values)))
+
+    def _worth(self, series: np.ndarray, confidence: float) -> Worth:
+        return min(self._worths(series), key=lambda worth: worth.discounted(confidence))
+
+    def _worths(self, series: np.ndarray) -> list[Worth]:
+        """For the long run of a series made from these delays: what its waves show, and its visits if it has some."""
+        visits = self._visits[self._visits < len(series)]
+        return [long_run_worth(series), *([cluster_worth(series, visits)] if len(visits) else [])]
 
     def period(self, statistic: Statistic, confidence: float) -> Estimate | None:
         """What the path did while measured, between the probes as well as at them."""

@@ -89,7 +89,7 @@ def summarise_delay(probes: Probes, confidence: float = 0.95) -> PathDelay:
         p99_ms=p99,
         max_ms=float(values.max()) if len(values) else None,
         jitter_ms=jitter,
-        effective_probes=float(delays.worth(values, confidence).samples) if len(values) >= FEWEST_SAMPLES else None,
+        effective_probes=delays.effective_probes() if len(values) >= FEWEST_SAMPLES else None,
         changes=changes,
         probes=probes,
     )
