@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import sys
 
 import IPython.display
@@ -96,3 +97,29 @@ def test_names_stay_text_in_csv_headings_and_on_pages(tmp_path):
     assert pathsure.traffic.fill(file).render("csv").startswith("'=a->=a,'=a->b,b->=a")
     (ping := file.with_suffix(".log")).write_text("time,rtt_ms\n1,5\n2,\n3,5\n")
     assert "flows\\x1b\\u202e.log" in pathsure.report(ping).render("html")
+
+
+def test_a_report_lists_archives_broken_links_and_scraps(tmp_path):
+    shutil.copy("examples/probes/ping.log", tmp_path)
+    for form in ("gztar", "zip"):
+        shutil.make_archive(str(tmp_path / "traces"), form, "examples/traces")
+    (tmp_path / "link").symlink_to("nowhere")
+    (tmp_path / "bills.csv").write_text("date,amount\n2026-01-01,39.99\n2026-02-01,39.99\n2026-03-01,44.99\n")
+    reasons = [entry.reason for entry in pathsure.report(tmp_path).skipped]
+    for reason, expected in zip(reasons, ["too few", "No such file", "archive", "archive"], strict=True):
+        assert expected in reason
+
+
+@pytest.mark.parametrize(
+    ("analyse", "example"),
+    [
+        (lambda folder: pathsure.tails(folder, resamples=0), "tails/degrees.txt"),
+        (pathsure.bursts, "bursts/alerts.txt"),
+        (pathsure.graph.bowtie, "traces/network.txt"),
+    ],
+)
+def test_what_cannot_be_read_in_a_folder_is_left_out(tmp_path, analyse, example):
+    shutil.copy(f"examples/{example}", tmp_path)
+    (tmp_path / "link").symlink_to("nowhere")
+    (tmp_path / "README.md").write_text("Measured in March.\n")
+    assert sum(note.startswith("Left out") for note in analyse(tmp_path).notes) == 2

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pathsure.api.reading import readable
 from pathsure.data.events import Batches, DatedTexts, Events
 from pathsure.data.values import not_counts
 from pathsure.errors import InputError, PathsureError, UsageError
@@ -67,7 +68,9 @@ def bursts(
     if files or frame is not None:
         require_columns(**columns)
     if files:
-        stream = _joined([_read(file, choices, input_format) for file in files])
+        streams, left_out = readable(files, lambda file: _read(file, choices, input_format))
+        stream = _joined(streams)
+        stream = replace(stream, notes=(*stream.notes, *left_out))
     elif frame is not None:
         stream = read_table_of_events(table_in_memory(frame, timezone), **choices)
     elif column is not None:

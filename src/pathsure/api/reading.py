@@ -1,16 +1,18 @@
 """Reading files without analysing them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from pathsure.errors import InputError, UsageError, require_choice
 from pathsure.progress import track
 from pathsure.readers.source import Location, Locations, Source, sources
 from pathsure.readers.table import FAMILIES, formats, recognise
 from pathsure.threads import in_threads
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,24 @@ def try_reading(source: Source, kinds: Collection[str], input_format: str | None
         return Unread(error, broken=row is not None, named=not source.in_folder)
 
 
+def readable(files: Sequence[Source], read: Callable[[Source], T]) -> tuple[list[T], tuple[str, ...]]:
+    """What each file holds, and a note on each file of a folder that had to be left out."""
+    held, errors = [], []
+    for file in files:
+        try:
+            held.append(read(file))
+        except InputError as error:
+            if not file.in_folder:
+                raise
+            errors.append(error)
+    if not held:
+        raise errors[0]
+    return held, tuple(f"Left out {error}." for error in errors)
+
+
 def worth_threads(found: Sequence[Source]) -> bool:
     """Reading small files is mostly Python, and threads would only queue for the interpreter lock."""
-    return sum(source.path.stat().st_size for source in found) > len(found) << 20
+    return sum(source.path.stat().st_size for source in found if source.path.exists()) > len(found) << 20
 
 
 def read_all(

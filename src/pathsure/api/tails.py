@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pathsure.api.reading import readable
 from pathsure.data.values import Values
 from pathsure.errors import InputError, PathsureError, UsageError, require_confidence, require_count
 from pathsure.readers.series.memory import as_numbers, as_values, is_frame
@@ -60,9 +61,12 @@ def tails(
     files = sources(data) if is_location(data) else []
     if files or is_frame(data):
         require_columns(column=column, counts=counts)
-    sample = (
-        _pooled([_read(file, column, counts, input_format) for file in files]) if files else _held(data, column, counts)
-    )
+    if files:
+        samples, left_out = readable(files, lambda file: _read(file, column, counts, input_format))
+        sample = _pooled(samples)
+        sample = replace(sample, notes=(*sample.notes, *left_out))
+    else:
+        sample = _held(data, column, counts)
     try:
         rng = np.random.default_rng(seed)
         fit = fit_tail(sample, rng=rng, confidence=confidence, resamples=resamples, discrete=discrete, xmin=xmin)

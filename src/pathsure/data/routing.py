@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Quantity = Literal["delay_ms", "rtt_ms", "loss"]
 LEARNED = "the covariance learned from history"
+UNIT_IN_DOUBT = "The matrices name no unit, and were read as ms. Most are below 1: for seconds, pass --unit s."
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,7 +55,8 @@ class Source:
         if location == "-":
             self._keep(sys.stdin.buffer)
         elif not self.path.exists():
-            raise InputError(self.name, "no such file or folder")
+            if not in_folder:  # there it is a broken link, and fails as any file that cannot be read
+                raise InputError(self.name, "no such file or folder")
         elif not self.path.is_file() and not self.path.is_dir():
             with self.path.open("rb") as pipe:
                 self._keep(pipe)
@@ -121,7 +122,11 @@ class Source:
 
     @cached_property
     def head_bytes(self) -> bytes:
-        return b"" if self.path.is_dir() else next(self.raw(HEAD_BYTES), b"")[:HEAD_BYTES]
+        head = b"" if self.path.is_dir() else next(self.raw(HEAD_BYTES), b"")[:HEAD_BYTES]
+        if head.startswith((b"ustar\0", b"ustar  \0"), 257) or head.startswith(b"PK\3\4"):
+            # A tar of logs would pass for one log.
+            raise self.error("is an archive or an Office file; unpack it, or save it as CSV")
+        return head
 
     @cached_property
     def encoding(self) -> str | None:
@@ -219,5 +224,6 @@ def _expand(source: Source) -> Iterator[Source]:
         yield source
         return
     for child in sorted(source.path.iterdir()):
-        if not child.name.startswith(".") and (child.is_file() or (child.is_dir() and not child.is_symlink())):
+        wanted = child.is_file() or not child.exists() or (child.is_dir() and not child.is_symlink())
+        if wanted and not child.name.startswith("."):
             yield from _expand(Source(child, in_folder=True))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from importlib import import_module
 
-from pathsure.errors import UsageError
+from pathsure.errors import InputError, UsageError
 from pathsure.readers.format import Format, Match
 from pathsure.readers.source import Source
 
@@ -34,6 +34,10 @@ def is_document(source: Source) -> bool:
 
 def best_match(source: Source, kinds: Collection[str] | None = None) -> tuple[Format | None, Match]:
     best: tuple[Format | None, Match] = None, Match.NO
+    try:
+        _ = source.head_bytes
+    except InputError:  # `recognise` says why
+        return best
     for row in formats(kinds):
         if (match := row.recognise(source)) > best[1]:
             best = row, match

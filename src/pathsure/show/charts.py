@@ -1,7 +1,8 @@
 """Charts as Plotly figures, small enough for a page."""
 
 import html
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ _MARKERS = ("circle", "diamond", "square", "triangle-up", "x", "cross")
 _MODES = {"line": "lines", "steps": "lines", "points": "markers", "line+points": "lines+markers"}
 _AXES: dict[str, dict[str, Any]] = {
     "linear": {},
-    "log": {"type": "log", "exponentformat": "power"},
+    "log": {"type": "log", "exponentformat": "power", "minorloglabels": "none"},
     "time": {"type": "date"},
     "percent": {"tickformat": ".3~p", "rangemode": "tozero"},
     "category": {"type": "category"},
@@ -52,12 +53,20 @@ def figure(chart: Chart, max_points: int, *, titled: bool = False) -> dict[str, 
         layout["title"] = {"text": _text(chart.title), "font": {"size": 15}, "x": 0.01, "y": 0.97, "yanchor": "top"}
         layout["margin"]["t"] += _TITLE_HEIGHT
         layout["height"] += _TITLE_HEIGHT
+    if chart.x.scale == "linear" and _few_whole_numbers(chart.series):
+        layout["xaxis"]["dtick"] = 1
+    in_panel = Counter(series.panel for series in chart.series)
     data = [
         trace
         for index, series in enumerate(chart.series)
-        for trace in _traces(series, index, chart.x, panels[series.panel], each)
+        for trace in _traces(series, index, chart.x, panels[series.panel], each, alone=in_panel[series.panel] == 1)
     ]
     return {"data": data, "layout": layout}
+
+
+def _few_whole_numbers(all_series: Sequence[Series]) -> bool:
+    x = np.concatenate([np.empty(0), *(np.asarray(series.x, dtype=float) for series in all_series)])
+    return bool(len(x) and (x == np.round(x)).all() and np.ptp(x) < 8)
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
@@ -85,7 +94,9 @@ def _values(values: Any, axis: Axis) -> list[Any]:
     return [float(f"{number:.7g}") for number in numbers.tolist()]
 
 
-def _traces(series: Series, index: int, x_axis: Axis, y_axis: Axis, max_points: int) -> Iterator[dict[str, Any]]:
+def _traces(
+    series: Series, index: int, x_axis: Axis, y_axis: Axis, max_points: int, *, alone: bool
+) -> Iterator[dict[str, Any]]:
     kept = _thin(series.y, max_points, y_axis, by_ratio=x_axis.scale == "log")
     x, y = _values(np.asarray(series.x)[kept], x_axis), _values(np.asarray(series.y)[kept], y_axis)
     style = index % len(_COLOURS)
@@ -98,7 +109,8 @@ def _traces(series: Series, index: int, x_axis: Axis, y_axis: Axis, max_points: 
         stems = {"x": [at for at in x for _ in range(3)], "y": [end for top in y for end in (0, top, None)]}
         trace |= {**stems, "mode": "lines", "line": {"color": colour, "width": 1.5}}
     else:
-        line = {"color": colour, "width": 1 if series.muted else 2, "dash": "solid" if series.muted else _DASHES[style]}
+        dash = "solid" if series.muted or alone else _DASHES[style]
+        line = {"color": colour, "width": 1 if series.muted else 2, "dash": dash}
         trace |= {
             "mode": _MODES[series.style],
             "line": {**line, "shape": "hv" if series.style == "steps" else "linear"},

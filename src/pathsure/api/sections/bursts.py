@@ -5,8 +5,14 @@ from collections.abc import Iterator
 from pathsure.api.bursts import KINDS, bursts
 from pathsure.api.sections.pile import Finding, Pile
 
+_FEWEST = 10
+
 
 def findings(pile: Pile) -> Iterator[Finding]:
     for item in pile.of_kind(*KINDS):
         with pile.attempt(item):
-            yield Finding("bursts", [item], bursts(pile.read(item), timezone=pile.window["timezone"]))
+            result = bursts(pile.read(item), timezone=pile.window["timezone"])
+            if result.n < _FEWEST and not len(result.bursts):
+                pile.skip(item, f"holds under {_FEWEST} dated rows, too few to look for bursts")
+            else:
+                yield Finding("bursts", [item], result)

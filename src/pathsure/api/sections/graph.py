@@ -38,9 +38,9 @@ def findings(pile: Pile) -> Iterator[Finding]:
                 result = summary(graph, rng=rng, confidence=pile.confidence)
                 in_full.append(Finding("graph", files, result))
                 if graph.timed is not None:
-                    from pathsure.api.sections.growth import finding
+                    from pathsure.api.sections.growth import findings as growth
 
-                    in_full.append(finding(pile, files, graph))
+                    in_full += growth(pile, files, graph)
             if len(items) > FEW:
                 name = Path(files[0].source.name).absolute().relative_to(folder)
                 rows.append(outline(str(name), graph, rng=rng, confidence=pile.confidence, known=result))

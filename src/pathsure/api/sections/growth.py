@@ -1,6 +1,6 @@
 """The report's section on a graph's growth, for the areas that hold timed links or snapshots."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pathsure.api.growth import bursts
 from pathsure.api.sections.pile import Finding, Item, Pile
@@ -8,6 +8,8 @@ from pathsure.data.graph import Graph
 from pathsure.data.snapshots import Snapshots
 
 
-def finding(pile: Pile, items: Sequence[Item], data: Graph | Snapshots) -> Finding:
+def findings(pile: Pile, items: Sequence[Item], data: Graph | Snapshots) -> Iterator[Finding]:
+    """Nothing for a network that neither grew, burst nor went missing."""
     result = bursts(data, timezone=pile.window["timezone"], confidence=pile.confidence, seed=pile.seed)
-    return Finding("graph bursts", items, result)
+    if result.growth.columns["giant"][0] < result.giant.final or len(result.bursts) or result.faults:
+        yield Finding("graph bursts", items, result)

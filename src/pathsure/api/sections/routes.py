@@ -54,7 +54,7 @@ def _series(pile: Pile) -> list[list[Item]]:
 
 
 def _findings(pile: Pile, items: list[Item], given: Snapshots) -> Iterator[Finding]:
-    from pathsure.api.sections.growth import finding as growth
+    from pathsure.api.sections.growth import findings as growth
     from pathsure.subjects.routes.clean import cleaning_note
     from pathsure.subjects.routes.forecast import forecast
     from pathsure.subjects.routes.names.resolve import could_be_garbled, resolve
@@ -79,7 +79,7 @@ def _findings(pile: Pile, items: list[Item], given: Snapshots) -> Iterator[Findi
                 snapshots, paths.take(np.arange(*rows)), HORIZON, "auto", np.random.default_rng(pile.seed)
             )
             yield Finding("routes-forecast", [*items, item], chances)
-    yield growth(pile, items, snapshots)
+    yield from growth(pile, items, snapshots)
 
 
 def _with_lists(pile: Pile, snapshot: Item, given: Snapshots) -> tuple[Snapshots, dict[Item, Paths]]:

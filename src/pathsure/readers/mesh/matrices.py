@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pathsure.data.routing import Measurements, Pairs, Quantity, number_nodes
+from pathsure.data.routing import UNIT_IN_DOUBT, Measurements, Pairs, Quantity, number_nodes
 from pathsure.errors import InputError
 from pathsure.readers.mesh import MAX_DELAY_MS, TIME
 from pathsure.readers.source import Source, is_location, sources
@@ -177,9 +177,7 @@ def delay_series(
             notes.append(f"Delays of zero or less are taken as missing ({missing:,} of them).")
         values = np.where(values > 0, values * to_ms, np.nan)
         if to_ms == 1 and np.mean(values < 1) > 0.5:
-            notes.append(
-                "The matrices name no unit, and were read as ms. Most are below 1: for seconds, pass --unit s."
-            )
+            notes.append(UNIT_IN_DOUBT)
     dates = [time_in(re.split(r"[/\\]", matrix.name)[-1]) for matrix in matrices]
     dated = step is None and None not in dates and len(set(dates)) == len(dates)
     if not dated and step is None and len(matrices) > 1:

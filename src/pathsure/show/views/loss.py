@@ -174,7 +174,8 @@ def _checks(path: PathLoss) -> Iterator[tuple[str, str]]:
         )
     if runs := path.run_independence:
         finding = "no dependence found" if runs.independent else "dependent"
-        yield "successive runs", f"{finding} (correlation {runs.correlation:.2f}, p = {runs.p_value:.2g})"
+        p_value = "< 0.001" if runs.p_value < 0.001 else f"= {number(runs.p_value, 2)}"
+        yield "successive runs", f"{finding} (correlation {runs.correlation:.2f}, p {p_value})"
 
 
 def _episodes(path: PathLoss) -> Iterator[Table]:

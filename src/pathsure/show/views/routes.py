@@ -7,7 +7,7 @@ import numpy as np
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Table, View, describe
 from pathsure.show.words import count, listing, number, percent, plural
 from pathsure.subjects.routes.clean import Cleaning
-from pathsure.subjects.routes.forecast import Forecast
+from pathsure.subjects.routes.forecast import AGAINST_DIRECTION, Forecast
 from pathsure.subjects.routes.scores import Backtest, Score
 from pathsure.subjects.routes.stability import Stability
 
@@ -43,7 +43,7 @@ def _(result: Forecast) -> View:
     # Paths that are optimal and at risk come first.
     rows = (
         [
-            str(place + 1),
+            count(place + 1),
             _route(row.path),
             row.status,
             *(percent(row.probability[step], 2) for step in shown),
@@ -77,6 +77,8 @@ def _(result: Forecast) -> View:
         else "Run `pathsure routes backtest` to see how well this has worked. Paths that share a link fail together, "
         "so choose spares that share none."
     )
+    if AGAINST_DIRECTION in result.notes:
+        return View("Route forecast", f"{answer}. {AGAINST_DIRECTION}", blocks, "unsure", advice)
     return View("Route forecast", f"{answer}.", blocks, advice=advice)
 
 
@@ -179,15 +181,13 @@ def _(result: Cleaning) -> View:
 def _(result: Stability) -> View:
     churn, core = result.churn.columns, result.core
     length = len(result.churn)
-    answer = f"{core.links:,} of the {plural(result.links, 'link')} in {plural(length, 'snapshot')} never go"
+    answer = f"Of {plural(result.links, 'link')}, {core.links:,} lasted through all {plural(length, 'snapshot')}"
     if result.lost_share is not None:
         answer += f", and a typical step loses {percent(result.lost_share, 2)} of its links"
     if result.backtest:
         survived = next((part.observed for part in result.backtest.calibration["last"][0] if part.forecast == 1), None)
         state = _state(result.backtest.question)
-        answer += (
-            "" if survived is None else f"; {percent(survived, 2)} of paths that are {state} still are one step later"
-        )
+        answer += "" if survived is None else f"; {percent(survived, 2)} of paths stay {state} from one to the next"
     dated = not np.isnan(churn["time"]).any()
     x = churn["time"] if dated else np.arange(1, length + 1)
     changes = [Series(kind, x[1:], churn[kind][1:], panel=1) for kind in ("added", "removed", "repriced")]

@@ -79,7 +79,7 @@ def _flow_blocks(result: Flows, order: np.ndarray) -> Iterator[Block]:
         )
         for panel, flow in enumerate(np.argsort(-means)[:_DRAWN])
     ]
-    yield Chart("The largest flows", Axis("Row of loads"), [Axis(line.name) for line in series], series)
+    yield Chart("The largest flows", Axis("row of loads"), [Axis(line.name) for line in series], series)
     listed = (
         (result.names[flow], _last(result, flow), number(means[flow]), percent(means[flow] / means.sum()))
         for flow in order
@@ -120,10 +120,10 @@ def _(result: Filled) -> View:
         flow = int(np.argmax(np.nansum(result.flows * result.gaps, axis=0)))
         rows, values, gaps = np.arange(len(result.flows)), result.flows[:, flow], result.gaps[:, flow]
         series = [
-            Series("Measured", rows, np.where(gaps, np.nan, values)),
-            Series("Filled", rows[gaps], values[gaps], "points"),
+            Series("measured", rows, np.where(gaps, np.nan, values)),
+            Series("filled", rows[gaps], values[gaps], "points"),
         ]
-        blocks.append(Chart(f"The flow with most filled in: {result.names[flow]}", Axis("Row"), Axis("Flow"), series))
+        blocks.append(Chart(f"The flow with most filled in: {result.names[flow]}", Axis("row"), Axis("flow"), series))
     advice = "Write the whole matrix: `pathsure traffic fill MATRIX --out filled.csv`." if result.filled else ""
     return View(
         "Gaps in a traffic matrix",

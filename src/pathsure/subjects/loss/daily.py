@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pathsure.data.probes import LOST, Probes
+from pathsure.data.probes import LOST, UNKNOWN, Probes
 from pathsure.data.windows import DAY, HOUR, Window
 
 _FEWEST_DAYS = 3
+_LONGEST = 3650 * DAY  # beyond, a clock was wrong
 _CHANCE = 0.01  # of naming any hour of a path that has no daily pattern
 
 
@@ -25,13 +26,11 @@ def bad_hours(probes: Probes, notable: float) -> BadHours | None:
 
     Each day counts once, so a single outage makes no pattern, however long it is.
     """
-    if probes.clock != "wall" or probes.summed or not probes.lost or np.ptp(probes.time) < (_FEWEST_DAYS - 1) * DAY:
+    if probes.clock != "wall" or probes.summed or not probes.lost:
         return None
-    known = probes.known()
-    local = (Window(zone=probes.zone).local(known.time) / HOUR).astype(np.int64)
-    starts = np.flatnonzero(np.diff(local, prepend=local[0] - 1))
-    sent, lost = np.diff(starts, append=len(local)), np.add.reduceat(known.status == LOST, starts, dtype=np.int64)
-    hour = local[starts] % 24
+    if not (_FEWEST_DAYS - 1) * DAY <= probes.time[-1] - probes.time[0] <= _LONGEST:
+        return None
+    hour, sent, lost = _each_hour(probes)
     bad = lost / sent > max(notable, 2 * np.median(lost / sent))
     days, bad_days = np.bincount(hour, minlength=24), np.bincount(hour[bad], minlength=24)
     hours = [
@@ -44,6 +43,17 @@ def bad_hours(probes: Probes, notable: float) -> BadHours | None:
         return None
     inside = np.isin(hour, hours)
     return BadHours(hours, *(float(lost[part].sum() / sent[part].sum()) for part in (inside, ~inside)))
+
+
+def _each_hour(probes: Probes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The hour of the day, and the probes sent and lost, for each hour on the zone's clocks that holds any."""
+    time, local = probes.time, Window(zone=probes.zone).local
+    begins = np.arange(time[0] - local(time[:1])[0] % HOUR, time[-1] + 2 * HOUR, HOUR)
+    edges = np.searchsorted(time, begins)
+    lost, unknown = (np.diff(np.searchsorted(np.flatnonzero(probes.status == fate), edges)) for fate in (LOST, UNKNOWN))
+    sent = np.diff(edges) - unknown
+    held = sent > 0
+    return (local(begins[:-1][held] + 1) // HOUR % 24).astype(np.int64), sent[held], lost[held]
 
 
 def _at_least(hits: int, tries: int, chance: float) -> float:

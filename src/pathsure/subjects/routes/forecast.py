@@ -18,6 +18,8 @@ from pathsure.subjects.routes.practice import FEWEST_SNAPSHOTS, Practice
 from pathsure.subjects.routes.reasons import Reasons, reasons
 from pathsure.subjects.routes.recipe import decayed_chances, recipe_chances
 
+AGAINST_DIRECTION = "Many paths cross links against their direction. If links work both ways, pass --undirected."
+
 
 class Forecast(Result):
     """`paths` holds, in the order given: `path`, `optimal_now`, `status`, `cost`, `probability` for each step,
@@ -133,7 +135,7 @@ def _notes(snapshots: Snapshots, routes: Routes, horizon: int) -> list[str]:
     backwards = routes.history.find(routes.heads, routes.tails) < len(routes.history.keys)
     unseen = routes.links == len(routes.history.keys)
     if snapshots.used is None and unseen.any() and (unseen & backwards).sum() > 0.1 * len(unseen):
-        notes.append("Many paths cross links against their direction. If links work both ways, pass --undirected.")
+        notes.append(AGAINST_DIRECTION)
     return notes
 
 

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pathsure.data.routing import UNIT_IN_DOUBT
 from pathsure.show.view import Axis, Block, Chart, Facts, Series, Status, Table, View, describe
 from pathsure.show.views.mesh.wording import NOUNS, amount
 from pathsure.show.words import count, number, percent, plural
@@ -31,6 +32,8 @@ def _(result: Backtest) -> View:
         answer += f" (single paths: {percent(shown.path_relative_error, 2)})"
     if shown.anomalies_found is not None:
         answer += f", and found {percent(shown.anomalies_found)} of {plural(result.anomalies, 'anomaly', 'anomalies')}"
+    if UNIT_IN_DOUBT in result.notes:
+        answer += "; the files name no unit, and may be in seconds"
     poor = shown.relative_error is None or shown.relative_error > _POOR or result.tested_times < _FEWEST_TESTED
     advice = (
         "Keep the full mesh for now, and test again with a longer history or with more paths (--paths)."
@@ -66,8 +69,8 @@ def _blocks(result: Backtest, first_method: list[Trial]) -> Iterator[Block]:
     caption = "Root mean square error, as a share of that of each path's past mean."
     yield Chart(
         "Error against the number of paths",
-        Axis("Paths measured"),
-        Axis("Relative error", "percent"),
+        Axis("paths measured"),
+        Axis("relative error", "percent"),
         series,
         caption=caption,
     )
@@ -96,8 +99,8 @@ def _blocks(result: Backtest, first_method: list[Trial]) -> Iterator[Block]:
         caption = "Each point is a threshold, from 6 standard deviations down to 0."
         yield Chart(
             "Anomalies found against false alarms",
-            Axis("False alarms, of calm times", "percent"),
-            Axis("Found", "percent"),
+            Axis("false alarms, of calm times", "percent"),
+            Axis("found", "percent"),
             curves,
             caption=caption,
         )

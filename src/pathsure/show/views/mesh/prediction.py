@@ -76,14 +76,14 @@ def _blocks(result: Prediction, key: str, subject: str) -> Iterator[Block]:
     if result.noise > 1e-4 * np.abs(values.value).mean():
         facts["noise of one measurement"] = amount(result.noise, key)
     yield Facts(facts)
-    series = [Series("Predicted", times, values.value, "line" if len(times) > 1 else "points", values.low, values.high)]
+    series = [Series("predicted", times, values.value, "line" if len(times) > 1 else "points", values.low, values.high)]
     if result.anomalies:
         rows = np.searchsorted(times, [anomaly.time for anomaly in result.anomalies])
         series.append(
-            Series("Anomaly", times[rows], values.value[rows], "points", labels=list(map(_causes, result.anomalies)))
+            Series("anomaly", times[rows], values.value[rows], "points", labels=list(map(_causes, result.anomalies)))
         )
-    y = Axis("Loss", "percent") if key == "loss" else Axis("Delay (ms)")
-    yield Chart(subject.capitalize(), Axis("Time", "time") if result.dated else Axis("Seconds"), y, series)
+    y = Axis("loss", "percent") if key == "loss" else Axis("delay (ms)")
+    yield Chart(subject.capitalize(), Axis("time", "time") if result.dated else Axis("seconds"), y, series)
     if result.anomalies:
         flagged = [
             (

@@ -42,13 +42,13 @@ def _blocks(result: Selection) -> Iterator[Block]:
     rows = ((row.source, row.target, percent(row.relative_error)) for row in result.selected)
     yield Table("Chosen paths", ("source", "target", "error so far"), rows, chosen)
     counts, errors = np.arange(1, len(result.error_by_paths) + 1), result.error_by_paths
-    series = [Series("Chosen", counts[:chosen], errors[:chosen], "line+points")]
+    series = [Series("chosen", counts[:chosen], errors[:chosen], "line+points")]
     if len(errors) > chosen:
-        series.append(Series("With more", counts[chosen - 1 :], errors[chosen - 1 :], muted=True))
-    yield Chart("Error against the number of paths", Axis("Paths measured"), Axis("Relative error", "percent"), series)
+        series.append(Series("with more", counts[chosen - 1 :], errors[chosen - 1 :], muted=True))
+    yield Chart("Error against the number of paths", Axis("paths measured"), Axis("relative error", "percent"), series)
     spectrum = Series("", np.arange(1, result.rank + 1), result.spectrum / result.spectrum[0])
     caption = "The faster the eigenvalues of the paths' covariance fall, the fewer paths are needed."
-    yield Chart("Spectrum", Axis("Eigenvalue"), Axis("Share of the largest", "log"), [spectrum], caption=caption)
+    yield Chart("Spectrum", Axis("eigenvalue"), Axis("share of the largest", "log"), [spectrum], caption=caption)
     if len(result.uncrossed_links):
         links = ((row.source, row.target) for row in result.uncrossed_links)
         yield Table("Links on which a fault would go unseen", ("from", "to"), links, len(result.uncrossed_links))
