@@ -122,7 +122,7 @@ def bare_route_rows():
     cases = [on_quickest_routes(rng) for _ in range(RUNS)]
     found = [(mesh.predict(measured, routes=routes).average[0].delay_ms, true) for routes, measured, true in cases]
     share, bias = np.mean([(estimate.covers(true), estimate.value / true - 1) for estimate, true in found], axis=0)
-    measured = f"covers {share:.1%} in {RUNS} runs; off by {bias:+.1%} on average, and a note warns of it"
+    measured = f"covers {share:.1%} in {RUNS} runs; off by {bias:+.1%} on average"
     yield Row("average", "no history, bare routes that avoid slow links", measured, "93–97%", 0.93 <= share <= 0.97)
 
 

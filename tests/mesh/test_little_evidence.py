@@ -60,11 +60,13 @@ def test_flows_that_the_loads_determine_are_exact():
     assert result.high[0, 1] - result.low[0, 1] > 1
 
 
-def test_bare_routes_warn_that_unmeasured_links_may_be_slower(network):
-    routes, measured, _ = on_quickest_routes(np.random.default_rng(0))
-    assert any("avoid slow links" in note for note in mesh.predict(measured, routes=routes).notes)
+def test_bare_routes_allow_for_unmeasured_links_that_are_slower(network):
+    cases = [on_quickest_routes(np.random.default_rng(seed)) for seed in range(30)]
+    results = [(mesh.predict(measured, routes=routes), truth) for routes, measured, truth in cases]
+    assert sum(result.average[0].delay_ms.covers(truth) for result, truth in results) >= 24
+    assert any("links' lengths" in note for note in results[0][0].notes)
     routing, chosen = network
     measured = Measurements(
         "", routing.paths.take(chosen), np.zeros(1), routing.total(routing.link_lengths)[None, chosen], "delay_ms"
     )
-    assert not any("avoid slow links" in note for note in mesh.predict(measured, topology=routing).notes)
+    assert not any("links' lengths" in note for note in mesh.predict(measured, topology=routing).notes)

@@ -67,9 +67,8 @@ def predict(
     model = fit_model(routing, observed, earlier, shape, variance, both_ways=both_ways)
     if shape is None and now.quantity != "loss" and np.isfinite(model.mean_freedom):
         notes += (
-            "Nothing gives the links' lengths, so those not measured are taken to be like the rest. If routes avoid"
-            " slow links, the average is too low, often beyond its interval; give --link-means, or one round of all"
-            " paths as --history.",
+            "Nothing gives the links' lengths, so the average's level rests on the measured links alone. To narrow it,"
+            " give --link-means, or one round of all paths as --history.",
         )
     return prediction.predict(model, now, summary.weights(routing.paths), summary.name, asked, notes=notes)
 

@@ -16,6 +16,7 @@ _SCATTERS = np.geomspace(0.004, 2.5, 15)  # how far links may lie from the prior
 # How far the two directions of a link may differ, in the same units, with the odds of each. Were this a share of the
 # scatter, two directions that agree would pass for proof that the scatter is small.
 _SKEWS = ((np.inf, 3), (0.05, 1), (0.012, 1), (0.003, 1), (0.0003, 1))
+_SLOPE_BY_DETOURS = 8.0  # the prior's spread of the slope on log usage, for each share of routes that are detours
 _CLEAR = 5.0  # standard deviations at which a path's mean contradicts the rest
 TOLERANCE = 0.02  # share of a typical path below which a contradiction is of no consequence
 _MOST_DROPPED = 25
@@ -97,23 +98,43 @@ def prior_shape(
     return np.where(index >= 0, numbers[index], scale * shape)
 
 
+def usage_trend(routing: Routing) -> np.ndarray:
+    """How much slower or quicker each link of bare routes may be for being busy, in typical link means.
+
+    Routes that take more hops than they need avoid some links, perhaps the slow ones. The busy links, which chosen
+    paths cross, are then unlike the rest.
+    """
+    links, paths = routing.links, routing.paths
+    if not routing.has_links or routing.link_lengths is not None or routing.link_weights is not None:
+        return np.zeros(len(links))
+    from scipy.sparse.csgraph import shortest_path
+
+    network = csr_array((np.ones(len(links)), (links.sources, links.targets)), shape=(len(links.names),) * 2)
+    fewest = shortest_path(network, unweighted=True)[paths.sources, paths.targets]
+    detours = np.mean(routing.total(np.ones(len(links))) > fewest + 1e-6)
+    usage = np.log(routing.matrix.sum(axis=0))
+    return min(1.0, _SLOPE_BY_DETOURS * detours) * (usage - usage.mean())
+
+
 def link_means(
-    known: Reconciled, links: Pairs, shape: np.ndarray | None, both_ways: bool = False
+    known: Reconciled, routing: Routing, shape: np.ndarray | None, both_ways: bool = False
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The posterior mean and covariance of link means, and the degrees of freedom of that covariance.
 
-    Links are a·shape + b + scatter. The scatter's size, whether it grows with the shape, and how alike the two
-    directions of a link are, are all unknown: the posterior averages over a grid of them. Round trips
+    Links are a·shape + b + c·usage + scatter. The scatter's size, whether it grows with the shape, and how alike the
+    two directions of a link are, are all unknown: the posterior averages over a grid of them. Round trips
     (`both_ways`) cannot show that the directions are alike, so then it is not assumed.
     """
-    count, seen = len(links), known.directions
+    links, seen = routing.links, known.directions
+    count = len(links)
+    usage = usage_trend(routing) if shape is None else np.zeros(count)
     shape = np.ones(count) if shape is None else shape / shape.mean()
     along = seen.T @ shape
     unit = max(abs(float(along @ known.values / (along @ along))), 1e-12)
     values, noise = known.values / unit - along, known.variances / unit**2 + 1e-14
     if seen.shape[1] == count:
         return seen @ known.values, seen * known.variances @ seen.T, np.inf
-    trends = np.column_stack([2 * shape, 0.5 * (1 - shape)])
+    trends = np.column_stack([2 * shape, 0.5 * (1 - shape), usage])
     back = links.find(links.reversed())
     paired = np.flatnonzero((back >= 0) & (back[back] == np.arange(count)))
     opposite = csr_array((np.ones(len(paired)), (paired, back[paired])), shape=(count, count)).toarray()

@@ -53,7 +53,7 @@ def fit_model(
     index = np.concatenate([part.index for part in parts])
     mean_noise = _noise_of_means(parts, dynamics)
     known = reconcile(rows, means, mean_noise)
-    mean, covariance, freedom = link_means(known, routing.links, shape, both_ways)
+    mean, covariance, freedom = link_means(known, routing, shape, both_ways)
     if not means.any():  # no loss at all gives no scale, so a link that nothing crosses could lose any share
         mean, covariance = 0 * mean, np.diag(rows.sum(axis=0) == 0).astype(float)
     findings = dict.fromkeys(known.dropped, "off-route") | dict.fromkeys(known.disputed, "disputed")
