@@ -1,5 +1,7 @@
 """The JSON that `irtt client -o` writes."""
 
+from typing import Annotated
+
 import msgspec
 
 from pathsure.data.probes import Probes
@@ -9,7 +11,7 @@ from pathsure.readers.source import Source
 
 
 class _Stamp(msgspec.Struct, gc=False):
-    wall: int
+    wall: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
 class _Client(msgspec.Struct, gc=False):

@@ -34,7 +34,7 @@ def read(source: Source) -> Traces:
                 rounds.append([])
             rounds[-1].append(waiting.setdefault(value if kind == "x" else "", [hop, None, math.nan]))
         if kind == "p" and (probe := waiting.pop(sequence[0] if sequence and lists_sending else "", None)):
-            probe[1:] = address.get(hop), float(value) / 1000
+            probe[1:] = address.get(hop), int(value) / 1000
     # The first round overshoots, so the target answers from its own hop onwards.
     target = address[max(address)] if address else None
     distance = min((hop for hop, name in address.items() if name == target), default=math.inf)
