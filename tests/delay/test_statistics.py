@@ -1,9 +1,11 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import pathsure
 from calibration.delay import BASE_MS, QUEUE, as_probes, lognormal_case, queue_case
 from calibration.harness import coverage, width_ratio
 from pathsure.processes.schedules import probe_times
@@ -77,3 +79,14 @@ def test_the_queue_and_the_estimated_variance_agree_with_theory():
         assert (np.mean(series), np.var(series)) == pytest.approx((mean, variance), rel=0.05)
         estimated = np.mean([run.var() / long_run_worth(run).samples for run in series])
         assert 20_000 * estimated == pytest.approx(variance + 0.2 * long_run, rel=0.2)
+
+
+def test_two_days_that_clearly_differ_bound_the_long_run_loosely():
+    time = np.append(np.arange(720.0), 86400 + np.arange(720.0))
+    noise = np.random.default_rng(0).exponential(1, 1440)
+    alike, unlike = (
+        pathsure.delay(pl.DataFrame({"time": time, "rtt_ms": 20 + noise + step * (time > 720)})).paths[0].mean_ms
+        for step in (0, 4)
+    )
+    assert alike.width < 0.3
+    assert unlike.covers(21) and unlike.covers(35)

@@ -12,7 +12,8 @@ PERIODIC_PAUSE_IN_GAPS = 4
 FEWEST_SAMPLING_TRAINS = 8
 LONGEST_SAMPLING_TRAIN_S = 600.0
 LEAST_PAUSED_SHARE = 0.2
-PAUSE_BETWEEN_VISITS_S, FEWEST_VISITS = 6 * 3600.0, 3
+PAUSE_BETWEEN_VISITS_S = 6 * 3600.0
+CLEAR_EXCESS = 3.0
 FEWEST_PROBES_A_VISIT = 10  # with fewer, the order of the probes shows as much
 
 _GAPS_LOOKED_AT = 1024
@@ -63,6 +64,14 @@ def visit_starts(time: np.ndarray) -> np.ndarray:
     """
     gaps = np.diff(time)
     pauses = np.flatnonzero(gaps > PAUSE_BETWEEN_VISITS_S)
-    few = FEWEST_VISITS <= len(pauses) + 1 <= len(time) / FEWEST_PROBES_A_VISIT
+    few = 2 <= len(pauses) + 1 <= len(time) / FEWEST_PROBES_A_VISIT
     far_apart = few and 2 * gaps[pauses].sum() >= time[-1] - time[0]
     return np.append(0, pauses + 1) if far_apart else pauses[:0]
+
+
+def visits_count(visits: int, excess: float) -> bool:
+    """Whether to allow for visits whose variance is `excess` times what the probes' order shows.
+
+    Two visits bound almost nothing, so they count only where they clearly differ.
+    """
+    return visits > 2 or excess > CLEAR_EXCESS

@@ -8,7 +8,7 @@ import numpy as np
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import Probes
 from pathsure.stats.differences import difference
-from pathsure.stats.trains import schedule_of, visit_starts
+from pathsure.stats.trains import schedule_of, visit_starts, visits_count
 from pathsure.subjects.delay.intervals import mean_interval, quantile_interval
 from pathsure.subjects.delay.worth import Appraisal, Worth, cluster_worth, independent_worth, long_run_worth
 
@@ -37,7 +37,11 @@ class Delays:
     def _worths(self, series: np.ndarray) -> list[Worth]:
         """For the long run of a series made from these delays: what its waves show, and its visits if it has some."""
         visits = self._visits[self._visits < len(series)]
-        return [long_run_worth(series), *([cluster_worth(series, visits)] if len(visits) else [])]
+        by_waves = long_run_worth(series)
+        if not len(visits):
+            return [by_waves]
+        by_visits = cluster_worth(series, visits)
+        return [by_waves, by_visits] if visits_count(len(visits), by_waves.samples / by_visits.samples) else [by_waves]
 
     def period(self, statistic: Statistic, confidence: float) -> Estimate | None:
         """What the path did while measured, between the probes as well as at them."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from pathsure.data.estimate import Estimate
 from pathsure.data.probes import LOST, UNKNOWN, Probes
-from pathsure.stats.trains import schedule_of, visit_starts
+from pathsure.stats.trains import schedule_of, visit_starts, visits_count
 from pathsure.subjects.loss.intervals import (
     INDEPENDENT,
     Clump,
@@ -64,8 +64,10 @@ class Losses:
         if not self.ordered and self.alternations < 2:  # a lone total: its clump is all allowance already
             return self._seen_clump.at_least(Clump(1, self._assumed_clump)).at_least(self.period_clump)
         clump = self._allowing_for_few(self._seen_clump, self.alternations).at_least(self.period_clump)
-        visits = visit_starts(self.time)
-        return clump.at_least(train_clump(self.lost, visits, self.confidence)) if len(visits) else clump
+        if not len(visits := visit_starts(self.time)):
+            return clump
+        by_visits = train_clump(self.lost, visits, self.confidence)
+        return clump.at_least(by_visits) if visits_count(len(visits), by_visits.likeliest / clump.likeliest) else clump
 
     @cached_property
     def period_clump(self) -> Clump:
