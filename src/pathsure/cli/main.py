@@ -34,6 +34,7 @@ COMMANDS = {
 GROUPS = ("mesh", "traffic", "routes", "graph", "peers", "simulate")
 
 _INTERRUPTED = 130
+_ONE_VALUE = ". An option takes one value: for many files, name their folder or repeat the option"
 
 
 def run() -> int:
@@ -60,7 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.ClickException as error:
-        _complain(error.format_message())
+        message = error.format_message()
+        _complain(message + _ONE_VALUE * ("unexpected extra argument" in message))
     except (KeyboardInterrupt, click.Abort):
         return _INTERRUPTED
     except BrokenPipeError:
