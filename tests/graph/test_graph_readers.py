@@ -48,7 +48,7 @@ def small_blocks(monkeypatch):
         "1, 2,\n2, 3,\n3, 1,\n3, 10,\n",
         "1 2 {}\n2 3 {'colour': 'red'}\n3 1 {}\n3 10 {}\n",
         "from\tto\n1\t2\n2\t3\nfrom\tto\n3\t1\n3\t10\n".encode("utf-16"),
-        gzip.compress(b"\xef\xbb\xbf1,2\n2,3\n3,1\n3,10\n"),
+        gzip.compress(b"\xef\xbb\xbf1,2\n2,3\n3,1\n3,10\n", mtime=0),
     ],
 )
 def test_an_edge_list_as_people_save_it(load, text):
