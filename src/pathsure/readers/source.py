@@ -10,16 +10,17 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, TypeGuard
+from typing import IO, Any, TypeGuard, TypeVar
 
 import charset_normalizer
 from xopen import xopen
 
 from pathsure.errors import InputError, UsageError
 
+T = TypeVar("T")
 Location = str | os.PathLike[str]
 Locations = Location | Iterable[Location]
 
@@ -52,6 +53,7 @@ class Source:
         self.path = Path(location)
         self.in_folder = in_folder
         self.notes: list[str] = []
+        self._remembered: dict[Hashable, Any] = {}
         if location == "-":
             self._keep(sys.stdin.buffer)
         elif not self.path.exists():
@@ -83,10 +85,17 @@ class Source:
         elsewhere.path, elsewhere.notes = self.path.resolve(), []
         return elsewhere
 
+    def remember(self, key: Hashable, find: Callable[[], T]) -> T:
+        """What the head says, found once for the formats that ask and for the reader."""
+        if key not in self._remembered:
+            self._remembered[key] = find()
+        return self._remembered[key]
+
     def release(self) -> None:
         """Forget the head, which adds up over many thousands of files."""
         for name in ("head", "head_bytes"):
             vars(self).pop(name, None)
+        self._remembered.clear()
 
     def error(self, cause: str, line: int | None = None) -> InputError:
         return InputError(self.name, cause, line)

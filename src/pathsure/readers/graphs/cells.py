@@ -22,12 +22,13 @@ def cells_of(block: bytes, first_line: int, separator: str, width: int, bare_com
     stripped = stripped if block.isascii() else stripped.str.normalize("NFC")  # é may be one character or two
     cells = cells.with_columns(pl.when(stripped != "").then(stripped))
     filled = cells.filter(pl.any_horizontal(pl.exclude("line").is_not_null())).collect()
-    return filled.with_columns(_without_point(filled[str(at)]) for at in range(width))
+    return pl.DataFrame([filled["line"], *(_without_point(filled[str(at)]) for at in range(width))])
 
 
 def _without_point(cells: pl.Series) -> pl.Series:
     """pandas writes a column of ids as 1.0, 2.0... once it has held a gap. A header may stand above them."""
-    floats = len(cells) > 1 and all(part.str.contains(r"^\d+\.0$").all() for part in (cells[1:9], cells[1:]))
+    begins_so = any(cell and cell.endswith(".0") for cell in cells[1:9])
+    floats = begins_so and cells[1:].str.contains(r"^\d+\.0$").all()
     return cells.str.strip_suffix(".0") if floats else cells
 
 

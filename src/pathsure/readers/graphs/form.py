@@ -88,6 +88,10 @@ def data_lines(source: Source, skip: int = 0) -> Iterator[tuple[int, str]]:
 
 def find_form(source: Source, third: str | None = None, skip: int = 0) -> Form | None:
     """None if no line holds two names. `third` may say that a third column without a header is the "time"."""
+    return source.remember(("form", third, skip), lambda: _find_form(source, third, skip))
+
+
+def _find_form(source: Source, third: str | None, skip: int) -> Form | None:
     lines, body = head_lines(source), list(islice(data_lines(source, skip), SAMPLE_ROWS))
     headed = (mark for _, line in body[:TITLE_ROWS] for mark in "|\t;," if "source" in named_roles(split(line, mark)))
     separator = next(headed, None) or find_separator([line for _, line in body[len(body) // 3 :]])

@@ -78,7 +78,7 @@ def find_header(rows: Numbered, spaced: bool) -> tuple[int, list[str], tuple[str
         if all(is_value(cells[at]) for cells in lower if len(cells) == width)
     ]
 
-    weights_vary = {len(cells) for _, cells in rows[1:] if all(map(is_value, cells[2:]))} >= {2, 3}
+    weights_vary = {len(cells) for _, cells in rows[1:] if all(map(is_value, cells[2:3]))} >= {2, 3}
 
     def is_data(cells: list[str]) -> bool:
         fits = len(cells) == width or (weights_vary and len(cells) <= 3 and all(map(is_value, cells[2:])))

@@ -10,7 +10,7 @@ from pathsure.readers.probes.log.lines import Kind, classify
 from pathsure.readers.shapes import shape_of
 from pathsure.readers.tabular import sniff
 
-_HINT = re.compile(r"ping|seq=|ttl=|icmp_|xmt/rcv| : [-\[\d]|transmitted|timed out|[=<]\d+ ?ms", re.IGNORECASE)
+_HINT = re.compile(r"ping|seq=|ttl=|icmp_|xmt/rcv| : [-\[\d]|transmitted|timed out|[=<]\d+ ?ms")
 _NOT_TEXT_LINES = re.compile(r'\s*(?:[{<]|\[\s*[\[{"])')
 _OF_A_TRACE = re.compile(r"(?i)traceroute|MPLS|\|.*\|")  # the last is a row of WinMTR
 _ONLY_START_AND_END = re.compile(r"(?i)\s*start time: *\d.*\s+end time: *\d.*\s*")  # a script's, around a silent ping
@@ -38,16 +38,17 @@ def _tool(head: str) -> str | None:
         return None
     if _opens_with_failure(head) or _ONLY_START_AND_END.fullmatch(head):
         return "ping"
-    if not (hint := _HINT.search(head)):
+    if not (hint := _HINT.search(head.lower())):  # several times quicker than ignoring case
         return None
-    lines = head[head.rfind("\n", 0, hint.start()) + 1 :].split("\n", _LINES)[:_LINES]
+    first = hint.string.count("\n", 0, hint.start())
+    lines = head.split("\n", first + _LINES)[first : first + _LINES]
     votes: Counter[str] = Counter()
     for text in lines:
         line = classify(shape_of(text))
         telling = line.kind in (Kind.REPLY, Kind.LIST, Kind.TIMEOUT, Kind.ERROR)
         # Other programs print lines much like a header, and prose quotes summaries.
         alone = line.kind == Kind.HEADER or (line.kind == Kind.SUMMARY and not re.search('["|`]', text))
-        if telling or (alone and _HINT.search(text)):
+        if telling or (alone and _HINT.search(text.lower())):
             if _OF_A_TRACE.search(text) or (line.kind == Kind.TIMEOUT and re.match(r"\s*\d+\s+\*", text)):
                 continue
             votes[line.tool if line.tool in ("fping", "irtt") else "ping"] += 1

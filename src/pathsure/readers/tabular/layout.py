@@ -113,6 +113,8 @@ def is_value(cell: str) -> bool:
 
 
 def column_kind(cells: Iterable[str]) -> str:
-    kinds = Counter(map(kind_of, cells))
+    kinds: Counter[str] = Counter()
+    for shape, count in Counter(shape_of("\0".join(cells)).split("\0")).items():  # in one go, for wide tables
+        kinds[_kind_of_shape(shape)] += count
     del kinds["empty"]
     return max(kinds, key=lambda kind: (kinds[kind], kind != "text"), default="empty")
