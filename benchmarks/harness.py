@@ -1,16 +1,14 @@
 """Measuring a job, in this process or as a whole process."""
 
-import io
+import ctypes
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -21,6 +19,17 @@ start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
 with open(sys.argv[1], "w") as record:
     print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status), file=record)
+"""
+
+
+# A peer gets a process of its own, since this one's many objects would slow its garbage collector.
+_LOADED = """
+from benchmarks.harness import in_process
+exec({imports!r}, dict())
+code = compile({code!r}, "peer", "exec")
+cost = in_process(lambda: exec(code, dict()), {repeats})
+with open({record!r}, "w") as record:
+    print(cost.seconds, cost.mebibytes, file=record)
 """
 
 
@@ -64,15 +73,16 @@ def _spell(cost: Cost) -> str:
 
 
 def in_process(job: Callable[[], object], repeats: int = 3) -> Cost:
-    """The best of `repeats` runs; with two or more, compilation is left out. Memory is the most that a run added."""
-    times, added = [], []
-    for _ in range(repeats):
-        Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
+    """The best of `repeats` runs; with two or more, compilation is left out. Memory is what the last run added."""
+    times = []
+    for left in reversed(range(repeats)):
+        if not left:
+            ctypes.CDLL(None).malloc_trim(0)  # or the run would reuse what earlier ones freed, and seem to need none
+            Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
         before, start = _peak_mebibytes(), time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
-        added.append(_peak_mebibytes() - before)
-    return Cost(min(times), max(1, *added[-2:]))
+    return Cost(min(times), max(1, _peak_mebibytes() - before))
 
 
 def _peak_mebibytes() -> float:
@@ -113,10 +123,11 @@ class Peer:
     def costs(self) -> tuple[Cost, Cost]:
         """With its libraries already imported, and as a whole process."""
         whole = python(self.code, *self.files)
-        repeats = 2 if whole.seconds < 3 else 1
-        with mock.patch.object(sys, "argv", ["-c", *map(str, self.files)]), redirect_stdout(io.StringIO()):
-            exec("\n".join(re.findall(r"(?m)^(?:import|from) .*", self.code)), {})
-            loaded = in_process(lambda: exec(self.code, {}), repeats)
+        imports = "\n".join(re.findall(r"(?m)^(?:import|from) .*", self.code))
+        with tempfile.NamedTemporaryFile("r") as record:
+            repeats = 3 if whole.seconds < 2 else 1
+            python(_LOADED.format(imports=imports, code=self.code, repeats=repeats, record=record.name), *self.files)
+            loaded = Cost(*map(float, record.read().split()))
         return loaded.scaled(self.scale), Cost(whole.seconds + loaded.seconds * (self.scale - 1), whole.mebibytes)
 
 
