@@ -119,10 +119,10 @@ def on_quickest_routes(rng):
 
 def bare_route_rows():
     rng = np.random.default_rng(0)
-    cases = [on_quickest_routes(rng) for _ in range(RUNS)]
+    cases = [on_quickest_routes(rng) for _ in range(SINGLE_RUNS)]
     found = [(mesh.predict(measured, routes=routes).average[0].delay_ms, true) for routes, measured, true in cases]
     share, bias = np.mean([(estimate.covers(true), estimate.value / true - 1) for estimate, true in found], axis=0)
-    measured = f"covers {share:.1%} in {RUNS} runs; off by {bias:+.1%} on average"
+    measured = f"covers {share:.1%} in {SINGLE_RUNS} runs; off by {bias:+.1%} on average"
     yield Row("average", "no history, bare routes that avoid slow links", measured, "93–97%", 0.93 <= share <= 0.97)
 
 

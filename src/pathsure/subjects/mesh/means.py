@@ -119,15 +119,26 @@ def usage_trend(routing: Routing) -> np.ndarray:
 def link_means(
     known: Reconciled, routing: Routing, shape: np.ndarray | None, both_ways: bool = False
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """The posterior mean and covariance of link means, and the degrees of freedom of that covariance.
+    """The likeliest link means, the covariance of their errors, and the degrees of freedom of that covariance."""
+    flat = np.zeros(len(routing.links))
+    mean, covariance, freedom = _posterior(known, routing.links, shape, flat, both_ways)
+    if shape is None and np.isfinite(freedom) and (usage := usage_trend(routing)).any():
+        # On real backbones a fitted slope on usage adds more error than it removes, so it only widens the interval.
+        sloped, covariance, freedom = _posterior(known, routing.links, shape, usage, both_ways)
+        covariance = covariance + np.outer(sloped - mean, sloped - mean) * (freedom - 2) / freedom
+    return mean, covariance, freedom
 
-    Links are a·shape + b + c·usage + scatter. The scatter's size, whether it grows with the shape, and how alike the
-    two directions of a link are, are all unknown: the posterior averages over a grid of them. Round trips
-    (`both_ways`) cannot show that the directions are alike, so then it is not assumed.
+
+def _posterior(
+    known: Reconciled, links: Pairs, shape: np.ndarray | None, usage: np.ndarray, both_ways: bool
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Links are a·shape + b + c·usage + scatter.
+
+    The scatter's size, whether it grows with the shape, and how alike the two directions of a link are, are all
+    unknown: the posterior averages over a grid of them. Round trips (`both_ways`) cannot show that the directions are
+    alike, so then it is not assumed.
     """
-    links, seen = routing.links, known.directions
-    count = len(links)
-    usage = usage_trend(routing) if shape is None else np.zeros(count)
+    count, seen = len(links), known.directions
     shape = np.ones(count) if shape is None else shape / shape.mean()
     along = seen.T @ shape
     unit = max(abs(float(along @ known.values / (along @ along))), 1e-12)
