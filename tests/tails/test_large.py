@@ -41,3 +41,11 @@ def test_one_accidental_tie_leaves_the_textbook_distance():
 def test_whole_numbers_pass_as_continuous_only_where_that_is_harmless(xmin, alpha, size, discrete):
     sample = pareto(size, alpha, xmin - 0.5, np.random.default_rng(0)).round()
     assert pathsure.tails(sample, resamples=0).discrete == discrete
+
+
+def test_a_test_of_fit_that_would_take_days_is_refused(tmp_path):
+    rows = "".join(f"{size} {10**12 // size}\n" for size in range(1, 200))
+    (tmp_path / "huge.hist").write_text(f"value count\n{rows}4000000000 {10**12}\n")
+    with pytest.raises(pathsure.PathsureError, match="--resamples 0"):
+        pathsure.tails(tmp_path / "huge.hist", xmin=1)
+    assert pathsure.tails(tmp_path / "huge.hist", xmin=1, resamples=0).p_value is None

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pathsure.compiled import kernel
+from pathsure.errors import PathsureError
 from pathsure.subjects.tails.law import Law
 from pathsure.subjects.tails.scan import scan
 from pathsure.threads import in_threads, spans
@@ -18,6 +19,7 @@ from pathsure.threads import in_threads, spans
 _BATCH_CELLS = 100_000
 _MOST_LAW_CELLS = 20_000
 _LARGEST_LOG = 690.0
+MOST_SINGLE_DRAWS = 10_000_000
 
 
 def refits_of_data(law: Law, resamples: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -37,6 +39,11 @@ def p_value(law: Law, resamples: int, rng: np.random.Generator) -> float:
     near, edges, far = _near_cells(law)
     cells = np.concatenate([law.values[: law.start], near])
     logs, chances = np.log(cells), -np.diff(edges, append=0.0).clip(max=0)
+    if (single_draws := int(law.tail_size * chances[-1])) > MOST_SINGLE_DRAWS:
+        raise PathsureError(
+            f"testing the fit would draw {single_draws:,} values one by one for each resample, and the limit is"
+            f" {MOST_SINGLE_DRAWS:,}; give --resamples 0 for the fit alone, or a higher --xmin"
+        )
 
     def batch(size: int, rng: np.random.Generator) -> np.ndarray:
         body = redraw(size, rng)
@@ -44,7 +51,7 @@ def p_value(law: Law, resamples: int, rng: np.random.Generator) -> float:
         counts = np.concatenate([body[:, :-1], tail[:, :-1]], axis=1)
         return _refit(law, cells, logs, counts, tail[:, -1].copy(), math.log(far), law.distance, rng)
 
-    fits = _in_batches(batch, resamples, len(cells) + int(law.tail_size * chances[-1]), rng, "Testing the fit")
+    fits = _in_batches(batch, resamples, len(cells) + single_draws, rng, "Testing the fit")
     return (1 + int(np.isnan(fits[:, 1]).sum())) / (1 + resamples)
 
 
