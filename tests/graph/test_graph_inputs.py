@@ -294,3 +294,8 @@ def test_small_trees_and_rings_with_whole_weights_are_links(load):
 )
 def test_each_line_of_a_typed_list_is_a_link(load, text):
     assert links_of(load(text)) == {tuple(line.replace("|", " ").split()[:2]) for line in text.splitlines()}
+
+
+def test_a_table_of_very_many_columns_is_refused(load):
+    with pytest.raises(InputError, match="over 1,000 columns"):
+        load("".join(",".join(f"{row}{column}" for column in range(1500)) + "\n" for row in "aaa"))

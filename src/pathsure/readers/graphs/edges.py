@@ -16,6 +16,8 @@ from pathsure.readers.graphs.recognise import lookalike
 from pathsure.readers.source import Source
 from pathsure.readers.times import DateOrder
 
+MOST_COLUMNS = 1000
+
 
 def read(
     source: Source,
@@ -40,6 +42,8 @@ def edge_form(source: Source, undirected: bool = False, third: str | None = None
     form = find_form(source, third)
     if form is None:
         raise source.error("holds no links: each line should name two nodes")
+    if form.width > MOST_COLUMNS and not form.is_matrix:
+        raise source.error(f"has over {MOST_COLUMNS:,} columns; an edge list names two nodes a line", form.skip + 1)
     if form.is_matrix:
         raise source.error(
             f"has {form.width} columns of numbers, like a matrix; an edge list names two nodes a line,"
