@@ -90,3 +90,9 @@ def test_two_days_that_clearly_differ_bound_the_long_run_loosely():
     )
     assert alike.width < 0.3
     assert unlike.covers(21) and unlike.covers(35)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_last_visit_of_one_probe_leaves_jitter_bounded():
+    probes = pl.DataFrame({"time": [*range(40), 10**6], "rtt_ms": np.random.default_rng(0).uniform(10, 20, 41)})
+    assert pathsure.delay(probes).paths[0].jitter_ms.low > 0

@@ -91,3 +91,8 @@ def test_a_table_reads_the_same_in_blocks(read, tmp_path, monkeypatch, grouped):
 def test_a_garbled_delay_is_an_answer_without_one(read):
     (probes,) = read(f"64 bytes from 192.0.2.7: icmp_seq=1 ttl=54 time={'9' * 30} ms\n")
     assert (probes.sent, probes.lost, np.isnan(probes.rtt_ms[0])) == (1, 0, True)
+
+
+def test_a_date_within_a_list_of_fping_spoils_only_that_list(read):
+    (probes,) = read("192.0.2.1 : 0.021 2024-05-01 0.030\n192.0.2.2 : 0.019 - 0.020\n")
+    assert (probes.path, len(probes)) == ("192.0.2.2", 3)

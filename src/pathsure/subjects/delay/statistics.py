@@ -38,7 +38,7 @@ class Delays:
         """For the long run of a series made from these delays: what its waves show, and its visits if it has some."""
         visits = self._visits[self._visits < len(series)]
         by_waves = long_run_worth(series)
-        if not len(visits):
+        if len(visits) < 2:
             return [by_waves]
         by_visits = cluster_worth(series, visits)
         return [by_waves, by_visits] if visits_count(len(visits), by_waves.samples / by_visits.samples) else [by_waves]

@@ -154,6 +154,8 @@ def _classify(shape: str) -> Line:
         text = re.sub(r"^\s+\S+ [\w./-]+\[0+\]:", _blank, text)  # syslog's host and program
         stamp = stamp if stamp.timed else None
     kind, tool, match = _meaning(text.rstrip(), stamp)
+    if kind == Kind.LIST and match and match["delays"].split() != shape[slice(*match.span("delays"))].split():
+        return Line(Kind.NOTHING)  # other output broke into the list
     fields = _fields(shape, match) if match else {}
     if (kind, tool) == (Kind.REPLY, "unix") and (sender := re.search(_SENDER, text)):
         fields |= _fields(shape, sender)
