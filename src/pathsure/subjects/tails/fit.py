@@ -118,7 +118,8 @@ def _curves(sample: Values, law: Law, rivals: Sequence[Rival]) -> Curves:
     grid = np.geomspace(law.xmin, values[-1], _CURVE_POINTS // 4)
     grid = np.unique(grid.round()) if law.discrete else grid
     fits = {"power law": law.share_at_least(grid)}
-    fits |= {rival.name: rival.share_at_least(np.log(grid / law.xmin)) for rival in rivals if rival.parameters}
+    logs = np.log(grid) - np.log(law.xmin)
+    fits |= {rival.name: rival.share_at_least(logs) for rival in rivals if rival.parameters}
     return Curves(
         values=values[shown],
         at_least=(n - below[shown] + sample.counts[shown]) / n,
