@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 from pathsure.readers.source import Source
@@ -29,12 +30,17 @@ class Format:
     reader: str  # "module:function", imported when needed; it takes the source and any keyword options
 
     def takes(self, option: str) -> bool:
-        return option in inspect.signature(pkgutil.resolve_name(self.reader)).parameters
+        return option in _parameters(self.reader)
 
     def read(self, source: Source, **options: Any) -> Any:
         """Read `source`, with those of `options` that are set and that this format's reader takes."""
         taken = {name: value for name, value in options.items() if value is not None and self.takes(name)}
         return pkgutil.resolve_name(self.reader)(source, **taken)
+
+
+@cache
+def _parameters(reader: str) -> frozenset[str]:
+    return frozenset(inspect.signature(pkgutil.resolve_name(reader)).parameters)
 
 
 def is_json_or_xml(head: str) -> bool:
